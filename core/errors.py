@@ -1,0 +1,13 @@
+"""The errors a user can act on. Each message says what happened, where, and what to do."""
+
+
+class InductLearnError(Exception):
+    """A problem with the input or the set-up. The command line prints it without a traceback."""
+
+
+class ModelUnusable(InductLearnError):
+    """A failure that every further call would repeat, such as a wrong key or no quota."""
+
+
+class BudgetSpent(InductLearnError):
+    """The next call would pass the limit on calls or on cost."""
