@@ -1,0 +1,1 @@
+"""Reading examples and inputs from CSV, TSV, xlsx, JSON and JSON Lines."""

@@ -1,0 +1,137 @@
+"""CSV, TSV and plain lines, as rows of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import TextIO
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files import limits
+from induct_learn.core.files.columns import Columns, fold
+from induct_learn.core.files.rows import Row
+
+DELIMITERS = (",", ";", "\t", "|")
+# No text holds a NUL, so splitting on it leaves each line whole.
+WHOLE_LINES = "\0"
+SPELLED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "none": WHOLE_LINES}
+BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
+EXCEL_HINT = re.compile(r'\ufeff?"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+SAMPLE_CHARACTERS = 200_000
+SAMPLE_ROWS = 50
+
+
+def read_delimited(text: TextIO, name: str, suffix: str, columns: Columns) -> Iterator[Row]:
+    # The limit is shared by the whole process, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
+    sample = text.read(SAMPLE_CHARACTERS).lstrip("\ufeff")
+    text.seek(0)
+    hint = EXCEL_HINT.match(sample)
+    if columns.delimiter:
+        delimiter = _parse_option(columns.delimiter)
+    else:
+        delimiter = hint[1] if hint else _choose_delimiter(sample, name, suffix, columns)
+    if hint:
+        text.readline()
+    padded = _header_is_padded(sample, delimiter, columns)
+    return _rows(text, name, delimiter, padded, skipped=1 if hint else 0)
+
+
+def _rows(text: TextIO, name: str, delimiter: str, padded: bool, skipped: int) -> Iterator[Row]:
+    number = line = skipped + 1
+    size = gap = 0
+
+    def origin() -> str:
+        # A cell with line breaks makes a spreadsheet and an editor count differently.
+        return f"{name}, row {number}" + (f" (line {line})" if line != number else "")
+
+    def lines() -> Iterator[str]:
+        nonlocal size
+        while piece := text.readline(limits.ROW_CHARACTERS + 1):
+            size += len(piece)
+            if size > limits.ROW_CHARACTERS:
+                raise limits.row_too_long(origin())
+            if "\0" in piece:
+                raise InductLearnError(
+                    f"{origin()} is not plain text. Save the file as UTF-8, or give --encoding."
+                )
+            yield piece.lstrip("\ufeff")
+
+    reader = csv.reader(
+        lines(),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if delimiter == WHOLE_LINES else csv.QUOTE_MINIMAL,
+        skipinitialspace=padded,
+        strict=True,
+    )
+    try:
+        for cells in reader:
+            if len(cells) > limits.COLUMNS:
+                raise InductLearnError(
+                    f"{origin()} is over the limit of {limits.COLUMNS:,} columns. "
+                    "Check --delimiter, or remove columns."
+                )
+            if any(map(str.strip, cells)):
+                yield Row(origin(), cells, after_gap=gap > 0)
+                gap = 0
+            elif (gap := gap + 1) > limits.EMPTY_ROWS_IN_A_RUN:
+                raise limits.too_many_empty_rows(name)
+            number, line, size = number + 1, skipped + reader.line_num + 1, 0
+    except csv.Error:
+        raise InductLearnError(
+            f"{origin()} opens a quote that does not close at the end of its cell. "
+            'Put the whole cell in quotes, and write each quote inside it as "".'
+        ) from None
+
+
+def _parse_option(option: str) -> str:
+    delimiter = SPELLED.get(option.lower(), option)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise InductLearnError(
+            f'--delimiter cannot be {option!r}. Give one character such as ";", "tab" or "none".'
+        )
+    return delimiter
+
+
+def _split(sample: str, delimiter: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(sample), delimiter=delimiter)
+    return list(islice((cells for cells in reader if any(map(str.strip, cells))), SAMPLE_ROWS))
+
+
+def _choose_delimiter(sample: str, name: str, suffix: str, columns: Columns) -> str:
+    """The one that reveals a header, or else that gives the rows one width.
+
+    csv.Sniffer knows nothing of the header, and is misled by prose and by a title row.
+    """
+    words = columns.header_words
+    scores: dict[str, tuple[int, int]] = {}
+    for delimiter in DELIMITERS:
+        rows = _split(sample, delimiter)
+        start = next((index for index, cells in enumerate(rows) if len(cells) > 1), None)
+        if start is None:
+            continue
+        named = max(len(words.intersection(map(fold, cells))) for cells in rows if len(cells) > 1)
+        widths = Counter(len(cells) for cells in rows[start:])
+        even = widths[len(rows[start])] >= 0.8 * widths.total()
+        # Only a table has a title: elsewhere the lines above are questions with no comma.
+        titled = suffix in BY_SUFFIX and widths.total() > start
+        if named or (even and (start == 0 or titled)):
+            scores[delimiter] = (named, -start)
+    best = [delimiter for delimiter, score in scores.items() if score == max(scores.values())]
+    if "\t" in best:
+        return "\t"
+    if len(best) > 1:
+        raise InductLearnError(
+            f"{name} could be split at {' or '.join(map(repr, best))}. Choose with --delimiter."
+        )
+    return best[0] if best else BY_SUFFIX.get(suffix, WHOLE_LINES)
+
+
+def _header_is_padded(sample: str, delimiter: str, columns: Columns) -> bool:
+    """After a header typed as `input, output`, a quote may follow a space."""
+    words = columns.header_words
+    rows = _split(sample, delimiter)
+    header = next((cells for cells in rows if words.intersection(map(fold, cells))), [])
+    return any(cell.startswith(" ") for cell in header[1:])

@@ -1,0 +1,141 @@
+"""Examples and test sets, from a file or from Python."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from induct_learn.core.clip import Clip
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.core.files import chat, limits
+from induct_learn.core.files.columns import AUTOMATIC, Columns, fold
+from induct_learn.core.files.layout import Layout, cell, choose_layout, clip_path
+from induct_learn.core.files.objects import OWN_LAYOUT, python_records
+from induct_learn.core.files.records import Source
+from induct_learn.core.files.rows import Record
+from induct_learn.core.files.values import as_text, measure, quote
+
+Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
+
+
+def read_examples(
+    source: Examples, columns: Columns = AUTOMATIC, *, as_test_set: bool = False
+) -> list[Example]:
+    """Read a path, standard input for "-", or Python items. A test set keeps its repeats."""
+    if isinstance(source, str | os.PathLike):
+        file = Source(source)
+        name, folder = file.name, file.folder
+        with closing(file.records(columns)) as stream:
+            records = _hold(stream, name)
+    else:
+        name, folder = "The list", Path()
+        records = _hold(python_records(source), name)
+    if not records:
+        raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
+
+    loose = [record for record in records if not record.laid_out]
+    layout = choose_layout(loose, columns, name, answers=True) if loose else OWN_LAYOUT
+    examples = [
+        _example(record, OWN_LAYOUT if record.laid_out else layout, folder, columns.output != "")
+        for record in records
+    ]
+    if empty := [e for e in examples if not e.input and e.audio is None]:
+        raise InductLearnError(f"{_name_rows(empty)}: no input. Fill in or delete each such row.")
+    if columns.output != "":
+        _check_answers(examples, layout if loose else None, name)
+    return examples if as_test_set else _without_repeats(examples)
+
+
+def _hold(stream: Iterable[Record], name: str) -> list[Record]:
+    records = []
+    size = 0
+    for record in stream:
+        records.append(record)
+        size += measure(record.fields, record.origin)
+        if len(records) > limits.EXAMPLES or size > limits.EXAMPLE_CHARACTERS:
+            raise InductLearnError(
+                f"{name} is over the limit of {limits.EXAMPLES:,} examples or "
+                f"{limits.EXAMPLE_CHARACTERS // limits.MB} MB of them. Use a sample."
+            )
+    return records
+
+
+def _example(record: Record, layout: Layout, folder: Path, answered: bool) -> Example:
+    answers = _answers(record, layout) if answered else []
+    return Example(
+        input=layout.text(record),
+        output=answers[0] if answers else None,
+        audio=_clip(cell(record, layout.audio), folder, record.origin),
+        also_accepted=tuple(answers[1:]),
+        origin=record.origin,
+    )
+
+
+def _answers(record: Record, layout: Layout) -> list[str]:
+    value = cell(record, layout.output)
+    if value is None:
+        value = next((v for name in layout.input if chat.is_chat(v := cell(record, name))), None)
+    if chat.is_chat(value):
+        texts = [chat.reply(value, record.origin)]
+    elif isinstance(value, list | tuple) and fold(layout.output or "") == "ideal":
+        texts = [as_text(item, record.origin) for item in value]
+    else:
+        texts = [as_text(value, record.origin)]
+    return list(dict.fromkeys(text for text in texts if text))
+
+
+def _clip(value: Any, folder: Path, origin: str) -> Clip | None:
+    if isinstance(value, Clip):
+        return value
+    path = clip_path(value, folder, origin)
+    try:
+        return Clip.open(path) if path else None
+    except InductLearnError as error:
+        raise InductLearnError(f"{origin}: {error}") from None
+
+
+def _check_answers(examples: list[Example], layout: Layout | None, name: str) -> None:
+    lacking = [example for example in examples if example.output is None]
+    if 0 < len(lacking) < len(examples):
+        raise InductLearnError(
+            f"{_name_rows(lacking)}: no answer. Fill in or delete each such row."
+        )
+    if not lacking or layout is None:
+        return
+    alone = 'give --output-column "" to learn from the questions alone.'
+    if layout.output is not None:
+        raise InductLearnError(
+            f"{_name_rows(lacking)}: no answer under {quote(layout.output)}. "
+            f"Fill that column in, or {alone}"
+        )
+    if layout.spare:
+        raise InductLearnError(
+            f"{name} seems to have answers under {' or '.join(map(quote, layout.spare[:8]))}. "
+            f"Name their column with --output-column, or {alone}"
+        )
+
+
+def _without_repeats(examples: list[Example]) -> list[Example]:
+    kept: dict[tuple[str, Clip | None], Example] = {}
+    for example in examples:
+        first = kept.setdefault((example.input, example.audio), example)
+        if {first.output, *first.also_accepted} != {example.output, *example.also_accepted}:
+            raise InductLearnError(
+                f"{first.origin} and {example.origin} have the same input but different answers, "
+                f"{_show_answers(first)} and {_show_answers(example)}. Correct or delete one."
+            )
+    return list(kept.values())
+
+
+def _show_answers(example: Example) -> str:
+    return "/".join(map(quote, (example.output or "", *example.also_accepted)))
+
+
+def _name_rows(examples: list[Example]) -> str:
+    """Such as "tickets.csv, row 4, row 9"."""
+    first, *others = (example.origin for example in examples[:10])
+    file = first.rpartition(", ")[0] + ", "
+    more = f" and {len(examples) - 10:,} more" if len(examples) > 10 else ""
+    return ", ".join([first, *(origin.removeprefix(file) for origin in others)]) + more

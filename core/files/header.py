@@ -1,0 +1,101 @@
+"""Finding a table's header among its first rows, or finding that it has none."""
+
+import re
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files.columns import Columns, fold
+from induct_learn.core.files.rows import Row
+from induct_learn.core.files.values import quote
+
+# Up to three words with no sentence punctuation.
+NAME = re.compile(r"#|[^\W\d][\w/()-]*(?:[ .][\w/()-]+){0,2}|Unnamed: \d+")
+NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+TITLE_ROWS = 10
+
+
+def find_header(head: list[Row], columns: Columns) -> int | None:
+    """The header's place in `head`, or None if the first row is already data."""
+    words = columns.header_words
+    named = [len(words.intersection(map(fold, row.cells))) for row in head[: TITLE_ROWS + 1]]
+    by_number = any(name.isdecimal() for name in columns.named)
+    wide = next((index for index, row in enumerate(head) if len(row.filled) > 1), None)
+    if wide is None:
+        return _single_column(head, named, by_number, columns)
+
+    # A label such as "question" can occur in the data, so the rows above must look like a title.
+    found = [index for index, count in enumerate(named) if count and _under_title(head, index)]
+    if found:
+        return max(found, key=lambda index: (named[index], len(head[index].filled) > 1, -index))
+    if (late := next((index for index, count in enumerate(named) if count > 1), None)) is not None:
+        raise InductLearnError(
+            f"{head[late].origin} looks like the header, but has rows of data above it. "
+            "Move it to the top, or put an empty row between it and a title."
+        )
+    if by_number:
+        return None
+    row = head[wide]
+    if _holds_data(row, head[wide + 1 :]):
+        # A first column that starts at 0 or 1 may only number the rows.
+        if wide == 0 and row.filled[0].strip() not in ("0", "1"):
+            return None
+    elif columns.named or all(NAME.fullmatch(cell.rstrip()) for cell in row.filled):
+        return wide
+    raise InductLearnError(
+        f"{row.origin} may be a header or data: {', '.join(map(quote, row.filled[:4]))}. "
+        "Give --input-column and --output-column: by name if it is a header, by number (from 1) "
+        "if there is none. If each line is one question, give --delimiter none."
+    )
+
+
+def _single_column(
+    head: list[Row], named: list[int], by_number: bool, columns: Columns
+) -> int | None:
+    if by_number:
+        return 0 if named[0] else None
+    asked = {fold(name) for name in columns.named}
+    found = [index for index, count in enumerate(named) if count]
+    for index in found:
+        if head[index].after_gap or fold(head[index].filled[0]) in asked:
+            return index
+    if named[0] or asked:
+        return 0
+    row = head[found[0] if found else 0]
+    cell = row.filled[0].strip()
+    if not NAME.fullmatch(cell):
+        return None
+    raise InductLearnError(
+        f"{row.origin}: {quote(cell)} may be a header or a question. Give "
+        f"--input-column {quote(cell)} if it is a header, or --input-column 1 if there is none."
+    )
+
+
+def _under_title(head: list[Row], index: int) -> bool:
+    row = head[index]
+    if len(row.filled) == 1:
+        return all(len(above.filled) == 1 for above in head[:index])
+    if _holds_data(row, head[index + 1 :]) and not all(map(_is_name, row.filled)):
+        return index == 0
+    if row.after_gap and all(map(_is_name, row.filled)) and not _recurs(row, head[:index]):
+        return True
+    return all(
+        len(above.filled) < len(row.filled) or above.filled[0].rstrip().endswith(":")
+        for above in head[:index]
+    )
+
+
+def _is_name(cell: str) -> bool:
+    return bool(NAME.fullmatch(cell.strip()))
+
+
+def _holds_data(row: Row, below: list[Row]) -> bool:
+    return any(NUMBER.fullmatch(cell.strip()) for cell in row.cells) or _recurs(row, below)
+
+
+def _recurs(row: Row, others: list[Row]) -> bool:
+    """A label comes up again in its column, and a column's name does not."""
+    return any(
+        cell.strip() and cell == other_cell
+        for other in others
+        if other.cells != row.cells
+        for cell, other_cell in zip(row.cells, other.cells, strict=False)
+    )

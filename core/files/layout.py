@@ -1,0 +1,147 @@
+"""Which columns are the input, the answer and the clip."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files import chat
+from induct_learn.core.files.columns import AUDIO_NAMES, INPUT_NAMES, OUTPUT_NAMES, Columns, fold
+from induct_learn.core.files.rows import Record
+from induct_learn.core.files.values import as_text, quote
+
+# Beside a question these are usually part of it, so they are not dropped unasked.
+PART_OF_THE_INPUT = frozenset({"instruction", "context", "passage", "choices", "options"})
+# Row numbers and columns with no header are neither inputs nor answers.
+BOOKKEEPING = re.compile(r"(.*[ _-])?(id|idx|uuid)|index|row|no\.?|#|unnamed: \d+|\(column \d+\)|")
+
+
+@dataclass(frozen=True)
+class Layout:
+    input: tuple[str, ...]
+    output: str | None
+    audio: str | None
+    # Columns with content and no use, which may hold answers under another name.
+    spare: tuple[str, ...] = ()
+
+    def text(self, record: Record) -> str:
+        parts = {}
+        for name in self.input:
+            value = cell(record, name)
+            read = chat.question if chat.is_chat(value) else as_text
+            parts[name] = read(value, record.origin)
+        if len(parts) == 1:
+            return parts[self.input[0]]
+        return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
+
+
+def cell(record: Record, name: str | None) -> Any:
+    if name is None:
+        return None
+    if name in record.fields:
+        return record.fields[name]
+    # Rows of JSON need not agree on a key's letter case.
+    return next((value for key, value in record.fields.items() if fold(key) == fold(name)), None)
+
+
+def clip_path(value: Any, folder: Path, origin: str) -> Path | None:
+    if isinstance(value, os.PathLike):
+        return folder / value
+    text = as_text(value, origin)
+    if not text:
+        return None
+    if not isinstance(value, str) or "\0" in text:
+        raise InductLearnError(f"{origin}: the audio is not a path. Give the path of a clip.")
+    # A sheet made on Windows is often read elsewhere.
+    return folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+
+
+def choose_layout(records: Sequence[Record], columns: Columns, name: str, answers: bool) -> Layout:
+    """With `answers` false, the answer column matters only for not being the input."""
+    names = _names(records)
+    inputs = [_find(asked, names, "--input-column", name) for asked in columns.input]
+    output = _find(columns.output, names, "--output-column", name) if columns.output else None
+    audio = _find(columns.audio, names, "--audio-column", name) if columns.audio else None
+    if output in inputs:
+        raise InductLearnError(
+            f"{name}: {quote(output)} is given as both --input-column and --output-column. "
+            "Change one."
+        )
+    free = [column for column in names if column not in (*inputs, output, audio)]
+
+    def usual(words: frozenset[str]) -> list[str]:
+        return [column for column in free if fold(column) in words]
+
+    def filled(column: str) -> bool:
+        values = (cell(record, column) for record in records)
+        return any(v.strip() if isinstance(v, str) else v is not None for v in values)
+
+    if columns.audio is None:
+        audio = next(iter(usual(AUDIO_NAMES)), None)
+    if columns.output is None:
+        outputs = usual(OUTPUT_NAMES)
+        if answers and len(outputs) > 1:
+            raise InductLearnError(
+                f"{name}: the answer could be {_listed(outputs, 'or')}. "
+                "Choose with --output-column."
+            )
+        output = next(iter(outputs), None)
+    known = INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES
+    spare = [
+        column
+        for column in free
+        if fold(column) not in known and not BOOKKEEPING.fullmatch(fold(column)) and filled(column)
+    ]
+    if not inputs:
+        inputs = usual(INPUT_NAMES)
+        rivals = inputs + [column for column in spare if fold(column) in PART_OF_THE_INPUT]
+        if inputs and len(rivals) > 1:
+            raise InductLearnError(
+                f"{name}: the input could be {_listed(rivals, 'or')}. "
+                "Choose with --input-column, or repeat that option to join several."
+            )
+    if not inputs and not (audio and filled(audio)):
+        if len(spare) == 2 and output is None and columns.output is None:
+            output = spare.pop()
+        if len(spare) != 1 and len(names) != 1:
+            raise InductLearnError(
+                f"{name}: which column is the input? It has {_listed(names, 'and')}. "
+                "Choose with --input-column."
+            )
+        inputs, spare = spare or names, []
+        output = None if output in inputs else output
+    return Layout(tuple(inputs), output, audio, tuple(spare))
+
+
+def _names(records: Iterable[Record]) -> list[str]:
+    names: dict[str, str] = {}
+    for keys, origin in {tuple(r.fields): r.origin for r in records}.items():
+        seen = set()
+        for key in keys:
+            if fold(key) in seen:
+                raise InductLearnError(f"{origin} has the key {quote(key)} twice. Keep one.")
+            seen.add(fold(key))
+            names.setdefault(fold(key), key)
+    return list(names.values())
+
+
+def _find(asked: str, names: list[str], option: str, name: str) -> str:
+    for spelling in (asked, f"column {asked}", f"(column {asked})"):
+        for column in names:
+            if fold(column) == fold(spelling):
+                return column
+    if asked.isdecimal() and 1 <= int(asked) <= len(names):
+        return names[int(asked) - 1]
+    raise InductLearnError(
+        f"{name} has no column {quote(asked)}. Give {option} one of {_listed(names, 'or')}."
+    )
+
+
+def _listed(names: Sequence[str], word: str) -> str:
+    shown = [quote(name) for name in names[:12]]
+    if len(names) > 12:
+        shown.append(f"{len(names) - 12} more")
+    return f"{', '.join(shown[:-1])} {word} {shown[-1]}" if len(shown) > 1 else "".join(shown)

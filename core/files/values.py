@@ -1,0 +1,98 @@
+"""A cell or a JSON value as the text that its author typed."""
+
+import json
+import math
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, Self
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files import limits
+
+
+class TypedFloat(float):
+    """A JSON number that remembers its spelling, since 1.10 and 1.1 are different answers."""
+
+    __slots__ = ("spelling",)
+    spelling: str
+
+    @classmethod
+    def parse(cls, spelling: str) -> Self | str:
+        number = cls(spelling)
+        number.spelling = spelling
+        # 1e999 would be written back as Infinity, which is not JSON.
+        return number if math.isfinite(number) else spelling
+
+
+def as_text(value: Any, origin: str) -> str:
+    """The value without its padding; "" for one that is missing."""
+    if isinstance(value, Enum):
+        value = value.value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    text = value if isinstance(value, str) else _spell(value, origin, depth=0)
+    if len(text) > limits.ROW_CHARACTERS:
+        raise limits.row_too_long(origin)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InductLearnError(
+            f"{origin} holds half of a character, such as an emoji cut in two. Delete it."
+        ) from None
+    # The first line's indent counts in code or a drawing.
+    return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
+
+
+def _spell(value: Any, origin: str, depth: int) -> str:
+    if depth > limits.NESTING:
+        raise limits.too_deep(origin)
+    if isinstance(value, TypedFloat):
+        return value.spelling
+    if isinstance(value, Mapping):
+        pairs = (
+            f"{_dump(str(key))}: {_spell(item, origin, depth + 1)}" for key, item in value.items()
+        )
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(_spell(item, origin, depth + 1) for item in value) + "]"
+    if value is None or isinstance(value, str | int | float):
+        return _dump(value)
+    if hasattr(value, "model_dump"):
+        return _spell(value.model_dump(mode="json"), origin, depth + 1)
+    if hasattr(value, "tolist"):
+        return _spell(value.tolist(), origin, depth + 1)
+    if isinstance(value, bytes) or _has_no_text(value):
+        raise InductLearnError(
+            f"{origin} holds a {type(value).__name__} object. "
+            "Give text, a number, a list or a dict."
+        )
+    return _dump(str(value)) if depth else str(value)
+
+
+def _has_no_text(value: object) -> bool:
+    return not any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
+
+
+def _dump(value: str | float | None) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def quote(text: str) -> str:
+    """The text as a message shows it: in quotes, on one line, and short."""
+    return _dump(text if len(text) <= 60 else text[:57] + "...")
+
+
+def measure(item: Any, origin: str) -> int:
+    """About how much memory the item takes. Refuses one that is nested too deeply."""
+    level, size = [item], 0
+    for _ in range(limits.NESTING + 1):
+        size += sum(20 + (len(value) if isinstance(value, str) else 0) for value in level)
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return size
+    raise limits.too_deep(origin)
