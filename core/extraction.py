@@ -18,14 +18,14 @@ _COLON = r"[*_ \xa0]{0,4}[:：]"
 _ALONE = r"[*_ \r]{0,4}$"
 # Every repeat is bounded, so a reply that loops is still read in linear time.
 _MARKER = re.compile(
-    rf"(?P<final>(?:{_LINE_START}|(?<=[.!?。])[ *]{{0,4}})(?:{_FINAL}){_COLON}"
+    rf"(?P<final>(?:{_LINE_START}|(?<=[.!?。])[ *]{{0,4}})(?:my )?(?:{_FINAL}){_COLON}"
     rf"|{_LINE_START}(?:(?:{_FINAL})(?:{_ALONE}|\*\*(?! is)| [-–—=] )|\[(?:{_FINAL})\]:?)"
     r"|<final_answer>(?=[^<]{1,200}\Z)(?! tag))"
     rf"|(?P<label>(?:\*\*)?(?:{_FINAL}){_COLON}|(?:{_LINE_START}|(?<=[.!?。])[ *]{{0,4}})"
     rf"(?:(?:{_PLAIN}){_COLON}|\[answer\]:?|\*\*answer\*\*)|{_LINE_START}(?:{_PLAIN}){_ALONE})"
     r"|(?P<phrase>(?:\b(?:(?:the|my|our) (?:\*\*)?(?:(?:final|correct|right|best) ){0,2}|final )"
     r"answer(?: to (?:the|this|your) \w{1,12})?(?:\*\*)? (?:is|would be|should be|must be)\b"
-    r"|\bthe (?:correct|right|best) (?:option|choice) is\b|^answer is\b"
+    r"|\bthe (?:correct|right|best) (?:option|choice) is\b|^answer is\b|\bthe answer(?=:)"
     r"|\bla (?:bonne )?réponse (?:finale |correcte )?est\b|\bla respuesta (?:final |correcta )?es\b"
     r"|\bdie (?:endgültige |richtige )?antwort (?:ist|lautet)\b|(?:最[终終]|正确)?答案[是为為]"
     rf"|(?:最終的な)?(?:答え|正解)は、?)(?:{_COLON})?)"
@@ -40,6 +40,8 @@ _UNASSERTED = re.compile(
 _RETRACTION = re.compile(
     r"\b(?:wait|correction|mistake|oops|actually|that(?:'s| is) wrong)\b", re.I
 )
+_SECOND_THOUGHTS = re.compile(r"[.\n]\s?(?:Wait|(?:But|No,) wait|Actually|Correction)\b")
+_REASONING_STARTS = re.compile(r"let(?:'s| us| me) (?:think|solve|break|work)|step 1\b", re.I)
 _NEXT_QUESTION = re.compile(r"^(?:Q|Question|Input):", re.M)
 _PLACEHOLDER = re.compile(
     r"[<\[{](?:(?:your|the|final|insert)[ _]){0,3}answer(?:[ _]\w+){0,3}[>\]}]|your answer here",
@@ -49,7 +51,7 @@ _REFUSAL = re.compile(
     r"(?:(?:I[’']m |I am )?sorry|I apologi[sz]e|unfortunately|as an AI[\w ]{0,20})?[,. ]{0,2}"
     r"(?:but )?I(?: can[’']?t| cannot| can not| won[’']t|(?: am|[’']m) (?:unable|not able) to)"
     r" (?:help(?! but| it)|assist|answer|provide|comply|do that|fulfil|determine|solve|process)"
-    r"|I (?:don[’']t|do not) know\.?$|as an AI\b|(?:抱歉|对不起)，我(?:无法|不能)"
+    r"|as an AI\b|(?:抱歉|对不起)，我(?:无法|不能)"
     r"|(?:je suis )?désolé, (?:mais )?je ne peux pas|lo siento, (?:pero )?no puedo",
     re.I,
 )
@@ -61,9 +63,10 @@ _DANGLING = re.compile(
     r"(?:(?:final )?answer(?: is)?[:* \n]*)?[*$\\\[( \n]*\Z",
     re.I,
 )
-_UNFINISHED = re.compile(
+_UNSETTLED = re.compile(
     r"^(?:let(?:'s| us| me)|first,|first (?:we|I)|step \d|to (?:solve|find)|(?:we|I) need to)"
-    r"|<deduction>|(?:\w[,:]| (?:the|and|of|is|are|to|we|then|so)|\d ?[=+])$",
+    r"|^I(?: don't| do not) know\.?$|^I(?:'m| am) not sure"
+    r"|<deduction>|(?:\w[,:]| (?:the|and|of|is|are|to|to get|we|then|so)|\d ?[=+])$",
     re.I,
 )
 _BLOCK = re.compile(r"(?:```(?:[\w+-]{0,12}[ \r]{0,3}\n)?(.*?)```|\"\"\"(.*?)\"\"\")", re.S)
@@ -188,9 +191,14 @@ def _read_marked(text: str) -> Reading | None:
             best, answer = marker, content
     if best is None:
         return Reading(None, text) if any(m["final"] or m["label"] for m in markers) else None
-    taken_back = best["phrase"] and re.search(r"[.\n]\s?(?:But w|W)ait\b", text[best.end() :])
-    if taken_back or _REFUSAL.match(answer):
+    taken_back = best["phrase"] and _SECOND_THOUGHTS.search(text, best.end())
+    still_reasoning = not best["final"] and _REASONING_STARTS.match(answer)
+    if taken_back or still_reasoning or _REFUSAL.match(answer):
         return Reading(None, text)
+    # A model that repeats its last line had finished reasoning the first time.
+    first = next((marker for marker in _MARKER.finditer(text) if marker["final"]), best)
+    if first.start() < best.start() and _content(text, first) == answer:
+        best = first
     return Reading(answer, _lead_up(text[: best.start()]))
 
 
@@ -207,8 +215,10 @@ def _replaces(text: str, old: re.Match[str], new: re.Match[str], content: str) -
             return restated and not between
         inside = between.startswith(("```", '"""', "{", "["))
         return not inside and (restated or bool(new["box"]))
-    if old["label"] and not restated and not re.search(r"[.\n]", between):
-        return False
+    if old["label"] and not restated:
+        explaining = re.search(r"\n\W{0,3}(?:Explanation|Reason|Note)", between)
+        if explaining or not re.search(r"[.\n]", between):
+            return False
     return not re.match(r"(?:indeed |therefore )?(?:correct|right|based|supported)\b", content)
 
 
@@ -237,6 +247,8 @@ def _content(text: str, marker: re.Match[str]) -> str:
     if line.count("\\boxed{") == 1 and not re.search(r"\b(?:or|not)\b", line):
         line = _braced(line, line.index("\\boxed{") + len("\\boxed"))
     answer = unwrap(line)
+    if lead.endswith('"') and answer.endswith('"'):  # The whole sentence was in quotes.
+        answer = unwrap(answer[:-1])
     return "" if _PLACEHOLDER.fullmatch(answer) or _MARKER.fullmatch(answer) else answer
 
 
@@ -258,7 +270,7 @@ def _leading_block(text: str) -> str | None:
     try:
         end = json.JSONDecoder().raw_decode(text)[1]
     except (ValueError, RecursionError):
-        return None
+        return "" if re.match(r'\{\s*"', text) and text.count("{") > text.count("}") else None
     return None if text[end:].partition("\n")[0].strip(". \r") else text[:end]
 
 
@@ -293,7 +305,7 @@ def _braced(text: str, start: int) -> str:
 
 
 def _without_full_stop(text: str) -> str:
-    if len(text) < 2 or text[-1] not in ".。" or text[-2] == " " or "\n" in text.strip("`\n")[-2:]:
+    if len(text) < 2 or text[-1] not in ".。" or text[-2].isspace():
         return text
     several_sentences = re.search(r"[a-z]{3}[.!?]\s|。.", text)
     return text if several_sentences or _ABBREVIATION.search(text[-6:]) else text[:-1]
@@ -309,8 +321,13 @@ def _lead_up(text: str) -> str:
 def _read_unmarked(text: str, question: str, bare: bool) -> Reading:
     if not text or _REFUSAL.match(text) or _PLACEHOLDER.fullmatch(text):
         return Reading(None, text)
+    if not bare and (tagged := re.search(r"<answer>([^<]+)</answer>\Z", text)):
+        return Reading(tagged[1].strip(), text[: tagged.start()])
     if bare or _BLOCK.fullmatch(text):
         return Reading(unwrap(text), "")
+    lead_up, _, ending = text.rpartition("```json" if text.endswith("```") else "\n")
+    if closing_json := _read_json(ending.removesuffix("```"), bare):
+        return Reading(closing_json.answer, lead_up)
     sentences = [
         part for part in re.split(r"(?<=[.!?]) (?=[A-Z])|(?<=。)|\n", text) if part.strip()
     ]
@@ -318,7 +335,7 @@ def _read_unmarked(text: str, question: str, bare: bool) -> Reading:
     before = text[: text.rindex(last)]
     if conclusion := _conclusion(last, before, question):
         return Reading(conclusion, before)
-    if _UNFINISHED.search(text):
+    if _UNSETTLED.search(text):
         return Reading(None, text)
     if len(sentences) == 1 and len(text) <= (200 if text.isascii() else 80):
         # A long phrase with no full stop is a sentence cut short, unless it is a list.

@@ -21,10 +21,11 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _DOUBT = re.compile(
     r"\b(?:not|no|never|none|n?either|n?or|maybe|perhaps|possibly|might|may|could|if|unless|but"
-    r"|than|least|most|more|less|fewer|over|under|unlikely|false|wrong|incorrect|cannot|depends"
-    r"|ou|pas|oder|nicht|kein\w*)\b|n't|[?不没非或]|至少|最多|以上|以下|超过|[多少大小]于|ない|ません|または"
+    r"|than|least|most|at best|more|less|fewer|over|under|unlikely|false|wrong|incorrect"
+    r"|cannot|depends"
+    r"|ou|pas|oder|nicht|kein\w*)\b|n't|[?不没非或]|至少|最多|以上|以下|零下|分之|超过|[多少大小]于|ない|ません|または"
 )
-_LEAD_IN = re.compile(r"(?:the )?(?:final |correct )?answer(?: is:?|:) ", re.I)
+_LEAD_IN = re.compile(r"(?:the )?(?:final |correct )?(?:answer|output|label)(?: is:?|:) ", re.I)
 _REASON = re.compile(r" \(?(?:because|since) ", re.I)
 _CHESS_MOVE_NUMBER = re.compile(r"\d+\.[. ]*(?=(?:[KQRBN]?[a-h]?\d?x?[a-h]\d(?:=\w)?|O-O)[+#]?$)")
 
@@ -58,7 +59,7 @@ _CHANGES_THE_VALUE = re.compile(
 )
 _STATES_A_NUMBER = re.compile(
     r"(?:\b(?:is|are|was|were|be|has|have|had|equals?|costs?|needs?|takes?|makes?|gets?|pays?|paid"
-    r"|spent|made|\w\w+ed|total of) |^\w+ ?= ?|[^\W\d负負第之下a-z](?<=[\u3040-\u9fff]) ?)$"
+    r"|spent|made|\w\w+ed|total of) |^\w+ ?= ?|[^\W\d负負第之a-z](?<=[\u3040-\u9fff]) ?)$"
 )
 
 
@@ -88,7 +89,8 @@ def matches(answer: str, expected: str, question: str = "") -> bool:
 
 
 def _clean(text: str) -> str:
-    return unwrap(unicodedata.normalize("NFC", text).translate(_NARROW))
+    text = unwrap(unicodedata.normalize("NFC", text).translate(_NARROW))
+    return re.sub(r"\\(?=\$\d)|(?<=\d)\\(?=%)", "", text).replace("{,}", ",")  # LaTeX numbers
 
 
 def _fold(text: str) -> str:
@@ -102,6 +104,8 @@ def _forms(answer: str, question: str) -> list[str]:
     forms = [answer]
     if _fold(answer) in _fold(question) and " " in answer:
         return forms
+    if answer.endswith("!") and answer[:-1].isalpha():
+        forms.append(answer[:-1])
     if lead := _LEAD_IN.match(answer) or _CHESS_MOVE_NUMBER.match(answer):
         forms.append(answer[lead.end() :])
     if (reason := _REASON.search(answer)) and not re.search(r"\b(?:or|but)\b", answer):
@@ -118,7 +122,7 @@ def _same_choice(answer: str, expected: str, question: str) -> bool:
     if wanted and (given := chosen(answer, options, _same_value)):
         return bool(given & wanted)
     label, rest = split_label(expected)
-    if label.isalpha() and not rest and not options:
+    if label.isalpha() and not rest and label not in options:
         named, remark = split_label(answer)
         # Without options to go by, "C. elegans" is not option C.
         labelled = "(" in expected or ")" in answer[:3]

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 _LABEL = re.compile(
     r"(?:[(\[（](?P<wrapped>[A-Za-z]|\d\d?)[)\]）]"
-    r"|(?<![^\s*,;:?，；：？。])(?P<plain>[A-Za-z]|\d\d?)(?:[)）、．：]|\*{0,2}(?:[.:]| -)(?=[\s*])))"
+    r"|(?<![^\s*,;:?，；：？。])(?P<plain>[A-Za-z]|\d\d?)"
+    r"(?:[)）、．：]|\*{0,2}(?:[.:]| -)(?=[\s*])))"
     r"\*{0,2}"
 )
 _ASKS_TO_CHOOSE = re.compile(r"option|choice|choose|which|select|pick|选|選", re.I)
@@ -24,7 +25,13 @@ _DOUBT = re.compile(
 def list_options(question: str) -> dict[str, str]:
     """Return the question's last run of options, as text by lower-case label."""
     found = list(_LABEL.finditer(question))
-    run = _last_run(found, list(string.ascii_lowercase))
+    letters = list(string.ascii_lowercase)
+    # Labels that start lines come first: an option may hold an "(a) ... (b) ..." of its own.
+    leading = [label for label in found if _starts_line(question, label.start())]
+    run = _last_run(leading, letters)
+    inline = _last_run(found, letters)
+    if not run or (inline[:1] == run[:1] and len(inline) > len(run)):
+        run = inline
     # Numbered lines are as often steps or facts as they are options.
     if not run and _ASKS_TO_CHOOSE.search(question):
         run = _last_run(found, [str(number) for number in range(1, 100)])
@@ -70,6 +77,10 @@ def is_remark(rest: str) -> bool:
 
 def _name(label: re.Match[str]) -> str:
     return (label["wrapped"] or label["plain"]).lower()
+
+
+def _starts_line(text: str, position: int) -> bool:
+    return text[max(0, position - 12) : position].rstrip(" \t*-")[-1:] in ("", "\n")
 
 
 def _style(label: re.Match[str]) -> tuple[str, bool]:

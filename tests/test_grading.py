@@ -1,0 +1,260 @@
+"""What is read from a reply, and what counts as the expected answer."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from induct_learn.core.extraction import read_reply, strip_thinking
+from induct_learn.core.grading import Grade, grade
+from induct_learn.core.matching import matches
+
+TONE = "Which tone is it?\nOptions:\n(A) Harsh\n(B) Lilting\n(C) Flat"
+quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected", "verdict"),
+    [
+        ("…so 6 in all.\n\n**Final answer:** 6.", "6", "correct"),
+        ("Adding up gives 6 <final_answer> 6 </final_answer> Hope that helps", "6", "correct"),
+        ("The answer is 5. Wait, I missed one. The answer is 6.", "6", "correct"),
+        *[(f"The answer is {other}", "6", "wrong") for other in ("16", "-6", "6.5")],
+        ("The answer is $1,250.00", "1250", "correct"),
+        (r"\boxed{\$1{,}250}", "1250", "correct"),
+        (r"\boxed{1250}", 1250, "correct"),
+        ("The answer is 007", "7", "correct"),
+        ("The answer is 101", "0101", "wrong"),
+        *[(f"The answer is {b}", "(B)", "correct") for b in ("B", "(B) Lilting", "Lilting")],
+        ("It is either (A) or (B).", "(B)", "wrong"),
+        ("The answer is (B). Or maybe (A).", "(B)", "wrong"),
+        (r"It is \boxed{5} or \boxed{6}", "6", "wrong"),
+        ("The argument is invalid.", "valid", "wrong"),
+        ("The argument is invalid.", "invalid", "correct"),
+        ("The answer is ] ) }", "] ) }", "correct"),
+        ("The answer is ] )", "] ) }", "wrong"),
+        ("The answer is not spam", "spam", "wrong"),
+        ("I don't think the answer is 6.", "6", "wrong"),
+        ('{"answer": "refund"}', "refund", "correct"),
+        ('```json\n{"answer": "refund"}\n```', "refund", "correct"),
+        ('{"b": 2, "a": 1}', '{"a": 1, "b": 2}', "correct"),
+        ('{"id": 2, "answer": "x"}', '{"answer": "x", "id": 2}', "correct"),
+        ('{"id": 3, "answer": "x"}', '{"answer": "x", "id": 2}', "wrong"),
+        ("Final answer: auto", ["car", "auto"], "correct"),
+        ("Final answer: c", "car", "wrong"),
+    ],
+)
+def test_verdict(reply, expected, verdict):
+    assert grade(reply, expected, TONE).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "I'm sorry, but I can't help with that.",
+        "There are 2 cats and 3 dogs. Adding them up we get 5, and then we",
+        "Let's think step by step.",
+        "Count them.\n1. A cat\n2. A dog\n3",
+        "<think>maybe 5",
+        "Answer: Let's think step by step. We have 3 and then",
+        "The answer is 5.\nActually it is 6.",
+        "<deduction>It may be 5",
+        "Final answer: <answer>",
+        "<final_answer>[your answer]</final_answer>",
+        "That makes 5.\nFinal answer:",
+        'FINAL ANSWER:\n"""\n5',
+        'Final answer: {"a": 1,\n"b":',
+        "The answer is 5. Wait, I missed one, so we",
+    ],
+)
+def test_a_reply_without_an_answer_is_unanswered(reply):
+    assert grade(reply, "5") == Grade(None, "unanswered")
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Final answer: 007.", "007"),
+        ("**Final answer: New York**", "New York"),
+        ("**Final answer**: **New York**.", "New York"),
+        ("__Final answer:__ `a_b`", "a_b"),
+        ("Final answer: the U.S.", "the U.S."),
+        ("Final answer: *", "*"),
+        ("Final answer: 6\r\nI hope the answer is helpful.", "6"),
+        ("Final answer: I said the answer is no", "I said the answer is no"),
+        ("Final answer: Answer: yes", "Answer: yes"),
+        ("Final answer: 5\nWait, the answer is 6.", "6"),
+        ("Final answer: 6\n\nQuestion: 4 + 5?\nFinal answer: 9", "6"),
+        ("Final answer: <answer>\nFinal answer: 6", "6"),
+        ("Final Answer: The final answer is $\\boxed{6}$. I hope it is correct.", "6"),
+        ("### Final Answer\n\n6\n\nAsk me more.", "6"),
+        ("Final answer:\n\\[\n\\boxed{\\text{six}}\n\\]", "six"),
+        ('>> FINAL ANSWER:\n"""\n(D) kite\n"""', "(D) kite"),
+        ('Final answer: {\n "answer": 1,\n "b": 2\n}\nDone.', '{\n "answer": 1,\n "b": 2\n}'),
+        ("Answer: Let me add them. So the answer is 6.", "6"),
+        ("Answer: 6\nExplanation: the answer is the sum of both.", "6"),
+        ("**Answer**\n6", "6"),
+        ("[Answer] 6", "6"),
+        ("The answer is **6** because 3 + 3 is 6.", "6"),
+        ("The answer is John F. Kennedy. He won.", "John F. Kennedy"),
+        ("The answer is B. It lilts.", "B"),
+        ("Réponse finale : été", "été"),
+        ("Por eso, la respuesta es sí.", "sí"),
+        ("Die Antwort lautet: Köln.", "Köln"),
+        ("一共48人。所以答案是：48。", "48"),
+        ("最終回答：東京", "東京"),
+        ("よって、答えは6です。", "6"),
+        ("<think>Final answer: 5</think>6", "6"),
+        ("Put it in <final_answer> tags. <final_answer>6</final_answer>", "6"),
+        ("<final_answer>5</final_answer> No: <final_answer>6</final_answer>", "6"),
+        ("Two and four. Therefore, there are 6 apples.", "there are 6 apples"),
+        ("Two and four make six.\n\n**6**", "6"),
+        ('It asks for money back.\n```json\n{"answer": "refund"}\n```', "refund"),
+        ("Final answer: I don't know", "I don't know"),
+        ("My final answer: 6\nThe answer is simple.", "6"),
+        ("Here is the answer: 6", "6"),
+        ("Add them. <answer>6</answer>", "6"),
+        ("No. He plays hockey.", "No"),
+    ],
+)
+def test_the_answer_is_kept_as_written(reply, answer):
+    assert read_reply(reply).answer == answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Dear {name}, {{\nthe answer is no.",
+        "a </final_answer> b",
+        "a <final_answer> b",
+        "<final_answer>a</final_answer>",
+        "[Answer] **x**",
+        "Final answer: 5",
+        "use <think> here",
+    ],
+)
+def test_a_tagged_answer_is_returned_exactly(answer):
+    reply = f"<deduction>Why.</deduction>\n<final_answer>\n{answer}\n</final_answer>"
+    assert read_reply(reply) == (answer, "Why.")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        " So the answer is 6.",
+        "\nFinal answer: 6" * 3,
+        " So, the final answer is 6",
+        "\n\n**Final answer:** 6",
+        " $\\boxed{6}$",
+    ],
+)
+def test_reasoning_ends_before_the_answer_is_introduced(ending):
+    assert read_reply(f"<think>Hm.</think>Add **both**.{ending}") == ("6", "Add **both**.")
+
+
+def test_a_bare_reply_is_the_answer_as_a_whole():
+    for reply in ("It rained. We stayed in and read.\nThen we left.", '{"answer": 1, "id": 2}'):
+        assert read_reply(reply, bare=True).answer == reply
+    assert read_reply("Answer: 6", bare=True).answer == "6"
+    for reply in (" ", "I cannot help with that.", "<think>5"):
+        assert read_reply(reply, bare=True).answer is None
+
+
+def test_unfinished_thinking_leaves_no_text():
+    assert strip_thinking("<think>a</think> Add them.") == "Add them."
+    assert strip_thinking("a</think>Add them.") == "Add them."
+    assert strip_thinking("Add <think>maybe") == ""
+
+
+SAME = (
+    "PARIS|Paris; True|yes; No, it is not.|no; 55 liters|55; 48人|48; ４８|48; twenty-one|21;"
+    " 2.50|2.5; 1/2|0.5; 20%|20; 5|5 kg; There are 6 apples.|6; 剩下 10 升水。|10; a, b, c|a b c;"
+    ' ["ab", "cd"]|ab cd; ])}|] ) }; the cat|cat; a|A; (B) kite|B; 19. Qxb7#|Qxb7#;'
+    ' The answer is B|(B); x|{"answer": "x"}; {"a": 1.0}|{"a": 1}'
+)
+DIFFERENT = (
+    "A or B|A; 5 or 6|5; 5 or more|5; not 5|5; about 5|5; 5-6|5; C|C++; C#|C; 1.1|1.10; 1.10|1.1;"
+    " 5 million|5; 5k|5; 5万|5; 5!|5; 2²|22; 5 kg|5 g; $5|€5; 5|5 pm; 2/4|1/2; 1,5|15; a|the;"
+    " a cat|a; a b c|b c; b a|a b; [2, 1]|[1, 2]; no idea|no; yes, or no|yes; ete|été;"
+    ' It is half of 6|6; 不是6|6; C. elegans|C; (A) and (B)|(A); {"a": true}|{"a": 1};'
+    " not urgent|urgent; 5 because of x or 6|5; yes, not true|yes; 2 pi|2; -5|5"
+)
+
+
+@pytest.mark.parametrize("pair", SAME.split("; "))
+def test_equivalent_answers_match(pair):
+    assert matches(*pair.split("|"))
+
+
+@pytest.mark.parametrize("pair", DIFFERENT.split("; "))
+def test_near_misses_do_not_match(pair):
+    assert not matches(*pair.split("|"))
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [("26", "twenty-six"), ("paris", "PARIS"), ("The sky is blue", "blue"), ("a, b", "a b")],
+)
+def test_echoing_the_input_is_no_answer_to_it(question, expected):
+    assert not matches(question, expected, question)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "\n(A) Harsh\n(B) Lilting",
+        "\nA. Harsh\nB. Lilting\n\nThink first.",
+        " a) Harsh, b) Lilting",
+        "\n- **A:** Harsh\n- **B:** Lilting",
+        " [A] Harsh [B] Lilting",
+        "（A）Harsh（B）Lilting",
+        "\nA、Harsh\nB、Lilting",
+        "\n(A) Harsh\n(B) Lilting\n(C) (a) Flat (b) Sharp",
+    ],
+)
+def test_an_options_letter_and_text_stand_for_each_other(options):
+    question = f"Which tone?{options}"
+    assert matches("lilting", "B", question)
+    assert matches("Option B", "Lilting", question)
+    for answer in ("Harsh", "A", "(B) Harsh", "(B) or (A)", "not B", "B, A", "(B) is wrong"):
+        assert not matches(answer, "B", question)
+
+
+def test_a_number_is_an_options_text_before_it_is_its_label():
+    question = "Which is even?\n1) 2\n2) 3"
+    assert not matches("3", "2", question)
+
+
+def test_a_users_matcher_replaces_ours():
+    assert grade("Answer: Bonjour !", "Bon", matcher=str.startswith).verdict == "correct"
+    assert grade("Answer: bon", "Bon", matcher=str.startswith).verdict == "wrong"
+
+
+PIECES = ["Final answer:", "the answer is ", "<final_answer>", "</final_answer>", "\\boxed{", "```"]
+noise = st.lists(st.sampled_from([*PIECES, *'*\n .{}[]"(A)10/-$e']) | st.text(max_size=3)).map(
+    "".join
+)
+
+
+@quick
+@given(noise, noise, noise)
+def test_any_text_can_be_graded(reply, expected, question):
+    result = grade(reply, expected, question)
+    assert (result.answer is None) == (result.verdict == "unanswered")
+
+
+@quick
+@given(st.integers(), st.integers())
+def test_numbers_match_only_themselves(said, expected):
+    assert grade(f"The answer is {said:,}.", said).verdict == "correct"
+    assert (grade(f"Final answer: {said}", expected).verdict == "correct") == (said == expected)
+
+
+@quick
+@given(st.dictionaries(st.sampled_from(["answer", "reason", "id"]), st.integers() | st.just("é}")))
+def test_a_json_object_matches_itself_in_any_key_order(data):
+    reply = json.dumps(dict(reversed(data.items())), indent=1)
+    for form in (reply, f"Final answer: {reply}"):
+        assert grade(form, json.dumps(data)).verdict == "correct"
