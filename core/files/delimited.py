@@ -69,10 +69,7 @@ def _rows(text: TextIO, name: str, delimiter: str, padded: bool, skipped: int) -
     try:
         for cells in reader:
             if len(cells) > limits.COLUMNS:
-                raise InductLearnError(
-                    f"{origin()} is over the limit of {limits.COLUMNS:,} columns. "
-                    "Check --delimiter, or remove columns."
-                )
+                raise limits.too_wide(origin())
             if any(map(str.strip, cells)):
                 yield Row(origin(), cells, after_gap=gap > 0)
                 gap = 0
@@ -126,7 +123,13 @@ def _choose_delimiter(sample: str, name: str, suffix: str, columns: Columns) -> 
         raise InductLearnError(
             f"{name} could be split at {' or '.join(map(repr, best))}. Choose with --delimiter."
         )
-    return best[0] if best else BY_SUFFIX.get(suffix, WHOLE_LINES)
+    if best:
+        return best[0]
+    # A one-column CSV file is still one when it is piped in, and its quotes are not text.
+    rows = _split(sample, ",")
+    quoted = '\n"' in sample and all(len(cells) == 1 for cells in rows)
+    headed = bool(rows) and fold(rows[0][0]) in words
+    return BY_SUFFIX.get(suffix, "," if quoted and headed else WHOLE_LINES)
 
 
 def _header_is_padded(sample: str, delimiter: str, columns: Columns) -> bool:

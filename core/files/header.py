@@ -24,6 +24,8 @@ def find_header(head: list[Row], columns: Columns) -> int | None:
 
     # A label such as "question" can occur in the data, so the rows above must look like a title.
     found = [index for index, count in enumerate(named) if count and _under_title(head, index)]
+    if named[0] > 1:
+        return 0
     if found:
         return max(found, key=lambda index: (named[index], len(head[index].filled) > 1, -index))
     if (late := next((index for index, count in enumerate(named) if count > 1), None)) is not None:
@@ -35,10 +37,13 @@ def find_header(head: list[Row], columns: Columns) -> int | None:
         return None
     row = head[wide]
     if _holds_data(row, head[wide + 1 :]):
-        # A first column that starts at 0 or 1 may only number the rows.
-        if wide == 0 and row.filled[0].strip() not in ("0", "1"):
+        # A first column of numbers may only identify the rows.
+        if wide == 0 and not NUMBER.fullmatch(row.filled[0].strip()):
             return None
-    elif columns.named or all(NAME.fullmatch(cell.rstrip()) for cell in row.filled):
+    elif columns.named or (
+        all(NAME.fullmatch(cell.rstrip()) for cell in row.filled)
+        and not any("?" in title.filled[0] for title in head[:wide])
+    ):
         return wide
     raise InductLearnError(
         f"{row.origin} may be a header or data: {', '.join(map(quote, row.filled[:4]))}. "
@@ -55,7 +60,7 @@ def _single_column(
     asked = {fold(name) for name in columns.named}
     found = [index for index, count in enumerate(named) if count]
     for index in found:
-        if head[index].after_gap or fold(head[index].filled[0]) in asked:
+        if (index <= 2 and head[index].after_gap) or fold(head[index].filled[0]) in asked:
             return index
     if named[0] or asked:
         return 0
@@ -73,9 +78,10 @@ def _under_title(head: list[Row], index: int) -> bool:
     row = head[index]
     if len(row.filled) == 1:
         return all(len(above.filled) == 1 for above in head[:index])
-    if _holds_data(row, head[index + 1 :]) and not all(map(_is_name, row.filled)):
-        return index == 0
-    if row.after_gap and all(map(_is_name, row.filled)) and not _recurs(row, head[:index]):
+    names, recurs = all(map(_is_name, row.filled)), _recurs(row, head)
+    if recurs and not names:
+        return False
+    if row.after_gap and names and not recurs:
         return True
     return all(
         len(above.filled) < len(row.filled) or above.filled[0].rstrip().endswith(":")

@@ -50,13 +50,12 @@ def cell(record: Record, name: str | None) -> Any:
 def clip_path(value: Any, folder: Path, origin: str) -> Path | None:
     if isinstance(value, os.PathLike):
         return folder / value
-    text = as_text(value, origin)
-    if not text:
+    if not as_text(value, origin):
         return None
-    if not isinstance(value, str) or "\0" in text:
+    if not isinstance(value, str) or "\0" in value:
         raise InductLearnError(f"{origin}: the audio is not a path. Give the path of a clip.")
     # A sheet made on Windows is often read elsewhere.
-    return folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+    return folder / os.path.expanduser(value.strip().replace("\\", "/"))  # noqa: PTH111
 
 
 def choose_layout(records: Sequence[Record], columns: Columns, name: str, answers: bool) -> Layout:
@@ -90,11 +89,8 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
             )
         output = next(iter(outputs), None)
     known = INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES
-    spare = [
-        column
-        for column in free
-        if fold(column) not in known and not BOOKKEEPING.fullmatch(fold(column)) and filled(column)
-    ]
+    unknown = [c for c in free if fold(c) not in known and not BOOKKEEPING.fullmatch(fold(c))]
+    spare = [column for column in unknown if filled(column)]
     if not inputs:
         inputs = usual(INPUT_NAMES)
         rivals = inputs + [column for column in spare if fold(column) in PART_OF_THE_INPUT]
@@ -106,7 +102,8 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
     if not inputs and not (audio and filled(audio)):
         if len(spare) == 2 and output is None and columns.output is None:
             output = spare.pop()
-        if len(spare) != 1 and len(names) != 1:
+        # With the first column left empty, the next may well hold the answers.
+        if len(names) > 1 and (len(spare) != 1 or (output is None and spare != unknown[:1])):
             raise InductLearnError(
                 f"{name}: which column is the input? It has {_listed(names, 'and')}. "
                 "Choose with --input-column."

@@ -16,7 +16,7 @@ EXAMPLES = 200_000
 EXAMPLE_CHARACTERS = 200 * MB
 
 # Real workbooks unpack to about ten times their size.
-XLSX_BYTES = 500 * MB
+XLSX_BYTES = 1_000 * MB
 XLSX_EXPANSION = 100
 XLSX_BYTES_AT_ANY_EXPANSION = 4 * MB
 
@@ -32,6 +32,10 @@ def too_many_empty_rows(name: str) -> InductLearnError:
     return InductLearnError(
         f"{name} is over the limit of {EMPTY_ROWS_IN_A_RUN:,} empty rows in a run. Delete them."
     )
+
+
+def too_wide(origin: str) -> InductLearnError:
+    return InductLearnError(f"{origin} is over the limit of {COLUMNS:,} columns. Remove some.")
 
 
 def too_deep(origin: str) -> InductLearnError:

@@ -28,8 +28,7 @@ def as_shown(value: object, number_format: str | None) -> str:
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    text = str(value)
-    return re.sub(r"_x00[01][0-9A-F]_", lambda m: unescape(m[0]), text).replace("\r\n", "\n")
+    return unescape(str(value)).replace("\r\n", "\n")
 
 
 def _formatted(number: Decimal, number_format: str) -> str | None:

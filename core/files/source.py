@@ -58,7 +58,7 @@ def open_text(file: IO[bytes], name: str, encoding: str | None) -> Iterator[Text
         yield text
     except UnicodeError:
         raise InductLearnError(
-            f"{name} is not {encoding} throughout. "
+            f"{name} is not {encoding} text throughout. "
             "Save it as UTF-8, or name its encoding, such as --encoding cp1252."
         ) from None
     finally:
@@ -72,16 +72,12 @@ def _detect_encoding(sample: bytes, name: str) -> str:
         sample,
         compat_names=False,
         include_encodings=("ascii", *UNICODE, *CODE_PAGES, *CODE_PAGES_WIDE),
-        no_match_encoding=None,
+        no_match_encoding="utf-8",
     )["encoding"]
-    if found == "ascii":
+    if found in ("ascii", None):
         return "utf-8"
     if found in (*UNICODE, "cp1252"):
         return found
-    if found is None:
-        raise InductLearnError(
-            f"{name} does not look like text. Save it as CSV, xlsx or JSON, or give --encoding."
-        )
     raise InductLearnError(
         f"{name} is not UTF-8, and its encoding is uncertain. Save it as UTF-8, or give "
         f"--encoding: perhaps {found}, or cp1252 for Western European text."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any, Self
@@ -39,6 +40,8 @@ def as_text(value: Any, origin: str) -> str:
         raise InductLearnError(
             f"{origin} holds half of a character, such as an emoji cut in two. Delete it."
         ) from None
+    # Some systems save an accent apart from its letter.
+    text = unicodedata.normalize("NFC", text)
     # The first line's indent counts in code or a drawing.
     return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
 
