@@ -1,0 +1,1 @@
+"""The nouns, and reading files, replies and audio. Nothing here knows a method."""

@@ -1,0 +1,43 @@
+"""A chat message before it is put in any provider's form."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from induct_learn.core.clip import Clip
+
+Part = str | Clip
+
+CHARACTERS_PER_TOKEN = 4
+AUDIO_TOKENS_PER_SECOND = 32
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part for part in self.parts if isinstance(part, str))
+
+
+def system(text: str) -> Message:
+    return Message("system", (text,))
+
+
+def user(*parts: Part | None) -> Message:
+    return Message("user", tuple(part for part in parts if part))
+
+
+def assistant(text: str) -> Message:
+    return Message("assistant", (text,))
+
+
+def clips_in(messages: Iterable[Message]) -> list[Clip]:
+    return [part for message in messages for part in message.parts if isinstance(part, Clip)]
+
+
+def estimate_tokens(messages: list[Message]) -> int:
+    characters = sum(len(message.text) for message in messages)
+    seconds = sum(clip.seconds for clip in clips_in(messages))
+    framing = 4 * len(messages)
+    return round(characters / CHARACTERS_PER_TOKEN + seconds * AUDIO_TOKENS_PER_SECOND) + framing

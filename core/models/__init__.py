@@ -1,0 +1,1 @@
+"""Calling models: every request leaves through `Model`."""

@@ -1,0 +1,85 @@
+"""Sorting a provider's errors: try again, give up on this call, or stop everything."""
+
+import os
+import random
+import re
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+ATTEMPTS = 6
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 300
+
+# These arrive as 400 or 429, the same codes as faults of a single call.
+_BAD_KEY = re.compile(r"API.KEY.(not valid|invalid|expired)", re.I)
+_BAD_MODEL = re.compile(r"invalid.model|model_not_found", re.I)
+_NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|PerDay|limit: 0\b")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+
+
+def lasting_cause(error: BaseException) -> str | None:
+    """What to fix, if every further call would fail in the same way."""
+    from langchain_core import exceptions as kinds
+
+    text = str(error)
+    refused = kinds.ModelAuthenticationError, kinds.ModelPermissionDeniedError
+    if isinstance(error, refused) or _BAD_KEY.search(text):
+        return "the provider refused the key. Check the API key and what it may use"
+    if isinstance(error, kinds.ModelNotFoundError) or _BAD_MODEL.search(text):
+        return "the provider has no such model. Check the name given with --model"
+    if _NO_QUOTA.search(text) or _status(error) == 402:
+        return "the account has no quota left. Add credit or wait for it to reset"
+    return None
+
+
+def is_passing(error: BaseException) -> bool:
+    if lasting_cause(error):
+        return False
+    # By name, because the clients use two unrelated HTTP libraries.
+    in_transport = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)
+    status = _status(error) or 0
+    return (
+        in_transport
+        or isinstance(error, TimeoutError | ConnectionError)
+        or getattr(error, "is_retryable", False)
+        or status in (408, 429)
+        or status >= 500
+    )
+
+
+def seconds_to_wait(error: BaseException, attempt: int) -> float:
+    backoff: float = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
+    return min(max(backoff, _asked_wait(error)), LONGEST_WAIT_SECONDS)
+
+
+def describe(error: BaseException) -> str:
+    text = without_secrets(" ".join(str(error).split())) or type(error).__name__
+    # Some providers quote the request back, audio included.
+    return re.sub(r"[A-Za-z0-9+/=]{100,}", "[data]", text)[:400]
+
+
+def without_secrets(text: str) -> str:
+    for name, value in os.environ.items():
+        if len(value) >= 8 and _SECRET_NAME.search(name):
+            text = text.replace(value, f"[{name}]")
+    return text
+
+
+def _response(error: BaseException) -> object:
+    response = getattr(error, "response", None)
+    return getattr(error.__cause__, "response", None) if response is None else response
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(_response(error), "status_code", None)
+
+
+def _asked_wait(error: BaseException) -> float:
+    if header := getattr(_response(error), "headers", {}).get("retry-after"):
+        with suppress(ValueError):
+            return float(header)
+        with suppress(ValueError):
+            return parsedate_to_datetime(str(header)).timestamp() - time.time()
+    in_body = re.search(r"retryDelay\W+([\d.]+)s", str(error))  # Gemini's way
+    return float(in_body[1]) if in_body else 0

@@ -1,0 +1,87 @@
+"""Putting messages, and above all their audio, in the form that a provider accepts."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from induct_learn.core.clip import Clip
+from induct_learn.core.errors import InductLearnError, ModelUnusable
+from induct_learn.core.message import Message, Part, clips_in
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+COMMON_FORMATS = ("wav", "mp3")
+FORMATS = {"google_genai": (*COMMON_FORMATS, "flac", "ogg")}
+# As base64 this stays under 20 MB, the lowest request limit that a provider documents.
+MAX_AUDIO_BYTES = 14_500_000
+
+
+def refuse_if_deaf(name: str, chat: "BaseChatModel") -> None:
+    # A model with no profile is unknown, not deaf.
+    if (chat.profile or {}).get("audio_inputs") is False:
+        raise cannot_hear(name)
+    uses_responses_api = getattr(chat, "_use_responses_api", None)
+    if uses_responses_api and uses_responses_api(getattr(chat, "_default_params", {})):
+        raise ModelUnusable(
+            f"{name} is set to OpenAI's Responses API, which drops audio. "
+            "Create it with use_responses_api=False."
+        )
+
+
+def cannot_hear(name: str) -> ModelUnusable:
+    return ModelUnusable(
+        f"{name} cannot hear audio. Name a model that can, or add --transcriber "
+        "local:openai/whisper-base to turn speech into text (other sounds are lost)."
+    )
+
+
+def to_wire(messages: list[Message], provider: str) -> list[dict[str, Any]]:
+    clips = clips_in(messages)
+    if clips and provider == "mistralai":
+        messages = _without_system(messages)
+    sendable = _fit(clips, FORMATS.get(provider, COMMON_FORMATS))
+
+    def block(part: Part) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        clip = sendable[part]
+        if provider == "mistralai":
+            return {"type": "input_audio", "input_audio": clip.to_base64()}
+        return {"type": "audio", "base64": clip.to_base64(), "mime_type": f"audio/{clip.format}"}
+
+    return [
+        {"role": m.role, "content": [block(part) for part in m.parts] if clips_in([m]) else m.text}
+        for m in messages
+    ]
+
+
+def _without_system(messages: list[Message]) -> list[Message]:
+    """Voxtral rejects a system message beside audio, so its text opens the first user turn."""
+    if messages[0].role != "system":
+        return messages
+    return [Message("user", messages[0].parts + messages[1].parts), *messages[2:]]
+
+
+def _fit(clips: list[Clip], formats: tuple[str, ...]) -> dict[Clip, Clip]:
+    sendable = {clip: clip if clip.format in formats else _as_mp3(clip) for clip in clips}
+
+    def size() -> int:
+        return sum(len(sendable[clip].data) for clip in clips)
+
+    for clip in sorted(clips, key=lambda clip: -len(clip.data)):
+        if size() > MAX_AUDIO_BYTES:
+            sendable[clip] = min(sendable[clip], _as_mp3(clip), key=lambda one: len(one.data))
+    if size() > MAX_AUDIO_BYTES:
+        raise InductLearnError(
+            f"One request would hold {size() / 1e6:.0f} MB of audio even as MP3, and the limit is "
+            f"{MAX_AUDIO_BYTES / 1e6} MB. Use shorter clips, or fewer with -n or -k."
+        )
+    return sendable
+
+
+@lru_cache(maxsize=8)  # a few-shot prompt sends the same clips with every question
+def _as_mp3(clip: Clip) -> Clip:
+    from induct_learn.core.codec import to_mp3
+
+    return replace(clip, data=to_mp3(clip.data), format="mp3")

@@ -1,0 +1,94 @@
+"""Everything about a run that is not its data. This is also the graphs' context schema."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypedDict
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.usage import NO_USAGE, Budget, Usage
+
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+# A `provider:name` string or a LangChain chat model. Naming that class would import LangChain.
+ModelChoice = Annotated[Any, WithJsonSchema({"type": "string"})]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
+
+    model: ModelChoice = Field(default=None, description="The model, as provider:name.")
+    answer_model: ModelChoice = Field(default=None, description="Answers, if not `model`.")
+    judge: ModelChoice = Field(default=None, description="Judges answers that do not match.")
+    transcriber: str | None = Field(default=None, description="Turns speech into text first.")
+    n: int | None = Field(default=None, ge=1, description="Examples to learn from.")
+    k: int = Field(default=3, ge=0, description="Demonstrations in the prompt.")
+    answer_format: str | None = Field(default=None, description="What an answer looks like.")
+    meta_prompt: str | None = Field(default=None, description="Other wording for the inducer.")
+    review: bool = Field(default=False, description="Pause for approval of the instruction.")
+    max_calls: int | None = Field(default=None, ge=0, description="Most model calls.")
+    max_cost: float | None = Field(default=None, ge=0, description="Most US dollars.")
+    max_tokens: int | None = Field(default=None, ge=1, description="Most tokens in one reply.")
+    timeout: float = Field(default=120, gt=0, description="Seconds to wait for one reply.")
+    concurrency: int = Field(default=8, ge=1, le=1024, description="Most calls at once.")
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    matcher: SkipJsonSchema[Callable[[str, str], bool] | None] = None
+    # Takes the place of max_calls and max_cost where several runs share one limit.
+    budget: SkipJsonSchema[Budget | None] = None
+
+    @classmethod
+    def of(cls, **values: Any) -> "Settings":
+        """Settings from keyword arguments, where None means the default."""
+        if unknown := sorted(values.keys() - cls.model_fields.keys()):
+            raise InductLearnError(
+                f"There is no setting {unknown[0]!r}. There are: {', '.join(cls.model_fields)}."
+            )
+        try:
+            return cls(**{name: value for name, value in values.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InductLearnError(f"Setting {problem['loc'][0]}: {problem['msg']}.") from None
+
+    @classmethod
+    def from_context(cls, context: object) -> "Settings":
+        """A sub-graph is handed its parent's context as it is: None, a dict or any object."""
+        if isinstance(context, cls):
+            return context
+        if isinstance(context, Mapping):
+            return cls.of(**{name: context.get(name) for name in cls.model_fields})
+        return cls.of(**{name: getattr(context, name, None) for name in cls.model_fields})
+
+    @property
+    def named_model(self) -> Any:
+        return self.model or os.environ.get("INDUCT_LEARN_MODEL") or None
+
+    def open_budget(self, spent: Usage = NO_USAGE) -> Budget:
+        return self.budget or Budget(self.max_calls, self.max_cost, spent)
+
+
+class CallOptions(TypedDict, total=False):
+    """The settings that answering takes as keyword arguments."""
+
+    model: Any
+    transcriber: str | None
+    max_calls: int | None
+    max_cost: float | None
+    max_tokens: int | None
+    timeout: float | None
+    concurrency: int | None
+    requests_per_minute: float | None
+
+
+class LearnOptions(CallOptions, total=False):
+    """The settings that learning takes as keyword arguments."""
+
+    answer_model: Any
+    judge: Any
+    matcher: Callable[[str, str], bool] | None
+    n: int | None
+    k: int | None
+    answer_format: str | None
+    meta_prompt: str | None
+    budget: Budget | None

@@ -1,0 +1,37 @@
+"""Telling a model what the answer looks like and where in its reply to put it."""
+
+from typing import Literal, TypedDict
+
+from induct_learn.core import answer_set
+from induct_learn.prompts.prompt import AnswerStyle
+from induct_learn.prompts.templates import fill
+
+Reasoning = Literal["none", "by_steps", "freely", "by_strategy", "from_audio"]
+
+
+class ReplyFormat(TypedDict):
+    reply_format: str
+    answer_style: AnswerStyle
+
+
+def describe_answers(answers: list[str]) -> str:
+    if labels := answer_set.labels(answers):
+        separator = " | " if any("," in label for label in labels) else ", "
+        return fill("format_labels", labels=separator.join(labels))
+    if keys := answer_set.json_keys(answers):
+        return fill("format_json", keys=", ".join(keys))
+    if answer_set.are_numbers(answers):
+        return fill("format_number")
+    if answer_set.are_options(answers) and answers[0].startswith("("):
+        return fill("format_option", sample="(A)")
+    return ""
+
+
+def reply_format(reasoning: Reasoning, answers: list[str]) -> ReplyFormat:
+    # Only tags show exactly where a sentence or a paragraph starts and ends.
+    prose = any(map(answer_set.is_free_text, answers)) and not answer_set.json_keys(answers)
+    style: AnswerStyle = "bare" if reasoning == "none" else "line"
+    if prose or reasoning == "from_audio":
+        style = "tagged"
+    request = "" if reasoning == "none" else fill(f"reason_{reasoning}")
+    return {"reply_format": f"{request} {fill(f'answer_{style}')}".strip(), "answer_style": style}
