@@ -1,0 +1,1 @@
+"""Comparing methods and models on test items that learning never saw."""

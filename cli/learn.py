@@ -1,0 +1,130 @@
+"""`induct-learn learn`"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from induct_learn.cli import options as shared
+from induct_learn.cli.output import print_estimate, print_json, say, step_progress, usage_json
+from induct_learn.core.errors import BudgetSpent, InductLearnError
+
+METHOD_HELP = (
+    "auto, induct-learn, audio-induct, strategy-induct, induct, self-discover, human, few-shot, "
+    "zero-shot, zero-shot-cot or strategic-cot."
+)
+
+
+def learn(
+    task: Annotated[str, Option(help='The task in a short phrase, such as "ticket routing".')],
+    examples: Annotated[
+        str | None, Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input.")
+    ] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
+        "prompt.yaml"
+    ),
+    method: Annotated[str, Option(help=METHOD_HELP)] = "auto",
+    model: shared.ModelName = None,
+    answer_model: Annotated[str | None, Option(help="The model that will use the prompt.")] = None,
+    n: Annotated[int | None, Option("-n", min=1, help="Examples to learn from.")] = None,
+    k: Annotated[int | None, Option("-k", min=0, help="Demonstrations. Default: 3.")] = None,
+    demonstrations: Annotated[
+        Literal["none", "plain", "learned"] | None, Option(help="Instead of the method's own.")
+    ] = None,
+    instruction: Annotated[Path | None, Option(help="A file with your own instruction.")] = None,
+    answer_format: Annotated[str | None, Option(help="What an answer looks like.")] = None,
+    judge: shared.Judge = None,
+    matcher: shared.MatcherName = None,
+    transcriber: shared.Transcriber = None,
+    input_column: shared.InputColumn = None,
+    output_column: shared.OutputColumn = None,
+    audio_column: shared.AudioColumn = None,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    sheet: shared.Sheet = None,
+    as_json: shared.AsJson = False,
+    dry_run: shared.DryRun = False,
+    max_calls: shared.MaxCalls = None,
+    max_cost: shared.MaxCost = None,
+    max_tokens: shared.MaxTokens = None,
+    timeout: shared.Timeout = None,
+    concurrency: shared.Concurrency = None,
+    requests_per_minute: shared.RequestsPerMinute = None,
+) -> None:
+    """Learn a prompt from examples and save it."""
+    from induct_learn.core.files.columns import Columns
+    from induct_learn.core.files.examples import read_examples
+    from induct_learn.core.settings import LearnOptions, Settings
+
+    columns = Columns(
+        tuple(input_column or ()), output_column, audio_column, encoding, delimiter, sheet
+    )
+    rows = read_examples(examples, columns) if examples else []
+    own_instruction = shared.read_text(instruction)
+    if instruction and method == "auto":
+        method = "human"
+    _check_writable(output)
+    options: LearnOptions = {
+        "model": model,
+        "answer_model": answer_model,
+        "judge": judge,
+        "matcher": shared.load_matcher(matcher),
+        "transcriber": transcriber,
+        "n": n,
+        "k": k,
+        "answer_format": answer_format,
+        "max_calls": max_calls,
+        "max_cost": max_cost,
+        "max_tokens": max_tokens,
+        "timeout": timeout,
+        "concurrency": concurrency,
+        "requests_per_minute": requests_per_minute,
+    }
+
+    from induct_learn.cli.summary import summarise
+    from induct_learn.graphs import learning
+    from induct_learn.graphs.estimate import estimate_learning
+
+    estimate = estimate_learning(
+        rows, Settings.of(**options), method, demonstrations, own_instruction
+    )
+    if dry_run:
+        facts = {
+            "method": estimate.method,
+            "examples": len(rows),
+            "most_calls": estimate.most_calls,
+        }
+        print_estimate(estimate.usual, as_json, **facts)
+        return
+    if max_calls is not None and max_calls < estimate.fewest_calls:
+        raise BudgetSpent(
+            f"{method} needs at least {estimate.fewest_calls} calls for these examples. "
+            "Raise --max-calls, or lower -n."
+        )
+    with step_progress() as show:
+        prompt = learning.learn(
+            rows,
+            task,
+            method=method,
+            demonstrations=demonstrations,
+            instruction=own_instruction,
+            on_progress=show,
+            **options,
+        )
+    prompt.save(output)
+    say(summarise(prompt, rows, output, was_auto=method == "auto"))
+    if as_json and prompt.learned:
+        usage = usage_json(prompt.learned.usage)
+        print_json({"path": str(output), "prompt": prompt.to_dict(), "usage": usage})
+
+
+def _check_writable(output: Path) -> None:
+    """Before any call is paid for, and so that no other kind of file is overwritten."""
+    from induct_learn.prompts.file import is_prompt_file
+
+    folder = next(parent for parent in output.resolve().parents if parent.exists())
+    if output.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InductLearnError(f"Cannot write {output}. Give -o a file in a writable folder.")
+    if output.exists() and output.stat().st_size and not is_prompt_file(output):
+        raise InductLearnError(f"{output} exists and is not a prompt file. Choose another -o.")

@@ -1,0 +1,42 @@
+"""The entry point. Commands import models and graphs only when they run, so that help is quick."""
+
+import io
+import logging
+import sys
+
+import typer
+
+from induct_learn.cli.ask import ask
+from induct_learn.cli.learn import learn
+from induct_learn.cli.output import say
+from induct_learn.cli.show import show
+from induct_learn.core.errors import InductLearnError
+
+app = typer.Typer(
+    help="A few examples in, a readable and checked prompt out.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (learn, ask, show):
+    app.command()(command)
+
+
+class _Explain(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    logger = logging.getLogger("induct_learn")
+    logger.setLevel(logging.INFO)
+    logger.handlers, logger.propagate = [_Explain()], False
+    try:
+        app()
+    except InductLearnError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

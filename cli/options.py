@@ -1,0 +1,60 @@
+"""The options that several commands share."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from induct_learn.core.errors import InductLearnError
+
+PromptFile = Annotated[Path, Argument(metavar="PROMPT.yaml", help="A prompt file.")]
+
+ModelName = Annotated[
+    str | None,
+    Option(help="provider:name. Default: INDUCT_LEARN_MODEL, else the embedded local model."),
+]
+Transcriber = Annotated[
+    str | None, Option(help="Turn speech into text first, such as local:openai/whisper-base.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+DryRun = Annotated[bool, Option("--dry-run", help="State calls, tokens and cost; send nothing.")]
+MaxCalls = Annotated[int | None, Option(min=0, help="Stop before making more calls than this.")]
+MaxCost = Annotated[float | None, Option(min=0, help="Stop before spending more US dollars.")]
+MaxTokens = Annotated[int | None, Option(min=1, help="The most tokens in one reply.")]
+Timeout = Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 120.")]
+Concurrency = Annotated[int | None, Option(min=1, help="Calls at once. Default: 8.")]
+RequestsPerMinute = Annotated[float | None, Option(help="The most requests in a minute.")]
+
+Judge = Annotated[str | None, Option(help="A model that judges answers that do not match exactly.")]
+MatcherName = Annotated[
+    str | None, Option(metavar="MODULE:FUNCTION", help="Your own function(answer, expected).")
+]
+
+InputColumn = Annotated[list[str] | None, Option(help="The input's column. May be repeated.")]
+OutputColumn = Annotated[str | None, Option(help='The answers\' column, or "" if there is none.')]
+AudioColumn = Annotated[str | None, Option(help="The column that names each clip.")]
+Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1252.")]
+Delimiter = Annotated[str | None, Option(help="The character between a table's cells.")]
+Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
+
+
+def load_matcher(name: str | None) -> Any:
+    if name is None:
+        return None
+    module, _, function = name.partition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(importlib.import_module(module.removesuffix(".py")), function)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InductLearnError(f"--matcher {name} is not a MODULE:FUNCTION: {error}.") from None
+
+
+def read_text(path: Path | None) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig") if path else ""
+    except OSError as error:
+        raise InductLearnError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InductLearnError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -1,0 +1,65 @@
+"""Results go to stdout; progress and explanations go to stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from induct_learn.core.usage import Usage
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def usage_json(usage: Usage) -> dict[str, Any]:
+    counts = {name: value for name, value in asdict(usage).items() if name != "unpriced_calls"}
+    return counts | {"cost": usage.known_cost}
+
+
+def print_estimate(usage: Usage, as_json: bool, **facts: object) -> None:
+    if as_json:
+        print_json({"dry_run": True, **facts, **usage_json(usage)})
+        return
+    for name, value in facts.items():
+        print(f"{name.replace('_', ' ').capitalize()}: {value}")
+    print(f"Estimate: {usage}")
+    say("Nothing was sent. Tokens are estimates, and leave out a model's hidden reasoning.")
+
+
+@contextmanager
+def step_progress() -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Shows a graph's progress events: bars on a terminal, plain lines elsewhere."""
+    if not sys.stderr.isatty():
+        yield lambda event: say(_as_line(event))
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.SpinnerColumn(finished_text="✓"),
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True)) as bars:
+
+        def show(event: dict[str, Any]) -> None:
+            if event["done"] == 0:
+                bars.add_task(event["step"].replace("_", " "), total=None)
+            bars.update(bars.task_ids[-1], completed=event["done"], total=event["total"])
+
+        yield show
+
+
+def _as_line(event: dict[str, Any]) -> str:
+    step = event["step"].replace("_", " ")
+    return f"  {step}: {event['done']}/{event['total']}" if event["done"] else f"{step} ..."

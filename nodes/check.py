@@ -1,0 +1,85 @@
+"""The check against few-shot: the learned prompt is kept unless something plainer clearly wins."""
+
+from induct_learn.core.models.model import Model
+from induct_learn.core.models.steps import Step
+from induct_learn.core.settings import Settings
+from induct_learn.core.usage import Usage
+from induct_learn.nodes.answer_verification import verify
+from induct_learn.nodes.assemble_prompt import candidate_prompt
+from induct_learn.nodes.inference import as_data
+from induct_learn.nodes.pick_demonstrations import plain_examples
+from induct_learn.nodes.state import Item, Shown, State, Verdict, example_of, plan_of
+from induct_learn.prompts.record import Candidate, Check
+
+MARGIN = 2  # one example's lead is noise
+CALLS_WITHOUT_FALLBACKS = 25
+CALLS_WITH_FALLBACKS = 45
+EXAMPLES_IN_STATED_BUDGET = 9
+MOST_SPARES = 12
+ENOUGH_ITEMS = 6
+
+
+def check_against_few_shot(state: State, settings: Settings) -> Step[State]:
+    model = Model(settings.answer_model or settings.model, settings)
+    items = check_items(state, settings)
+    examples = [example_of(item, state) for item in items]
+    verdicts: dict[Candidate, list[Verdict]] = {}
+    for name in candidates(state):
+        prompt = candidate_prompt(state, name, shown_by(name, state, settings))
+        predictions = yield from prompt.answer(examples, model)
+        pairs = list(zip(map(as_data, predictions), examples, strict=True))
+        verdicts[name] = yield from verify(pairs, settings)
+
+    # An outage must not pass for a weak prompt.
+    fair = [at for at in range(len(items)) if all(v[at] != "failed" for v in verdicts.values())]
+    scores = {name: sum(v[at] == "correct" for at in fair) for name, v in verdicts.items()}
+    held_out = all(items[at] in state["spares"] for at in fair)
+    check = Check(items=len(fair), held_out=held_out, scores=scores, chosen=_winner(scores))
+    return {"check": check.model_dump() if fair else None}
+
+
+def use_plainer_prompt(state: State, settings: Settings) -> State:
+    name: Candidate = state["check"]["chosen"] if state["check"] else "few-shot"
+    return {"shown": shown_by(name, state, settings), "fallbacks": [*state["fallbacks"], name]}
+
+
+def candidates(state: State) -> list[Candidate]:
+    if any(one["reasoning"] for one in state["shown"]):
+        return ["learned", "instruction-with-examples", "few-shot"]
+    return ["learned", "few-shot"]
+
+
+def shown_by(name: Candidate, state: State, settings: Settings) -> list[Shown]:
+    if name == "learned":
+        return state["shown"]
+    # The same examples for every candidate leave the most to check on.
+    same: list[Shown] = [{"item": one["item"], "reasoning": ""} for one in state["shown"]]
+    return same or plain_examples(state, settings.k)
+
+
+def check_items(state: State, settings: Settings) -> list[Item]:
+    shown = [one["item"] for one in shown_by("few-shot", state, settings)]
+    spares = [item for item in state["spares"] if item not in shown][:MOST_SPARES]
+    seen = [item for item in state["chosen"] if item not in shown]
+    if plan_of(state)["method"] == "audio-induct" and not spares:
+        return []
+    # One or two spares could never show a clear lead, so seen examples make up the number.
+    items = spares + seen[: max(0, ENOUGH_ITEMS - len(spares))]
+
+    spent = Usage(**state["usage"])
+    cap = CALLS_WITH_FALLBACKS if state["fallbacks"] else CALLS_WITHOUT_FALLBACKS
+    count = len(candidates(state))
+    allowed = settings.open_budget(spent).calls_left / (2 if settings.judge else 1)
+    if (
+        not state["spares"]
+        and len(state["chosen"]) <= EXAMPLES_IN_STATED_BUDGET
+        and not settings.judge
+    ):
+        allowed = min(allowed, cap - spent.calls)
+    affordable = items[: int(min(allowed, count * len(items)) // count)]
+    return affordable if len(affordable) >= MARGIN else []
+
+
+def _winner(scores: dict[Candidate, int]) -> Candidate:
+    best = max(scores, key=lambda name: scores[name])
+    return best if scores[best] - scores["learned"] >= MARGIN else "learned"

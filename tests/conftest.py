@@ -1,0 +1,48 @@
+import os
+import sys
+from typing import NamedTuple
+
+import pytest
+from loopback import Provider
+from scripted import Scripted
+
+from induct_learn.cli.main import main
+from induct_learn.core.models import failures
+
+OUTSIDE_SETTINGS = ("LANGSMITH_", "LANGCHAIN_", "INDUCT_LEARN_", "OPENAI_", "GOOGLE_", "GEMINI_")
+
+# A developer's own keys, endpoints and tracing must never reach a test.
+for name in [name for name in os.environ if name.startswith(OUTSIDE_SETTINGS)]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    """A loopback provider that every client points at, scripted for ticket routing."""
+    server = Provider(Scripted())
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(failures, "FIRST_WAIT_SECONDS", 0.001)
+    yield server
+    server.close()
+    assert not server.unexpected
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs the command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["induct-learn", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Result(stop.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,79 @@
+"""Canned replies for the loopback provider, keyed by what a request asks for."""
+
+import csv
+
+MODEL = "openai:gpt-6-luna"
+TASK = "ticket routing"
+EXAMPLES = {
+    "I was charged twice": "billing",
+    "The app crashes on start": "technical",
+    "Where is my parcel?": "shipping",
+    "Please resend the invoice": "billing",
+    "Uploads hang at ninety percent": "technical",
+    "The box arrived crushed": "shipping",
+    "My coupon was not applied": "billing",
+    "Search shows a blank page": "technical",
+    "Can you deliver on Sunday?": "shipping",
+}
+PAIRS = list(EXAMPLES.items())
+INSTRUCTION = """Task Content: Send each ticket to a team.
+
+Input Format: A customer's message.
+
+Output Format: One team name.
+
+Operational Steps:
+1. Find the complaint.
+2. Name its team."""
+
+
+def kind_of(request):
+    """induction, section, strategy, discover, judge, practice or answer."""
+    for kind, sign in {
+        "induction": "Task Content: one sentence",
+        "section": "do not repeat any example",
+        "strategy": "Give the approach only",
+        "discover": "ways of reasoning",
+        "judge": "<candidate>",
+    }.items():
+        if sign in request.last:
+            return kind
+    return "practice" if request.last.startswith("Input:") else "answer"
+
+
+class Scripted:
+    """A model that knows `answers`. A keyword such as `practice=fn` replaces one kind of reply."""
+
+    def __init__(self, answers=EXAMPLES, **replies):
+        self.answers = answers
+        self.replies = replies
+
+    def __call__(self, request):
+        kind = kind_of(request)
+        reply = self.replies.get(kind, getattr(self, kind))
+        return reply(request) if callable(reply) else reply
+
+    induction = INSTRUCTION
+    section = "Look at what the customer needs."
+    strategy = "Find the complaint, then its team."
+    discover = "1. Find the complaint.\n2. Name its team."
+    judge = "no"
+
+    def truth(self, request):
+        return self.answers[max((key for key in self.answers if key in request.last), key=len)]
+
+    def answer(self, request, given=None):
+        given = given or self.truth(request)
+        if "<final_answer>" in request.text:
+            return f"<deduction>Thought it over.</deduction><final_answer>{given}</final_answer>"
+        if "Final answer:" in request.text:
+            return f"Thought it over.\nFinal answer: {given}"
+        return given
+
+    practice = answer
+
+
+def write_csv(path, rows=PAIRS, header=("input", "output")):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
