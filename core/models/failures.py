@@ -6,6 +6,9 @@ import re
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import Literal
+
+Fault = Literal["busy", "unreachable", "broken"]
 
 ATTEMPTS = 6
 FIRST_WAIT_SECONDS = 0.5
@@ -46,6 +49,15 @@ def is_passing(error: BaseException) -> bool:
         or status in (408, 429)
         or status >= 500
     )
+
+
+def fault(error: BaseException) -> Fault | None:
+    if not is_passing(error):
+        return None
+    if _status(error) == 429:
+        return "busy"
+    kinds = {type(one).__name__ for one in (error, error.__cause__)}
+    return "unreachable" if kinds & {"ConnectError", "ConnectTimeout"} else "broken"
 
 
 def seconds_to_wait(error: BaseException, attempt: int) -> float:

@@ -35,6 +35,8 @@ class Reply:
     usage: Usage
     problem: str | None = None  # why the text cannot be trusted
     failed: bool = False  # the call broke, so there is no reply at all
+    fault: failures.Fault | None = None  # set if the provider is to blame, not the request
+    retry_after: float = 0  # seconds
 
 
 class Model:
@@ -50,6 +52,11 @@ class Model:
         local = self.provider == "local"
         self.max_tokens = settings.max_tokens or (LOCAL_MAX_TOKENS if local else HOSTED_MAX_TOKENS)
         self.concurrency = 1 if local else settings.concurrency
+
+    @property
+    def makeup(self) -> tuple[Any, str | None]:
+        """The model as it was chosen, and the transcriber in front of it."""
+        return self._choice, self._settings.transcriber
 
     def call(self, messages: list[Message], budget: Budget) -> Reply:
         from tenacity import Retrying
@@ -197,7 +204,8 @@ class Model:
             )
         elif failures.is_passing(error):
             detail = f"no reply after {failures.ATTEMPTS} attempts. ({detail})"
-        return Reply("", Usage(calls=1), f"{self.name}: {detail}", failed=True)
+        fault, wait = failures.fault(error), failures.seconds_to_wait(error, failures.ATTEMPTS)
+        return Reply("", Usage(calls=1), f"{self.name}: {detail}", True, fault, wait)
 
 
 def _retries() -> dict[str, Any]:
