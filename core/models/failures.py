@@ -19,6 +19,7 @@ _BAD_KEY = re.compile(r"API.KEY.(not valid|invalid|expired)", re.I)
 _BAD_MODEL = re.compile(r"invalid.model|model_not_found", re.I)
 _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|PerDay|limit: 0\b")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+_model_keys: dict[str, str] = {}
 
 
 def lasting_cause(error: BaseException) -> str | None:
@@ -72,10 +73,22 @@ def describe(error: BaseException) -> str:
 
 
 def without_secrets(text: str) -> str:
-    for name, value in os.environ.items():
-        if len(value) >= 8 and _SECRET_NAME.search(name):
-            text = text.replace(value, f"[{name}]")
+    for secret, name in known_secrets().items():
+        text = text.replace(secret, f"[{name}]")
     return text
+
+
+def known_secrets() -> dict[str, str]:
+    """Each key that this process is known to hold, with a name to show in its place."""
+    named = {value: name for name, value in os.environ.items() if _SECRET_NAME.search(name)}
+    return {key: name for key, name in (_model_keys | named).items() if len(key) >= 8}
+
+
+def remember_keys(chat: object) -> None:
+    """A caller's own chat model may hold a key that is in no variable."""
+    for name, value in vars(chat).items():
+        if hasattr(value, "get_secret_value"):
+            _model_keys[value.get_secret_value()] = name
 
 
 def _response(error: BaseException) -> object:
