@@ -1,5 +1,6 @@
 """One builder turns a row of the method table into that method's state graph."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -17,6 +18,7 @@ from induct_learn.nodes.check import check_against_few_shot, use_plainer_prompt
 from induct_learn.nodes.cot_rewriting import cot_rewriting
 from induct_learn.nodes.induction_by_section import induction_by_section
 from induct_learn.nodes.inference import inference
+from induct_learn.nodes.inline import Inline
 from induct_learn.nodes.instruction_induction import instruction_induction
 from induct_learn.nodes.ladder import fill_with_examples, instruction_repair, use_spares
 from induct_learn.nodes.node import Node, as_runnable
@@ -26,7 +28,7 @@ from induct_learn.nodes.review import review_instruction
 from induct_learn.nodes.state import Demonstrations, Input, Output, State
 from induct_learn.nodes.strategy_generation import strategy_generation
 
-Builder = StateGraph[State, Settings, Input, Output]
+Router = Callable[[State], str]
 Graph = CompiledStateGraph[State, Settings, Input, Output]
 
 DEMONSTRATION_STEPS: dict[Demonstrations, tuple[Node, ...]] = {
@@ -34,6 +36,25 @@ DEMONSTRATION_STEPS: dict[Demonstrations, tuple[Node, ...]] = {
     "plain": (pick_examples,),
     "learned": (cot_rewriting, answer_verification, pick_chains),
 }
+
+
+class Builder(StateGraph[State, Settings, Input, Output]):
+    """How nodes and routers join a graph. The server's builder puts its guard round each."""
+
+    def add_step(self, name: str, node: Node) -> None:
+        self.add_node(name, as_runnable(node, name))
+
+    def add_router(self, source: str, router: Router, paths: dict[Any, str]) -> None:
+        self.add_conditional_edges(source, Inline(router), paths)
+
+    def add_start(self, read: Node) -> None:
+        self.add_step("read_input", read)
+        self.add_edge(START, "read_input")
+
+    def add_finish(self) -> str:
+        """Adds the end of learning, and returns its last node."""
+        self.add_step("assemble_prompt", assemble_prompt)
+        return "assemble_prompt"
 
 
 def build_graph(
@@ -44,23 +65,23 @@ def build_graph(
 ) -> Graph:
     """A method's compiled graph. `demonstrations` replaces the kind that the method uses."""
     name, row = find_method(method, demonstrations)
-    graph: Builder = StateGraph(State, Settings, input_schema=Input, output_schema=Output)
-    choose = partial(choose_recipe, name, row)
-    graph.add_node("read_input", as_runnable(partial(read_input, choose), "read_input"))
-    _add(graph, assemble_prompt, inference)
+    graph = Builder(State, Settings, input_schema=Input, output_schema=Output)
+    return lay_out(graph, name, row).compile(checkpointer, name=name)
 
+
+def lay_out(graph: Builder, name: str, row: Method) -> Builder:
+    graph.add_start(partial(read_input, partial(choose_recipe, name, row)))
     answering: dict[Any, str] = {"questions": "inference", "done": END}
-    graph.add_edge(START, "read_input")
     if name == "auto":
         _add_auto(graph)
         learning = {"learn": "instruction_induction", "no answers": "strategy_generation"}
-        graph.add_conditional_edges("read_input", routers.learn_by_data, learning | answering)
+        graph.add_router("read_input", routers.learn_by_data, learning | answering)
     else:
         learning = {"learn": _add_method(graph, row)}
-        graph.add_conditional_edges("read_input", routers.learn_or_answer, learning | answering)
-    graph.add_conditional_edges("assemble_prompt", routers.any_questions, answering)
-    graph.add_edge("inference", END)
-    return graph.compile(checkpointer, name=name)
+        graph.add_router("read_input", routers.learn_or_answer, learning | answering)
+    graph.add_router(graph.add_finish(), routers.any_questions, answering)
+    _chain(graph, [*_add(graph, inference), END])
+    return graph
 
 
 def _add_method(graph: Builder, method: Method) -> str:
@@ -74,7 +95,7 @@ def _add_method(graph: Builder, method: Method) -> str:
     if method.steps[-1] is instruction_induction:
         _add_validation(graph, then=later[0], otherwise="no_instruction")
     else:
-        graph.add_conditional_edges(steps[-1], routers.wants_review, _add_review(graph, later[0]))
+        graph.add_router(steps[-1], routers.wants_review, _add_review(graph, later[0]))
     return steps[0]
 
 
@@ -87,10 +108,10 @@ def _add_auto(graph: Builder) -> None:
         "check": "check_against_few_shot",
         "nothing to check on": "assemble_prompt",
     }
-    graph.add_conditional_edges(
+    graph.add_router(
         "instruction_ready", routers.wants_practice, {"practise": "cot_rewriting"} | checking
     )
-    graph.add_conditional_edges(
+    graph.add_router(
         "instruction_failed",
         routers.can_fall_back,
         {"answers": "use_plainer_prompt", "no answers": "no_instruction"},
@@ -99,7 +120,7 @@ def _add_auto(graph: Builder) -> None:
     # The insufficient-k ladder: spares, then a repair, then plain examples.
     _chain(graph, _add(graph, use_spares, cot_rewriting, answer_verification))
     _add(graph, instruction_repair, pick_chains, fill_with_examples)
-    graph.add_conditional_edges(
+    graph.add_router(
         "answer_verification",
         routers.enough_chains,
         {
@@ -109,18 +130,18 @@ def _add_auto(graph: Builder) -> None:
             "nothing left": "pick_chains",
         },
     )
-    graph.add_conditional_edges(
+    graph.add_router(
         "instruction_repair",
         routers.was_repaired,
         {"repaired": "cot_rewriting", "unchanged": "pick_chains"},
     )
-    graph.add_conditional_edges(
+    graph.add_router(
         "pick_chains", routers.enough_demonstrations, {"too few": "fill_with_examples"} | checking
     )
-    graph.add_conditional_edges("fill_with_examples", routers.can_check, checking)
+    graph.add_router("fill_with_examples", routers.can_check, checking)
 
     _add(graph, check_against_few_shot, use_plainer_prompt)
-    graph.add_conditional_edges(
+    graph.add_router(
         "check_against_few_shot",
         routers.check_winner,
         {"learned holds": "assemble_prompt", "plainer wins": "use_plainer_prompt"},
@@ -132,12 +153,12 @@ def _add_validation(graph: Builder, then: str, otherwise: str) -> None:
     """An invalid instruction is asked for once more, then one section at a time."""
     _add(graph, induction_by_section, no_instruction)
     valid = _add_review(graph, then)
-    graph.add_conditional_edges(
+    graph.add_router(
         "instruction_induction",
         routers.validate_instruction,
         valid | {"invalid": "instruction_induction", "invalid twice": "induction_by_section"},
     )
-    graph.add_conditional_edges(
+    graph.add_router(
         "induction_by_section", routers.validate_sections, valid | {"unusable": otherwise}
     )
 
@@ -149,7 +170,7 @@ def _add_review(graph: Builder, then: str) -> dict[Any, str]:
 
 def _add(graph: Builder, *nodes: Node) -> list[str]:
     for node in nodes:
-        graph.add_node(node.__name__, as_runnable(node, node.__name__))
+        graph.add_step(node.__name__, node)
     return [node.__name__ for node in nodes]
 
 

@@ -1,15 +1,15 @@
-"""The graphs that `langgraph.json` lists."""
+"""The graphs that `langgraph.json` lists. Each keeps to the operator's policy."""
 
-from induct_learn.graphs.builder import build_graph
+from induct_learn.graphs.server.builder import served_graph
 
-auto = build_graph("auto")
-induct_learn = build_graph("induct-learn")
-audio_induct = build_graph("audio-induct")
-strategy_induct = build_graph("strategy-induct")
-induct = build_graph("induct")
-self_discover = build_graph("self-discover")
-human = build_graph("human")
-few_shot = build_graph("few-shot")
-zero_shot = build_graph("zero-shot")
-zero_shot_cot = build_graph("zero-shot-cot")
-strategic_cot = build_graph("strategic-cot")
+auto = served_graph("auto")
+induct_learn = served_graph("induct-learn")
+audio_induct = served_graph("audio-induct")
+strategy_induct = served_graph("strategy-induct")
+induct = served_graph("induct")
+self_discover = served_graph("self-discover")
+human = served_graph("human")
+few_shot = served_graph("few-shot")
+zero_shot = served_graph("zero-shot")
+zero_shot_cot = served_graph("zero-shot-cot")
+strategic_cot = served_graph("strategic-cot")

@@ -3,27 +3,34 @@
 import inspect
 import itertools
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import asdict
 
-from langchain_core.runnables import RunnableLambda
+from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
 from induct_learn.core.models.model import Reply
 from induct_learn.core.models.steps import Step, adrive, drive
-from induct_learn.core.settings import Settings
+from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
+from induct_learn.nodes.inline import Inline
 from induct_learn.nodes.state import State
 
 # A node takes the state and the settings and returns the keys it changed. One that needs a
 # model is a step: it yields its calls on the way.
 Node = Callable[[State, Settings], State | Step[State]]
 
+# Set by a served graph, where the run's context is only what the caller asked for.
+granted_settings: ContextVar[Settings | None] = ContextVar("granted_settings", default=None)
+
 
 def current_settings() -> Settings:
-    return Settings.from_context(get_runtime().context)
+    own = get_config()["configurable"].get(OWN_SETTINGS)  # put there by `with_settings`
+    context = own if isinstance(own, Settings) else get_runtime().context
+    return granted_settings.get() or Settings.from_context(context)
 
 
-def as_runnable(node: Node, name: str) -> RunnableLambda[State, State]:
+def as_runnable(node: Node, name: str) -> Inline[State, State]:
     def plain(state: State) -> State:
         update = node(state, current_settings())
         assert isinstance(update, dict)
@@ -38,8 +45,8 @@ def as_runnable(node: Node, name: str) -> RunnableLambda[State, State]:
         return await adrive(visit.step, visit.budget, visit.observe) | visit.totals()
 
     if inspect.isgeneratorfunction(node):
-        return RunnableLambda(run, afunc=arun, name=name)
-    return RunnableLambda(plain, name=name)
+        return Inline(run, arun, name)
+    return Inline(plain, name=name)
 
 
 class _Visit:

@@ -1,0 +1,109 @@
+"""The operator's policy: which models a caller may use, and how much of them."""
+
+import os
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.models.model import HOSTED_MAX_TOKENS, Model
+from induct_learn.core.settings import DEFAULT_MODEL, Settings
+
+PREFIX = "INDUCT_LEARN_"
+
+# Each setting that has a ceiling, and the field of the policy that holds it.
+CEILINGS = {
+    "n": "max_examples",
+    "k": "max_examples",
+    "max_calls": "max_calls",
+    "max_cost": "max_cost",
+    "max_tokens": "max_tokens",
+    "concurrency": "max_concurrency",
+    "timeout": "max_timeout",
+}
+# The rest are left out: Python objects, and a rate that could hold a worker for days.
+FROM_CALLERS = {
+    *CEILINGS,
+    *("model", "answer_model", "judge", "transcriber", "answer_format", "meta_prompt", "review"),
+}
+
+
+class Policy(BaseModel, frozen=True, allow_inf_nan=False):
+    """Each field is set by the variable of its name, such as INDUCT_LEARN_MAX_CALLS."""
+
+    model: str | None = None
+    allowed_models: tuple[str, ...] = ()
+    allowed_transcribers: tuple[str, ...] = ()
+    max_examples: int = Field(default=200, ge=0)
+    max_questions: int = Field(default=100, ge=0)
+    max_characters: int = Field(default=20_000, ge=1)
+    max_request_characters: int = Field(default=200_000, ge=1)
+    max_clip_bytes: int = Field(default=5_000_000, ge=0)
+    max_audio_seconds: float = Field(default=900, ge=0)
+    max_calls: int = Field(default=200, ge=0)
+    # Unset, because a limit on cost rules out every model whose price is not known.
+    max_cost: float | None = Field(default=None, ge=0)
+    max_tokens: int = Field(default=HOSTED_MAX_TOKENS, ge=1)
+    max_concurrency: int = Field(default=8, ge=1)
+    max_timeout: float = Field(default=120, gt=0)
+
+    @field_validator("allowed_models", "allowed_transcribers", mode="before")
+    @classmethod
+    def _split(cls, names: Any) -> Any:
+        return names.replace(",", " ").split() if isinstance(names, str) else names
+
+    @property
+    def models(self) -> list[str]:
+        """The first is the default."""
+        named = dict.fromkeys(filter(None, (self.model, *self.allowed_models)))
+        return list(named) or [DEFAULT_MODEL]
+
+    def grant(self, asked: Settings) -> Settings:
+        """The settings that a run gets. Asking for too much is refused, not quietly lowered."""
+        values = {name: getattr(asked, name) for name in FROM_CALLERS}
+        for name in ("model", "answer_model", "judge", "transcriber"):
+            values[name] = self._allowed(name, values[name])
+        values["model"] = values["model"] or self.models[0]
+        for name, limit in CEILINGS.items():
+            # A form sends every default, so a default is not taken as a request.
+            if values[name] != Settings.model_fields[name].default:
+                self.require(limit, values[name], f"`{name}` is")
+            elif (most := getattr(self, limit)) is not None and name not in ("n", "max_tokens"):
+                values[name] = most if values[name] is None else min(values[name], most)
+        # Each model has its own default for max_tokens, which stands if it is within the limit.
+        models = filter(None, (values["model"], values["answer_model"], values["judge"]))
+        if any(Model(one, asked).max_tokens > self.max_tokens for one in models):
+            values["max_tokens"] = self.max_tokens
+        for name in ("answer_format", "meta_prompt"):
+            self.require("max_characters", len(values[name] or ""), f"The length of `{name}` is")
+        return Settings.of(**values)
+
+    def require(self, limit: str, amount: float, what: str) -> None:
+        most = getattr(self, limit)
+        if most is not None and not amount <= most:
+            raise InductLearnError(
+                f"{what} {amount:,}, and this server allows {most:,}. "
+                f"Lower it, or ask the operator to raise {PREFIX}{limit.upper()}."
+            )
+
+    def _allowed(self, setting: str, choice: Any) -> Any:
+        kind = "TRANSCRIBERS" if setting == "transcriber" else "MODELS"
+        allowed = self.allowed_transcribers if setting == "transcriber" else self.models
+        if choice and choice not in allowed:
+            raise InductLearnError(
+                f"This server does not allow that `{setting}` (it allows "
+                f"{', '.join(allowed) or 'none'}). Its operator sets {PREFIX}ALLOWED_{kind}."
+            )
+        return choice or None
+
+
+@cache
+def operator_policy() -> Policy:
+    given = {name: os.environ.get(PREFIX + name.upper()) for name in Policy.model_fields}
+    try:
+        return Policy.model_validate({name: value for name, value in given.items() if value})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        variable = PREFIX + str(problem["loc"][0]).upper()
+        raise InductLearnError(f"{variable}: {problem['msg']}.") from None

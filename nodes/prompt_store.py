@@ -1,0 +1,96 @@
+"""Named, versioned prompts in the server's Store, kept apart for each caller."""
+
+import re
+import secrets
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from langgraph.channels import EphemeralValue
+from langgraph.runtime import get_runtime
+from langgraph.store.base import BaseStore
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.nodes.state import Input, Output, State
+
+LATEST = "latest"  # the key of the item that points at the newest version
+
+
+class Stored(TypedDict):
+    name: str
+    version: str
+
+
+class ServedInput(Input, total=False):
+    name: Annotated[
+        str,
+        Field(description="With a task, saves the prompt. With only questions, loads it."),
+        EphemeralValue,
+    ]
+    version: Annotated[str, Field(description="To load, if not the latest."), EphemeralValue]
+
+
+class ServedOutput(Output, total=False):
+    stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
+
+
+class ServedState(State, ServedInput, ServedOutput, total=False):
+    save_as: str | None
+    # The context that the run began with. A server does not pass it again on resuming.
+    began_with: dict[str, Any]
+
+
+def load_prompt(state: ServedState) -> ServedState:
+    """Loads the named prompt, or notes the name if this run learns one."""
+    name, version = state.get("name"), state.get("version")
+    learning = state.get("task") or state.get("examples") or state.get("instruction")
+    if version and (learning or not name):
+        raise InductLearnError("A `version` is for loading: give it with `name` and `questions`.")
+    if not name:
+        return {"stored": None, "save_as": None}
+    namespace = _namespace(name)  # a bad name is refused before anything is spent
+    if learning:
+        return {"stored": None, "save_as": name}
+
+    if not version or version == LATEST:
+        version = _read(namespace, LATEST).get("version")
+    if not version:
+        raise InductLearnError(
+            f"You have no prompt named {name!r}. Learn it first: give `name`, `task` and examples."
+        )
+    if not (prompt := _read(namespace, str(version))):
+        raise InductLearnError(
+            f"The prompt {name!r} has no version {version!r}. Leave `version` out for the latest."
+        )
+    return {"prompt": prompt, "stored": {"name": name, "version": version}, "save_as": None}
+
+
+def save_prompt(state: ServedState) -> ServedState:
+    if not (name := state.get("save_as")):
+        return {}
+    # A Store has no compare-and-set, so two servers counting 1, 2, 3 could both write 3.
+    version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+    _store().put(_namespace(name), version, state["prompt"], index=False)
+    _store().put(_namespace(name), LATEST, {"version": version}, index=False)
+    return {"stored": {"name": name, "version": version}}
+
+
+def _namespace(name: object) -> tuple[str, ...]:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise InductLearnError("A prompt's `name` is 1 to 64 letters, digits, - or _.")
+    server = get_runtime().server_info
+    # The same prefix that the /store API gets, from our auth hook or from Aegra itself.
+    caller = ("users", server.user.identity) if server and server.user else ()
+    return (*caller, "prompts", name)
+
+
+def _read(namespace: tuple[str, ...], key: str) -> dict[str, Any]:
+    item = _store().get(namespace, key)
+    return item.value if item else {}
+
+
+def _store() -> BaseStore:
+    store = get_runtime().store
+    assert store is not None, "every LangGraph server supplies a store"
+    return store
