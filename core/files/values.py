@@ -46,6 +46,11 @@ def as_text(value: Any, origin: str) -> str:
     return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
 
 
+def as_json(value: Any, origin: str) -> str:
+    """The value as JSON, with each number spelled as it was typed."""
+    return _spell(value, origin, depth=0)
+
+
 def _spell(value: Any, origin: str, depth: int) -> str:
     if depth > limits.NESTING:
         raise limits.too_deep(origin)
