@@ -9,7 +9,10 @@ import typer
 from induct_learn.cli.ask import ask
 from induct_learn.cli.learn import learn
 from induct_learn.cli.output import say
+from induct_learn.cli.push import push
+from induct_learn.cli.run import run
 from induct_learn.cli.show import show
+from induct_learn.core import tracing
 from induct_learn.core.errors import InductLearnError
 
 app = typer.Typer(
@@ -19,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (learn, ask, show):
+for command in (learn, ask, run, show, push):
     app.command()(command)
 
 
@@ -40,3 +43,5 @@ def main() -> None:
     except InductLearnError as error:
         say(f"Error: {error}")
         sys.exit(1)
+    finally:
+        tracing.flush()

@@ -9,5 +9,16 @@ class ModelUnusable(InductLearnError):
     """A failure that every further call would repeat, such as a wrong key or no quota."""
 
 
+class NoAnswer(InductLearnError):
+    """Raised where only an answer will do. `status` is `unanswered` or `failed`."""
+
+    def __init__(self, status: str, reason: str | None) -> None:
+        super().__init__(status, reason)
+        self.status, self.reason = status, reason
+
+    def __str__(self) -> str:
+        return f"No answer ({self.status}): {self.reason}"
+
+
 class BudgetSpent(InductLearnError):
     """The next call would pass the limit on calls or on cost."""

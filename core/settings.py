@@ -8,9 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSche
 from pydantic.json_schema import SkipJsonSchema
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.models.providers import is_chat_model
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+OWN_SETTINGS = "induct_learn"  # the field of a parent graph's context that is ours
 
 # A `provider:name` string or a LangChain chat model. Naming that class would import LangChain.
 ModelChoice = Annotated[Any, WithJsonSchema({"type": "string"})]
@@ -53,12 +55,20 @@ class Settings(BaseModel):
 
     @classmethod
     def from_context(cls, context: object) -> "Settings":
-        """A sub-graph is handed its parent's context as it is: None, a dict or any object."""
+        """A sub-graph is handed its parent's context as it is: None, a dict or any object.
+
+        A parent's `k` or `timeout` means something else, so ours are read from one field. Only
+        its `model` is borrowed, and only if that is plainly a chat model.
+        """
         if isinstance(context, cls):
             return context
-        if isinstance(context, Mapping):
-            return cls.of(**{name: context.get(name) for name in cls.model_fields})
-        return cls.of(**{name: getattr(context, name, None) for name in cls.model_fields})
+        own, model = _field(context, OWN_SETTINGS) or {}, _field(context, "model")
+        if not isinstance(own, cls | Mapping):
+            raise InductLearnError(f"The context's `{OWN_SETTINGS}` should be a dict of settings.")
+        settings = own if isinstance(own, cls) else cls.of(**own)
+        if settings.model is None and is_chat_model(model):
+            return settings.model_copy(update={"model": model})
+        return settings
 
     @property
     def named_model(self) -> Any:
@@ -66,6 +76,10 @@ class Settings(BaseModel):
 
     def open_budget(self, spent: Usage = NO_USAGE) -> Budget:
         return self.budget or Budget(self.max_calls, self.max_cost, spent)
+
+
+def _field(context: object, name: str) -> Any:
+    return context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
 
 
 class CallOptions(TypedDict, total=False):

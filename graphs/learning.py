@@ -4,16 +4,21 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, Unpack
 
+from langgraph.types import StreamMode
+
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.files.examples import Examples, read_examples
 from induct_learn.core.settings import LearnOptions, Settings
+from induct_learn.core.tracing import redacted
 from induct_learn.graphs.builder import build_graph
 from induct_learn.nodes.state import Demonstrations, ExampleData, Input
 from induct_learn.prompts.prompt import Prompt
 
 # Told {"step": node name, "done": calls finished, "total": calls in the step, if known}.
 Progress = Callable[[dict[str, Any]], None]
+
+_EVENTS: list[StreamMode] = ["custom", "updates"]
 
 
 def learn(
@@ -27,14 +32,13 @@ def learn(
     on_progress: Progress | None = None,
     **options: Unpack[LearnOptions],
 ) -> Prompt:
-    """Learn a prompt from a file of examples, or from dicts, pairs or `Example`s."""
+    """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s."""
     graph = build_graph(method, demonstrations=demonstrations)
     given = graph_input(_read(examples, columns), task, instruction)
     run = _Run(on_progress)
-    for event in graph.stream(
-        given, context=Settings.of(**options), stream_mode=["custom", "updates"]
-    ):
-        run.see(event)
+    with redacted():
+        for event in graph.stream(given, context=Settings.of(**options), stream_mode=_EVENTS):
+            run.see(event)
     return run.prompt
 
 
@@ -51,14 +55,12 @@ async def alearn(
 ) -> Prompt:
     """The async twin of `learn`."""
     graph = build_graph(method, demonstrations=demonstrations)
-    read = await asyncio.to_thread(_read, examples, columns)
+    given = graph_input(await asyncio.to_thread(_read, examples, columns), task, instruction)
     run = _Run(on_progress)
-    async for event in graph.astream(
-        graph_input(read, task, instruction),
-        context=Settings.of(**options),
-        stream_mode=["custom", "updates"],
-    ):
-        run.see(event)
+    with redacted():
+        events = graph.astream(given, context=Settings.of(**options), stream_mode=_EVENTS)
+        async for event in events:
+            run.see(event)
     return run.prompt
 
 

@@ -4,6 +4,7 @@ from induct_learn.core.answer_set import is_free_text
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
+from induct_learn.core.tracing import describe_graph_run
 from induct_learn.core.usage import Usage
 from induct_learn.nodes.state import Shown, State, example_of, known_answers, passed, plan_of
 from induct_learn.prompts.formats import Reasoning, reply_format
@@ -20,7 +21,9 @@ def assemble_prompt(state: State, settings: Settings) -> State:
     elif "instruction-with-examples" in state["fallbacks"]:
         name = "instruction-with-examples"
     prompt = candidate_prompt(state, name, state["shown"])
-    return {"prompt": prompt.model_copy(update={"learned": _record(state, settings)}).to_dict()}
+    prompt = prompt.model_copy(update={"learned": _record(state, settings)})
+    describe_graph_run(prompt.trace_metadata())
+    return {"prompt": prompt.to_dict()}
 
 
 def no_instruction(state: State, settings: Settings) -> State:

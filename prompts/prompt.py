@@ -15,7 +15,10 @@ from induct_learn.core.message import Message, assistant, estimate_tokens, syste
 from induct_learn.core.models.model import Model, Reply
 from induct_learn.core.models.steps import Call, Step, adrive, drive
 from induct_learn.core.prediction import Prediction
+from induct_learn.core.runs.batch import Batch
+from induct_learn.core.runs.replies import areplies, replies
 from induct_learn.core.settings import CallOptions, Settings
+from induct_learn.core.tracing import atraced, traced
 from induct_learn.core.usage import Usage
 from induct_learn.prompts import file
 from induct_learn.prompts.record import Data, Record
@@ -89,24 +92,68 @@ class Prompt(Data):
     def ask(
         self, question: str = "", *, audio: Audio | None = None, **options: Unpack[CallOptions]
     ) -> Prediction:
-        return self.batch([Example(question, audio=_as_clip(audio))], **options)[0]
+        def infer(asked: Example) -> Prediction:
+            settings = Settings.of(**options)
+            return drive(self.answer([asked], self.answerer(settings)), settings.open_budget())[0]
+
+        asked = Example(question, audio=_as_clip(audio))
+        return traced("inference", infer, asked, self.trace_metadata())
 
     async def aask(
         self, question: str = "", *, audio: Audio | None = None, **options: Unpack[CallOptions]
     ) -> Prediction:
-        return (await self.abatch([Example(question, audio=_as_clip(audio))], **options))[0]
+        async def infer(asked: Example) -> Prediction:
+            settings = Settings.of(**options)
+            step = self.answer([asked], self.answerer(settings))
+            return (await adrive(step, settings.open_budget()))[0]
+
+        asked = Example(question, audio=_as_clip(audio))
+        return await atraced("inference", infer, asked, self.trace_metadata())
 
     def batch(
-        self, questions: Iterable[str | Example], **options: Unpack[CallOptions]
+        self,
+        questions: Iterable[str | Example],
+        *,
+        journal: str | os.PathLike[str] | None = None,
+        **options: Unpack[CallOptions],
     ) -> list[Prediction]:
-        settings = Settings.of(**options)
-        return drive(self.answer(questions, self.answerer(settings)), settings.open_budget())
+        """One prediction for each question, in order.
+
+        With a `journal` file, a repeat pays only for what is missing or failed. If a limit or the
+        provider stops the batch after some answers, the rest come back as `failed`.
+        """
+        settings, batch = Settings.of(**options), Batch(questions, self.request)
+        model, budget = self.answerer(settings), settings.open_budget()
+        with batch.keeping_answers():
+            for reply in replies(batch.requests, model, budget, journal, fill_in=True):
+                batch.replies.append(reply)
+        return batch.predictions(self.read)
 
     async def abatch(
-        self, questions: Iterable[str | Example], **options: Unpack[CallOptions]
+        self,
+        questions: Iterable[str | Example],
+        *,
+        journal: str | os.PathLike[str] | None = None,
+        **options: Unpack[CallOptions],
     ) -> list[Prediction]:
-        settings = Settings.of(**options)
-        return await adrive(self.answer(questions, self.answerer(settings)), settings.open_budget())
+        settings, batch = Settings.of(**options), Batch(questions, self.request)
+        model, budget = self.answerer(settings), settings.open_budget()
+        with batch.keeping_answers():
+            async for reply in areplies(batch.requests, model, budget, journal, fill_in=True):
+                batch.replies.append(reply)
+        return batch.predictions(self.read)
+
+    def trace_metadata(self) -> dict[str, Any]:
+        """What a trace can be filtered by."""
+        record = self.learned or Record(model="")
+        return {
+            "method": self.method,
+            "task": self.task,
+            "n": len(record.learned_from),
+            "k": len(self.demonstrations),
+            "pass_rate": record.pass_rate,
+            "fallbacks": record.fallbacks,
+        }
 
     def answerer(self, settings: Settings) -> Model:
         """The model that will answer. The file never chooses where data goes."""

@@ -9,7 +9,7 @@ from typing import Any
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.files import chat, limits
+from induct_learn.core.files import chat, dataset, limits
 from induct_learn.core.files.columns import AUTOMATIC, Columns, fold
 from induct_learn.core.files.layout import Layout, cell, choose_layout, clip_path
 from induct_learn.core.files.objects import OWN_LAYOUT, python_records
@@ -23,8 +23,12 @@ Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple
 def read_examples(
     source: Examples, columns: Columns = AUTOMATIC, *, as_test_set: bool = False
 ) -> list[Example]:
-    """Read a path, standard input for "-", or Python items. A test set keeps its repeats."""
-    if isinstance(source, str | os.PathLike):
+    """Read a path, "-", "langsmith:NAME" or Python items. A test set keeps its repeats."""
+    if isinstance(source, str) and source.startswith(dataset.PREFIX):
+        name, folder = source, Path()
+        rows, columns = dataset.read_dataset(source, columns)
+        records = _hold(rows, name)
+    elif isinstance(source, str | os.PathLike):
         file = Source(source)
         name, folder = file.name, file.folder
         with closing(file.records(columns)) as stream:

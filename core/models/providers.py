@@ -42,6 +42,14 @@ def identify(model: Any) -> tuple[str, str]:
     return PROVIDER_OF_CLASS.get(kind, kind), str(name).removeprefix("models/")
 
 
+def is_chat_model(value: object) -> bool:
+    """For a value that may mean something else, such as a car's model or an embedding model."""
+    if isinstance(value, str):
+        provider, _, name = value.partition(":")
+        return provider in PROVIDER_OF_CLASS.values() and bool(name) and "embed" not in name
+    return hasattr(value, "disable_streaming")
+
+
 def public_name(provider: str, name: str) -> str:
     """The name for files and reports, which hold no absolute path."""
     return f"{provider}:{PurePath(name).name if PurePath(name).is_absolute() else name}"
@@ -61,7 +69,7 @@ def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
 
     from langchain.chat_models import init_chat_model
 
-    options = {"max_tokens": max_tokens, "timeout": timeout} | _options(provider)
+    options: dict[str, Any] = _options(provider) | {"max_tokens": max_tokens, "timeout": timeout}
     try:
         chat: BaseChatModel = init_chat_model(
             name, model_provider=provider, disable_streaming=True, **options

@@ -1,0 +1,42 @@
+"""A function as a Runnable that adds no span of its own to a trace.
+
+LangGraph already opens a span for each node. A `RunnableLambda` in that place would open a second
+one under the same name, and a plain function as a router would open one that repeats the state.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables.config import set_config_context
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Inline(Runnable[In, Out]):
+    def __init__(
+        self,
+        run: Callable[[In], Out],
+        arun: Callable[[In], Awaitable[Out]] | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._run, self._arun = run, arun
+        self.name = name or run.__name__
+
+    def invoke(self, input: In, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
+        # The function finds the runtime, and its model calls find their parent span, through this.
+        with set_config_context(ensure_config(config)) as context:
+            return context.run(self._run, input)
+
+    async def ainvoke(self, input: In, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
+        if self._arun is None:
+            return await asyncio.to_thread(self.invoke, input, config)
+        arun = self._arun
+
+        async def work() -> Out:
+            return await arun(input)
+
+        with set_config_context(ensure_config(config)) as context:
+            return await asyncio.create_task(work(), context=context)
