@@ -30,11 +30,9 @@ def ask(
     from induct_learn.prompts.prompt import Prompt
 
     prompt = Prompt.load(prompt_file)
-    # Through bytes, so that the text is the same in a locale that is not UTF-8.
-    given = (
-        sys.stdin.buffer.read() if question == "-" else question.encode(errors="surrogateescape")
-    )
-    asked = Example(given.decode("utf-8-sig", "replace").strip(), audio=audio and Clip.open(audio))
+    if question == "-":
+        question = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    asked = Example(shared.as_text(question).strip(), audio=Clip.open(audio) if audio else None)
     options: CallOptions = {
         "model": model,
         "transcriber": transcriber,

@@ -19,7 +19,8 @@ METHOD_HELP = (
 def learn(
     task: Annotated[str, Option(help='The task in a short phrase, such as "ticket routing".')],
     examples: Annotated[
-        str | None, Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input.")
+        str | None,
+        Argument(help="CSV, TSV, xlsx, JSON, JSON Lines, langsmith:DATASET, or - for stdin."),
     ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
         "prompt.yaml"
@@ -73,7 +74,7 @@ def learn(
         "transcriber": transcriber,
         "n": n,
         "k": k,
-        "answer_format": answer_format,
+        "answer_format": answer_format and shared.as_text(answer_format),
         "max_calls": max_calls,
         "max_cost": max_cost,
         "max_tokens": max_tokens,
@@ -105,7 +106,7 @@ def learn(
     with step_progress() as show:
         prompt = learning.learn(
             rows,
-            task,
+            shared.as_text(task),
             method=method,
             demonstrations=demonstrations,
             instruction=own_instruction,

@@ -40,6 +40,11 @@ Delimiter = Annotated[str | None, Option(help="The character between a table's c
 Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
 
 
+def as_text(argument: str) -> str:
+    """An argument's own characters, also where the locale is not UTF-8."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def load_matcher(name: str | None) -> Any:
     if name is None:
         return None

@@ -18,7 +18,7 @@ def cot_rewriting(state: State, settings: Settings) -> Step[State]:
     examples = [example_of(item, state) for item in state["practising"]]
     # With no demonstration to copy, a small model keeps to the format only if it comes last.
     turns = [
-        user(one.audio, fill("practice", input=one.input, reply_format=prompt.reply_format))
+        user(one.audio, fill("practice", input=one.input, formats=prompt.formats))
         for one in examples
     ]
     replies = yield [Call(model, [*prompt.messages(), turn]) for turn in turns]

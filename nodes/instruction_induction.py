@@ -13,21 +13,23 @@ EXAMPLES_GO_HERE = "\0"
 
 def instruction_induction(state: State, settings: Settings) -> Step[State]:
     again = state["problem"] and fill("induction_again", problem=state["problem"])
-    request = induction_request(state, settings, again)
+    request = induction_request(state, settings, before=again)
     reply = yield from ask_once(Model(settings.model, settings), *request)
     instruction, problem = read_instruction(reply, state)
     fallbacks = state["fallbacks"] + (["asked-again"] if again else [])
     return {"induced": instruction, "problem": problem, "fallbacks": fallbacks}
 
 
-def induction_request(state: State, settings: Settings, postscript: str | None) -> list[Message]:
+def induction_request(
+    state: State, settings: Settings, before: str | None = None, after: str | None = None
+) -> list[Message]:
     wording = "induction"
     if state["strategies"]:
         wording = "induction_from_strategies"
     elif plan_of(state)["method"] == "audio-induct":
         wording = "induction_from_audio"
     body = with_examples(wording, state, answer_format=plan_of(state)["answer_format"])
-    return [system(settings.meta_prompt or fill("analyst")), user(*body, postscript)]
+    return [system(settings.meta_prompt or fill("analyst")), user(before, *body, after)]
 
 
 def with_examples(
@@ -63,7 +65,12 @@ def read_instruction(reply: Reply, state: State) -> tuple[str, str | None]:
 
 def validated(found: dict[str, str], state: State) -> tuple[str, str | None]:
     names = section_names(state)
-    if problem := sections.problem_with(found, names, [one["input"] for one in state["chosen"]]):
+    inputs = [one["input"] for one in state["chosen"]]
+    answers = [one["output"] for one in state["chosen"] if one["output"]]
+    # Labels are what an instruction is about; any other answer would give the practice away.
+    quotable = inputs + [one for one in answers if one not in plan_of(state)["answer_format"]]
+    found = {name: sections.without_samples(body, quotable) for name, body in found.items()}
+    if problem := sections.problem_with(found, names, inputs):
         return "", problem
     return masked(sections.write_sections(found, names), state), None
 

@@ -26,7 +26,7 @@ def instruction_repair(state: State, settings: Settings) -> Step[State]:
     failures = "\n\n".join(map(_describe, seen))
     request = fill("repair", instruction=state["induced"], mistakes=failures)
     reply = yield from ask_once(
-        Model(settings.model, settings), *induction_request(state, settings, request)
+        Model(settings.model, settings), *induction_request(state, settings, after=request)
     )
     repaired, _ = read_instruction(reply, state)
     return {

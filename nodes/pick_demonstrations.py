@@ -8,7 +8,8 @@ from induct_learn.nodes.state import Shown, State, passed, plan_of
 
 
 def pick_chains(state: State, settings: Settings) -> State:
-    kept = passed(state["attempts"])
+    # A right answer with no reasoning behind it has the least to teach.
+    kept = sorted(passed(state["attempts"]), key=lambda one: not one["prediction"]["reasoning"])
     if plan_of(state)["cover_answers"]:  # three "yes" chains would bias the model
         kept = covering(kept, lambda attempt: attempt["item"]["output"])
     return {

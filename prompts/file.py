@@ -16,6 +16,8 @@ MAX_DEPTH = 20
 MAX_VALUES = 50_000
 HEADER = "# An induct-learn prompt. Edits take effect; `learned` is a record and is never sent.\n"
 
+_HASH_IN_TEXT = re.compile(r" +#[^\s\0]")  # "order #12", as against " # a comment"
+
 
 class _Loader(yaml.BaseLoader):
     """Reads every value as text, so that `No` and `007` stay as typed."""
@@ -31,6 +33,11 @@ class _Loader(yaml.BaseLoader):
             raise _mistake(f"over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values", self)
         node = super().compose_node(parent, index)
         self.depth -= 1
+        if isinstance(node, yaml.ScalarNode) and not node.style:
+            end: Any = node.end_mark
+            if _HASH_IN_TEXT.match(end.buffer, end.pointer):
+                problem = "YAML would drop the text from # on; put the value in quotes"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=end)
         return node
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
@@ -74,7 +81,7 @@ def read(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InductLearnError(
-            f"{path}{line}: {error.problem}. Check the indentation, and quote text with a colon."
+            f"{path}{line}: {error.problem}. Check that line's indentation and quotes."
         ) from None
     except yaml.YAMLError:
         raise InductLearnError(f"{path} is not plain UTF-8 text. Save it as UTF-8.") from None

@@ -80,10 +80,13 @@ class Prompt(Data):
         ]
         return {"format_version": FORMAT_VERSION} | data
 
+    @property
+    def formats(self) -> str:
+        return f"{self.answer_format} {self.reply_format}".strip()
+
     def messages(self) -> list[Message]:
         """What is sent before every question. It never varies, so providers can cache it."""
-        formats = f"{self.answer_format} {self.reply_format}"
-        sections = (f"Task: {self.task}", self.instruction, formats)
+        sections = (f"Task: {self.task}", self.instruction, self.formats)
         messages = [system("\n\n".join(filter(None, map(str.strip, sections))))]
         for one in self.demonstrations:
             messages += [user(one.audio, one.input), assistant(self._as_reply(one))]

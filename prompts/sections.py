@@ -4,15 +4,22 @@ import re
 from collections.abc import Sequence
 
 from induct_learn.core.extraction import strip_thinking
+from induct_learn.prompts.templates import wording
 
 TEXT_SECTIONS = ("Task Content", "Input Format", "Output Format", "Operational Steps")
 AUDIO_SECTIONS = ("Task Content", "Input Format", "Operational Steps")
 SHORTEST_QUOTE = 5  # characters; shorter inputs turn up in any text by chance
 
+_REQUESTS = " ".join(
+    wording(name) for name in ("induction", "induction_from_audio", "induction_from_strategies")
+).lower()
 _HEADING = re.compile(
     rf"^[ \t#*_\d.)-]*({'|'.join(TEXT_SECTIONS)})[ \t*_]*(?:[:：][*_]*|$)", re.I | re.M
 )
 _TAGGED = re.compile(r"<instruction>(.*?)(?:</instruction>|\Z)", re.S)
+_SAMPLES = re.compile(
+    r""",? \(?(?:such as|e\.g\.,?|for example,?|like) (?:"[^"\n]*"(?:,? (?:or |and )?(?="))?)+\)?"""
+)
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _LONG_NUMBER = re.compile(r"\d(?:[ -]?\d){5,}")
 
@@ -37,6 +44,8 @@ def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
 
 
 def problem_with(sections: dict[str, str], names: Sequence[str], inputs: list[str]) -> str | None:
+    if any(body[:60].lower() in _REQUESTS for body in sections.values() if len(body) > 30):
+        return "it repeats the request instead of answering it"
     if missing := [name for name in names if not sections.get(name)]:
         return f"it lacks the section {missing[0]}"
     if echoes(write_sections(sections, names), inputs):
@@ -49,6 +58,18 @@ def echoes(text: str, inputs: list[str]) -> bool:
     own = [one for one in inputs if len(one) >= SHORTEST_QUOTE and inputs.count(one) == 1]
     quoted = [one for one in own if re.search(rf"(?<!\w){re.escape(one)}(?!\w)", text, re.I)]
     return len(quoted) >= max(2, len(own) / 3)
+
+
+def without_samples(text: str, examples: list[str]) -> str:
+    """Drops asides such as `, e.g. "..."` that quote an example."""
+
+    def unless_quoting(aside: re.Match[str]) -> str:
+        quoted = {one.rstrip(".,") for one in aside[0].split('"')[1::2]}
+        if quoted.isdisjoint(one.rstrip(".,") for one in examples):
+            return aside[0]
+        return "." if aside[0].endswith('."') else ""
+
+    return _SAMPLES.sub(unless_quoting, text)
 
 
 def without_private_details(instruction: str, inputs: list[str]) -> str:

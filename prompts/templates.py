@@ -11,6 +11,10 @@ _WORDING = {
 }
 
 
+def wording(template: str) -> str:
+    return _WORDING[template]
+
+
 def fill(template: str, /, **values: str) -> str:
     """One pass over our own text: a `$` or a brace in a value is never expanded."""
-    return Template(_WORDING[template]).substitute(values).strip()
+    return Template(wording(template)).substitute(values).strip()

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from huggingface_hub import cached_assets_path
 
@@ -63,8 +63,7 @@ class Engine:
             stop_seqs=stop,
             stream=True,
         )
-        chunks: Any = self._runner.send_chat_completion_request(request)
-        return iter(chunks)
+        return cast(Iterable[Any], self._runner.send_chat_completion_request(request))
 
     def _open(self) -> None:
         weights = sorted(map(str, self._folder.glob("*.uqff")))

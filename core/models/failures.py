@@ -18,6 +18,7 @@ LONGEST_WAIT_SECONDS = 300
 _BAD_KEY = re.compile(r"API.KEY.(not valid|invalid|expired)", re.I)
 _BAD_MODEL = re.compile(r"invalid.model|model_not_found", re.I)
 _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|PerDay|limit: 0\b")
+_TOO_LONG = re.compile(r"maximum context length|exceeds? the (available )?context", re.I)
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _model_keys: dict[str, str] = {}
 
@@ -35,6 +36,13 @@ def lasting_cause(error: BaseException) -> str | None:
     if _NO_QUOTA.search(text) or _status(error) == 402:
         return "the account has no quota left. Add credit or wait for it to reset"
     return None
+
+
+def is_too_long(error: BaseException) -> bool:
+    from langchain_core.exceptions import ContextOverflowError
+
+    # vLLM and llama.cpp word it in ways that the client does not recognise.
+    return isinstance(error, ContextOverflowError) or bool(_TOO_LONG.search(str(error)))
 
 
 def is_passing(error: BaseException) -> bool:

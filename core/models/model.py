@@ -12,6 +12,7 @@ from induct_learn.core.models import failures, providers, wire
 from induct_learn.core.models.prices import price
 from induct_learn.core.models.transcriber import transcribed
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
+from induct_learn.core.tracing import redacted
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
 if TYPE_CHECKING:
@@ -67,7 +68,8 @@ class Model:
             time.sleep(BUDGET_POLL_SECONDS)
         reply = Reply("", NO_USAGE)
         try:
-            reply = self._read(Retrying(**_retries())(chat.invoke, request, _CONFIG), messages)
+            with redacted():
+                reply = self._read(Retrying(**_retries())(chat.invoke, request, _CONFIG), messages)
         except Exception as error:
             reply = self._failure(error, messages)
         finally:
@@ -86,7 +88,9 @@ class Model:
             await asyncio.sleep(BUDGET_POLL_SECONDS)
         reply = Reply("", NO_USAGE)
         try:
-            message: AIMessage = await AsyncRetrying(**_retries())(chat.ainvoke, request, _CONFIG)
+            retrying = AsyncRetrying(**_retries())
+            with redacted():
+                message: AIMessage = await retrying(chat.ainvoke, request, _CONFIG)
             reply = self._read(message, messages)
         except Exception as error:
             reply = self._failure(error, messages)
@@ -116,6 +120,7 @@ class Model:
         with self._loading:
             if self._chat is None:
                 chat = providers.connect(self._choice, self.max_tokens, self._settings.timeout)
+                failures.remember_keys(chat)
                 if per_minute := self._settings.requests_per_minute:
                     from langchain_core.rate_limiters import InMemoryRateLimiter
 
@@ -190,14 +195,12 @@ class Model:
         )
 
     def _failure(self, error: Exception, sent: list[Message]) -> Reply:
-        from langchain_core.exceptions import ContextOverflowError
-
         if isinstance(error, InductLearnError):
             raise error
         detail = failures.describe(error)
         if cause := failures.lasting_cause(error):
             raise ModelUnusable(f"{self.name}: {cause}. ({detail})") from None
-        if isinstance(error, ContextOverflowError):
+        if failures.is_too_long(error):
             detail = (
                 f"about {estimate_tokens(sent):,} tokens do not fit the model's context. "
                 f"Lower -n, -k or --max-tokens, or shorten the input. ({detail})"

@@ -1,0 +1,158 @@
+import asyncio
+import time
+
+import pytest
+from loopback import Response
+from scripted import MODEL, PAIRS, TASK
+
+from induct_learn import InductLearnError, Prompt, learn
+from induct_learn.core.models import failures
+
+GEMINI = "google_genai:gemini-3.8-flash"
+MISTRAL = "mistralai:voxtral-small-latest"
+PROMPT = Prompt(task=TASK)
+every_provider = pytest.mark.parametrize("model", [MODEL, GEMINI, MISTRAL])
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def in_turn(*responses):
+    remaining = iter(responses)
+    return lambda request: next(remaining)
+
+
+@every_provider
+def test_a_reply_is_read_with_its_tokens_and_cost_and_its_length_is_capped(provider, model):
+    prediction = PROMPT.ask("I was charged twice", model=model, max_tokens=77)
+    assert prediction.answer == "billing"
+    assert (prediction.usage.input_tokens, prediction.usage.output_tokens) == (100, 20)
+    assert 0 < prediction.usage.known_cost < 0.01
+    body = provider.requests[0].body
+    assert 77 in (body.get("generationConfig") or body).values()
+
+
+@every_provider
+@pytest.mark.parametrize("ask", [Prompt.ask, lambda *a, **k: asyncio.run(Prompt.aask(*a, **k))])
+def test_passing_failures_are_retried(provider, model, ask):
+    provider.respond = in_turn(
+        Response(status=429),
+        Response(status=503),
+        Response(drop=True),
+        Response("late", delay=3),
+        "billing",
+    )
+    assert ask(PROMPT, "Hello", model=model, timeout=1).answer == "billing"
+    assert len(provider.requests) == 5
+
+
+@every_provider
+def test_there_is_one_layer_of_retries(provider, model):
+    provider.respond = lambda request: Response("overloaded", status=500)
+    assert PROMPT.ask("Hello", model=model).status == "failed"
+    assert len(provider.requests) == failures.ATTEMPTS
+
+
+@every_provider
+def test_retry_after_is_honoured(provider, model, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    provider.respond = in_turn(Response(status=429, headers={"Retry-After": "42"}), "billing")
+    assert PROMPT.ask("Hello", model=model).answer == "billing"
+    assert max(waits) == 42
+
+
+@every_provider
+@pytest.mark.parametrize(
+    ("response", "message"),
+    [
+        (Response("bad key", status=401), "refused the key"),
+        (
+            Response("API key not valid. Please pass a valid API key.", status=400),
+            "refused the key",
+        ),
+        (Response("unknown", status=404), "no such model"),
+        (Response("insufficient_quota", status=429), "no quota"),
+    ],
+)
+def test_a_lasting_failure_gives_one_quick_message(provider, model, response, message):
+    provider.respond = lambda request: response
+    with pytest.raises(InductLearnError, match=message):
+        learn(PAIRS, TASK, model=model)
+    assert len(provider.requests) == 1
+
+
+@every_provider
+def test_a_key_that_the_provider_quotes_is_in_no_error(provider, model):
+    keys = [value for name, value in provider.environment.items() if name.endswith("KEY")]
+    provider.respond = lambda request: Response(f"Incorrect key {' '.join(keys)}", status=401)
+    with pytest.raises(InductLearnError, match="Incorrect key") as caught:
+        PROMPT.ask("Hello", model=model)
+    assert not any(key in str(caught.value) for key in keys)
+
+
+@every_provider
+@pytest.mark.parametrize(("finish", "why"), [("length", "cut off"), ("content_filter", "blocked")])
+def test_cut_off_and_blocked_replies_are_unanswered(provider, model, finish, why):
+    provider.respond = lambda request: Response("Final answer: bill", finish)
+    prediction = PROMPT.ask("Hello", model=model)
+    assert (prediction.status, prediction.answer) == ("unanswered", None)
+    assert why in prediction.error
+
+
+def test_a_prompt_that_gemini_blocks_is_unanswered(provider):
+    provider.respond = lambda request: Response(body={"promptFeedback": {"blockReason": "SAFETY"}})
+    assert "blocked" in PROMPT.ask("Hello", model=GEMINI).error
+
+
+def test_content_in_blocks_is_read_as_text_without_the_thoughts(provider):
+    parts = [{"text": "Final answer: no", "thought": True}, {"text": "bill"}, {"text": "ing"}]
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    provider.respond = lambda request: Response(body={"candidates": [candidate]})
+    assert PROMPT.ask("Hello", model=GEMINI).answer == "billing"
+
+
+def test_a_compatible_server_needs_no_key_and_its_cost_is_unknown_not_zero(provider, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    prediction = PROMPT.ask("I was charged twice", model="openai:my-own-llama")
+    assert (prediction.answer, prediction.usage.known_cost) == ("billing", None)
+    assert provider.requests[0].body["temperature"] == 0
+    with pytest.raises(InductLearnError, match="price"):
+        PROMPT.ask("I was charged twice", model="openai:my-own-llama", max_cost=1)
+
+
+def test_no_temperature_goes_to_a_model_that_forbids_it(provider):
+    PROMPT.ask("I was charged twice", model="openai:gpt-6.3-astra")
+    assert "temperature" not in provider.requests[0].body
+
+
+def test_a_chat_model_object_is_used_as_it_was_configured(provider):
+    from langchain_openai import ChatOpenAI
+
+    prompt = learn(PAIRS, TASK, method="induct", model=ChatOpenAI(model="gpt-6-luna", seed=7))
+    assert (prompt.learned.model, provider.requests[0].body["seed"]) == (MODEL, 7)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("gpt-6-luna", "provider:name"),
+        ("nowhere:model", "nowhere"),
+        ("cohere:command", "langchain-cohere"),
+        (GEMINI, "GOOGLE_API_KEY"),
+        (MODEL, "OPENAI_API_KEY"),
+    ],
+)
+def test_a_model_that_cannot_be_reached_says_what_is_missing(model, message):
+    with pytest.raises(InductLearnError, match=message):
+        PROMPT.ask("Hello", model=model)
+
+
+def test_limits_on_calls_and_cost_hold_with_calls_in_flight(provider):
+    with pytest.raises(InductLearnError, match="--max-calls"):
+        learn(PAIRS, TASK, method="induct-learn", model=MODEL, max_calls=4)
+    assert len(provider.requests) == 4
+
+    one_call = PROMPT.ask("I was charged twice", model=MODEL).usage.cost
+    provider.requests.clear()
+    with pytest.raises(InductLearnError, match="--max-cost"):
+        learn(PAIRS, TASK, method="induct-learn", model=MODEL, max_cost=5.5 * one_call)
+    assert 1 < len(provider.requests) <= 5
