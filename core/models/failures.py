@@ -63,8 +63,8 @@ def is_passing(error: BaseException) -> bool:
 def fault(error: BaseException) -> Fault | None:
     if not is_passing(error):
         return None
-    if _status(error) == 429:
-        return "busy"
+    if _status(error) == 429:  # no wait helps a request that alone is over the rate limit
+        return None if "request too large" in str(error).lower() else "busy"
     kinds = {type(one).__name__ for one in (error, error.__cause__)}
     return "unreachable" if kinds & {"ConnectError", "ConnectTimeout"} else "broken"
 
