@@ -63,9 +63,9 @@ class Settings(BaseModel):
         if isinstance(context, cls):
             return context
         own, model = _field(context, OWN_SETTINGS) or {}, _field(context, "model")
-        if not isinstance(own, cls | Mapping):
+        if not isinstance(own, Settings | Mapping):
             raise InductLearnError(f"The context's `{OWN_SETTINGS}` should be a dict of settings.")
-        settings = own if isinstance(own, cls) else cls.of(**own)
+        settings = own if isinstance(own, Settings) else cls.of(**own)
         if settings.model is None and is_chat_model(model):
             return settings.model_copy(update={"model": model})
         return settings

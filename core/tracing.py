@@ -35,7 +35,7 @@ class _Redacting:
 def _without_private(run: dict[str, Any]) -> dict[str, Any]:
     from induct_learn.core.redaction import redact
 
-    return run | redact({name: run[name] for name in _PAYLOADS if name in run})
+    return run | {name: redact(run[name]) for name in _PAYLOADS if name in run}
 
 
 def _redacting(client: Any) -> Any:
@@ -94,6 +94,20 @@ async def atraced(
 
     with redacted():
         return await RunnableLambda[In, Out](work, name=name).ainvoke(given, {"metadata": metadata})
+
+
+@contextmanager
+def each_call_traced(name: str, metadata: dict[str, Any]) -> Iterator[None]:
+    """Name each model call of a batch, which may have more of them than one trace can hold."""
+    from langchain_core.runnables.config import var_child_runnable_config as inherited
+
+    config = inherited.get() or {}
+    metadata = {**config.get("metadata", {}), **metadata}
+    token = inherited.set({**config, "run_name": name, "metadata": metadata})
+    try:
+        yield
+    finally:
+        inherited.reset(token)
 
 
 def describe_graph_run(metadata: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ from induct_learn.core.prediction import Prediction
 from induct_learn.core.runs.batch import Batch
 from induct_learn.core.runs.replies import areplies, replies
 from induct_learn.core.settings import CallOptions, Settings
-from induct_learn.core.tracing import atraced, traced
+from induct_learn.core.tracing import atraced, each_call_traced, traced
 from induct_learn.core.usage import Usage
 from induct_learn.prompts import file
 from induct_learn.prompts.record import Data, Record
@@ -127,7 +127,7 @@ class Prompt(Data):
         """
         settings, batch = Settings.of(**options), Batch(questions, self.request)
         model, budget = self.answerer(settings), settings.open_budget()
-        with batch.keeping_answers():
+        with batch.keeping_answers(), each_call_traced("inference", self.trace_metadata()):
             for reply in replies(batch.requests, model, budget, journal, fill_in=True):
                 batch.replies.append(reply)
         return batch.predictions(self.read)
@@ -141,7 +141,7 @@ class Prompt(Data):
     ) -> list[Prediction]:
         settings, batch = Settings.of(**options), Batch(questions, self.request)
         model, budget = self.answerer(settings), settings.open_budget()
-        with batch.keeping_answers():
+        with batch.keeping_answers(), each_call_traced("inference", self.trace_metadata()):
             async for reply in areplies(batch.requests, model, budget, journal, fill_in=True):
                 batch.replies.append(reply)
         return batch.predictions(self.read)

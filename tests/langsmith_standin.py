@@ -17,6 +17,7 @@ import pytest
 KEY = "lsv2-test-0123456789"
 TENANT = str(uuid.UUID(int=1))
 WHEN = "2026-01-01T00:00:00Z"
+WORKSPACE = {"id": TENANT, "display_name": "Test", "created_at": WHEN, "tenant_handle": "test"}
 NOT_FOUND = 404, {"detail": "Not found"}
 
 
@@ -33,7 +34,7 @@ class LangSmith(ThreadingHTTPServer):
         self.datasets, self.examples, self.prompts, self.commits = {}, {}, {}, {}
         self.routes = {
             ("GET", "/info"): lambda *_: {},
-            ("GET", "/settings"): lambda *_: {"id": TENANT, "display_name": "", "created_at": WHEN},
+            ("GET", "/settings"): lambda *_: WORKSPACE,
             ("GET", "/sessions"): lambda *_: [],
             ("POST", "/runs/multipart"): self._ingest,
             ("GET", "/datasets"): self._find_dataset,
