@@ -15,6 +15,7 @@ from induct_learn.core.runs.journal import Journal
 from induct_learn.core.runs.keys import keys_for
 from induct_learn.core.runs.questions import Questions
 from induct_learn.core.runs.replies import replies
+from induct_learn.core.tracing import each_call_traced
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 from induct_learn.prompts.prompt import Prompt
 
@@ -42,6 +43,7 @@ class Job:
     def run(self, budget: Budget, source: str, overwrite: bool) -> BaseException | None:
         """Gives what stopped it before the last row, if anything did."""
         recipe = self._key(self._prompt.messages()).hex()
+        metadata = self._prompt.trace_metadata()
         with (
             closing(Journal(journal_path(self._output), alone=True)) as journal,
             closing(AnswersFile(self._output, journal, self._questions, source, recipe)) as file,
@@ -60,7 +62,7 @@ class Job:
                         observe=lambda reply: advance(reply.failed),
                         fill_in=file.was_finished,  # a retry that stops must not shorten it
                     )
-                    with closing(stream):
+                    with closing(stream), each_call_traced("inference", metadata):
                         self._write(stream, file)
             except InductLearnError as stop:
                 if not (budget.spent.calls or any(self.statuses.values())):

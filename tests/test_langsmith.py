@@ -14,7 +14,7 @@ from langsmith_standin import KEY, forget_settings
 from langsmith_standin import langsmith as langsmith
 from loopback import Response
 from manual import TICKETS, run_example
-from scripted import MODEL, PAIRS, TASK, Scripted
+from scripted import MODEL, PAIRS, TASK, Scripted, write_csv
 from test_adapters import AUDIO, CLIP, CLIP_PATH, HEARING, LISTENER, PROMPT, chat, with_an_agent
 
 from induct_learn import Clip, Columns, Example, InductLearnError, Prompt, alearn, learn
@@ -89,6 +89,15 @@ def test_each_answer_of_a_batch_is_traced_as_inference(provider, langsmith):
     PROMPT.batch(questions, model=MODEL)
     asyncio.run(PROMPT.abatch(questions, model=MODEL))
     assert [(run["name"], facts(run)[1]) for run in langsmith.runs] == [("inference", TASK)] * 4
+
+
+def test_each_row_of_a_run_is_traced_without_its_clip(provider, langsmith, cli, tmp_path):
+    provider.respond = lambda request: "on"
+    LISTENER.save("p.yaml")
+    write_csv(tmp_path / "in.csv", [("One?", CLIP_PATH), ("Two?", CLIP_PATH)], ("input", "audio"))
+    assert cli("run", "p.yaml", "in.csv", "-o", "out.jsonl", "--model", HEARING).code == 0
+    assert names(langsmith.runs) == ["inference"] * 2
+    assert_described(langsmith)
 
 
 def test_inside_a_callers_trace_our_runs_join_it(provider, langsmith):
