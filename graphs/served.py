@@ -1,6 +1,9 @@
 """The graphs that `langgraph.json` lists. Each keeps to the operator's policy."""
 
+from induct_learn.core.tracing import redact_traces
 from induct_learn.graphs.server.builder import served_graph
+
+redact_traces()
 
 auto = served_graph("auto")
 induct_learn = served_graph("induct-learn")

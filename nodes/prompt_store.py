@@ -1,4 +1,8 @@
-"""Named, versioned prompts in the server's Store, kept apart for each caller."""
+"""Named, versioned prompts in the server's Store, kept apart for each caller.
+
+These are async because a thread that waits on a PostgreSQL store can deadlock a busy server:
+its checkpointer holds the connections while it waits for a free thread.
+"""
 
 import re
 import secrets
@@ -41,7 +45,7 @@ class ServedState(State, ServedInput, ServedOutput, total=False):
     began_with: dict[str, Any]
 
 
-def load_prompt(state: ServedState) -> ServedState:
+async def load_prompt(state: ServedState) -> ServedState:
     """Loads the named prompt, or notes the name if this run learns one."""
     name, version = state.get("name"), state.get("version")
     learning = state.get("task") or state.get("examples") or state.get("instruction")
@@ -54,25 +58,25 @@ def load_prompt(state: ServedState) -> ServedState:
         return {"stored": None, "save_as": name}
 
     if not version or version == LATEST:
-        version = _read(namespace, LATEST).get("version")
+        version = (await _read(namespace, LATEST)).get("version")
     if not version:
         raise InductLearnError(
             f"You have no prompt named {name!r}. Learn it first: give `name`, `task` and examples."
         )
-    if not (prompt := _read(namespace, str(version))):
+    if not (prompt := await _read(namespace, str(version))):
         raise InductLearnError(
             f"The prompt {name!r} has no version {version!r}. Leave `version` out for the latest."
         )
     return {"prompt": prompt, "stored": {"name": name, "version": version}, "save_as": None}
 
 
-def save_prompt(state: ServedState) -> ServedState:
+async def save_prompt(state: ServedState) -> ServedState:
     if not (name := state.get("save_as")):
         return {}
     # A Store has no compare-and-set, so two servers counting 1, 2, 3 could both write 3.
     version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
-    _store().put(_namespace(name), version, state["prompt"], index=False)
-    _store().put(_namespace(name), LATEST, {"version": version}, index=False)
+    await _store().aput(_namespace(name), version, state["prompt"], index=False)
+    await _store().aput(_namespace(name), LATEST, {"version": version}, index=False)
     return {"stored": {"name": name, "version": version}}
 
 
@@ -85,8 +89,8 @@ def _namespace(name: object) -> tuple[str, ...]:
     return (*caller, "prompts", name)
 
 
-def _read(namespace: tuple[str, ...], key: str) -> dict[str, Any]:
-    item = _store().get(namespace, key)
+async def _read(namespace: tuple[str, ...], key: str) -> dict[str, Any]:
+    item = await _store().aget(namespace, key)
     return item.value if item else {}
 
 

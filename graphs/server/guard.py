@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, wraps
-from typing import Any
+from typing import Any, cast
 
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
@@ -21,32 +21,55 @@ from induct_learn.core.usage import NO_USAGE, Budget, Usage
 from induct_learn.graphs.builder import Router
 from induct_learn.graphs.server.policy import FROM_CALLERS, operator_policy
 from induct_learn.graphs.server.sizes import check_request, check_state
-from induct_learn.nodes.node import Node, as_runnable, granted_settings
+from induct_learn.nodes.node import Node, granted_settings
 from induct_learn.nodes.prompt_store import ServedState
 from induct_learn.nodes.state import State
 
 RUNS_REMEMBERED = 10_000
 
+AsyncNode = Callable[[ServedState], Awaitable[ServedState]]
 
-def guard_node(name: str, node: Node) -> Callable[[ServedState], Awaitable[State]]:
-    runnable = as_runnable(_check_calls(node) if inspect.isgeneratorfunction(node) else node, name)
 
-    async def guarded(state: ServedState) -> State:
-        earlier = {} if name == "read_input" else state.get("began_with", {})
-        with _under_policy(earlier):
-            await asyncio.to_thread(check_state, state, operator_policy())
-            return await runnable.ainvoke(state)
+def guard_node(run: AsyncNode, *, begins_run: bool = False) -> AsyncNode:
+    async def guarded(state: ServedState) -> ServedState:
+        with _under_policy({} if begins_run else state.get("began_with", {})):
+            await check(state)
+            return await run(state)
 
     return guarded
 
 
-def guard_router(router: Router) -> Callable[[ServedState], str]:
-    def guarded(state: ServedState) -> str:
-        with _under_policy(state.get("began_with", {})):
+async def check(state: ServedState) -> None:
+    await asyncio.to_thread(check_state, state, operator_policy())
+
+
+def guard_router(router: Router) -> Router:
+    def guarded(state: State) -> str:
+        with _under_policy(cast(ServedState, state).get("began_with", {})):
             return router(state)
 
-    guarded.__name__ = router.__name__  # for traces; `wraps` would also narrow the state it reads
     return guarded
+
+
+def guard_calls(node: Callable[..., Any]) -> Node:
+    """Checks what a node is about to send, wherever in the state it came from."""
+    if not inspect.isgeneratorfunction(node):
+        return node
+
+    @wraps(node)
+    def checked(state: State, settings: Settings) -> Step[State]:
+        step, replies = node(state, settings), None
+        try:
+            while True:
+                calls = step.send(replies)
+                for call in calls:
+                    check_request(call.messages, operator_policy())
+                replies = yield calls
+        except StopIteration as finished:
+            update: State = finished.value
+            return update
+
+    return checked
 
 
 def asked_for() -> dict[str, Any]:
@@ -73,23 +96,6 @@ def _for_the_caller(error: InductLearnError) -> ValueError:
     # Aegra's streams pass on only the name of the class, so that has to say it too.
     kind: type[ValueError] = type(f"InductLearnError({str(error)!r})", (ValueError,), {})
     return kind(str(error))
-
-
-def _check_calls(node: Callable[..., Any]) -> Node:
-    @wraps(node)
-    def checked(state: State, settings: Settings) -> Step[State]:
-        step, replies = node(state, settings), None
-        try:
-            while True:
-                calls = step.send(replies)
-                for call in calls:
-                    check_request(call.messages, operator_policy())
-                replies = yield calls
-        except StopIteration as finished:
-            update: State = finished.value
-            return update
-
-    return checked
 
 
 class _RunSettings(Settings):

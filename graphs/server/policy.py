@@ -29,6 +29,14 @@ FROM_CALLERS = {
 }
 
 
+def _only_from_callers(schema: dict[str, Any]) -> None:
+    schema["properties"] = {k: v for k, v in schema["properties"].items() if k in FROM_CALLERS}
+
+
+class Context(Settings, json_schema_extra=_only_from_callers):
+    """What a caller may ask for, within the operator's limits."""
+
+
 class Policy(BaseModel, frozen=True, allow_inf_nan=False):
     """Each field is set by the variable of its name, such as INDUCT_LEARN_MAX_CALLS."""
 
