@@ -1,0 +1,251 @@
+"""`run` as a user meets it: what it writes, and what it refuses to overwrite."""
+
+import csv
+import io
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from loopback import Response
+from scripted import MODEL, write_csv
+
+from induct_learn import Prompt
+from induct_learn.prompts.prompt import Demonstration
+
+PROMPT = Prompt(task="shouting", demonstrations=[Demonstration(input="hi", answer="HI")])
+CLIP = Path(__file__).parents[1] / "examples/voice/new.mp3"
+OUT = Path("answers.jsonl")
+
+
+def shout(request):
+    return request.last.upper()
+
+
+def write_inputs(count, word="row", name="in.csv"):
+    write_csv(Path(name), [(n, f"{word} {n}") for n in range(count)], ("id", "input"))
+
+
+def rows():
+    return [json.loads(line) for line in OUT.read_text("utf-8").splitlines()]
+
+
+def answers():
+    return [row["answer"] for row in rows()]
+
+
+def shouted(count, word="ROW"):
+    return [f"{word} {n}" for n in range(count)]
+
+
+@pytest.fixture
+def run(cli, provider):
+    """Runs a prompt over in.csv, which has 12 rows to begin with."""
+    provider.respond = shout
+    PROMPT.save("p.yaml")
+    write_inputs(12)
+
+    def run(*options, inputs="in.csv", model=MODEL):
+        return cli("run", "p.yaml", inputs, "--model", model, *options)
+
+    return run
+
+
+@pytest.mark.parametrize("model", [MODEL, "google_genai:gemini-3.8-flash"])
+def test_rows_keep_their_order_and_columns_and_share_one_prefix(run, provider, cli, model):
+    result = run("--json", model=model)
+    assert result.code == 0
+    assert rows()[3] == {
+        "id": "3",
+        "input": "row 3",
+        "answer": "ROW 3",
+        "reasoning": "",
+        "status": "answered",
+        "error": None,
+    }
+    assert answers() == shouted(12)
+    summary = json.loads(result.out)
+    assert (summary["answered"], summary["finished"], summary["usage"]["calls"]) == (12, True, 12)
+    assert all(sign in result.err for sign in ("/12 rows", "/s", " left", "$"))
+    shown = [m["content"] for m in json.loads(cli("show", "p.yaml", "--format", "messages").out)]
+    assert [request.texts[:-1] for request in provider.requests] == [shown] * 12
+
+
+def test_a_terminal_gets_a_bar(run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "12/12 rows" in run().err
+
+
+def test_columns_named_like_the_results_and_json_values_survive(run):
+    given = '{"input": "a", "Answer": 1.10, "input_answer": [null], "status": "x\u2028y"}'
+    Path("in.jsonl").write_text(given, "utf-8")
+    assert run(inputs="in.jsonl").code == 0
+    assert '"input_input_Answer": 1.10, "input_answer": [null]' in OUT.read_text("utf-8")
+    assert (rows()[0]["input_status"], rows()[0]["status"]) == ("x\u2028y", "answered")
+
+
+def test_csv_is_safe_to_open_in_a_spreadsheet(run):
+    texts = ["=1+1", "+44 20", "-2+3", "@sum(a1)", "-5", "-1.5", '中, "é"\nx']
+    write_csv(Path("in.csv"), [(text, text) for text in texts], ("input", "=note"))
+    assert run("-o", "out.csv").code == run("-o", "out.csv").code == 0
+    data = Path("out.csv").read_bytes()
+    assert data.startswith("\ufeffinput,'=note,answer,reasoning,status,error\r\n".encode())
+    found = list(csv.reader(io.StringIO(data.decode(), newline="")))[1:]
+    safe = [f"'{text}" for text in texts[:4]] + texts[4:]
+    assert [row[1] for row in found] == safe
+    assert [row[2] for row in found[:6]] == [text.upper() for text in safe[:6]]
+
+
+def test_standard_input_is_read_and_resumed(run, provider, monkeypatch):
+    for options in ["--max-calls", 5], []:
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("in.csv").read_bytes())))
+        run(*options, inputs="-")
+    assert (answers(), len(provider.requests)) == (shouted(12), 12)
+
+
+def test_an_empty_input_is_not_sent_and_a_repeated_one_is_sent_once(run, provider):
+    write_csv(Path("in.csv"), [(1, "a"), (2, " "), (3, "a")], ("id", "input"))
+    assert run().code == 0
+    assert (answers(), len(provider.requests)) == (["A", None, "A"], 1)
+    assert (rows()[1]["status"], "empty" in rows()[1]["error"]) == ("unanswered", True)
+
+
+def test_a_malformed_last_row_is_named_before_any_call(run, provider):
+    Path("in.jsonl").write_text('{"input": "a"}\n' * 200 + '{"input": oops}\n')
+    result = run(inputs="in.jsonl")
+    assert (result.code, "201" in result.err, provider.requests) == (1, True, [])
+    assert not list(Path().glob("answers*"))
+
+
+def test_clips_are_checked_first_and_a_changed_one_is_asked_again(run, provider):
+    Path("clips").mkdir()
+    shutil.copy(CLIP, "clips/a.mp3")
+    write_csv(Path("clips/in.csv"), [("one", "a.mp3"), ("two", "b.mp3")], ("input", "audio"))
+    heard = {"inputs": "clips/in.csv", "model": "openai:gpt-6.3-astra"}
+    for _ in "missing", "corrupt":
+        result = run(**heard)
+        assert (result.code, "row 3: the clip" in result.err) == (1, True)
+        Path("clips/b.mp3").write_bytes(b"not audio")
+    shutil.copy(CLIP, "clips/b.mp3")
+    assert "cannot hear" in run(inputs="clips/in.csv").err
+    assert not provider.requests
+    assert run(**heard).code == 0
+    shutil.copy(CLIP.parent / "clips/1.mp3", "clips/b.mp3")
+    assert run(**heard).code == 0
+    assert [len(request.audio) for request in provider.requests] == [1, 1, 1]
+
+
+def test_a_dry_run_counts_what_is_still_to_pay(run, provider):
+    assert json.loads(run("--dry-run", "--json").out)["calls"] == 12
+    assert (provider.requests, list(Path().glob("answers*"))) == ([], [])
+    run("--max-calls", 5)
+    assert json.loads(run("--dry-run", "--json").out)["calls"] == 7
+
+
+def test_the_same_limit_makes_that_many_more_calls_and_then_none(run, provider):
+    for code, done in (1, 5), (1, 10), (0, 12):
+        assert run("--max-calls", 5).code == code
+        assert (answers(), len(provider.requests)) == (shouted(done), done)
+    written = OUT.stat().st_mtime_ns
+    assert run("--max-calls", 0).code == 0
+    assert OUT.stat().st_mtime_ns == written
+
+
+def test_a_limit_on_cost_is_kept_and_nothing_is_paid_twice(run, provider):
+    whole = json.loads(run("--json", "-o", "whole.csv").out)["usage"]["cost"]
+    stopped = run("--json", "--max-cost", whole / 2)
+    assert (stopped.code, "--max-cost" in stopped.err) == (1, True)
+    assert 0 < json.loads(stopped.out)["usage"]["cost"] <= whole * 0.55
+    assert (run().code, answers(), len(provider.requests)) == (0, shouted(12), 24)
+
+
+@pytest.mark.parametrize("change", ["prompt", "model", "endpoint", "max-tokens"])
+def test_old_answers_are_not_mixed_in_after_a_change(run, provider, monkeypatch, change):
+    run("--max-calls", 6)
+    provider.respond = lambda request: request.last.replace("row", "new")
+    if change == "prompt":
+        PROMPT.model_copy(update={"instruction": "Louder."}).save("p.yaml")
+    if change == "endpoint":
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/other/v1")
+    options = ["--max-tokens", 99] if change == "max-tokens" else []
+    result = run(*options, "--max-calls", 3, model="openai:other" if change == "model" else MODEL)
+    assert ("has changed" in result.err, answers()) == (True, shouted(3, "new"))
+
+
+def test_an_edited_input_pays_only_for_its_new_rows(run, provider):
+    run()
+    write_inputs(14)
+    assert "input has changed" in run().err
+    assert (answers(), len(provider.requests)) == (shouted(14), 14)
+    write_inputs(10)
+    assert (run().code, answers()) == (0, shouted(10))
+
+
+@pytest.mark.parametrize("name", ["in.csv", "other.csv"])
+def test_finished_answers_to_a_different_input_are_not_replaced_unasked(run, name):
+    run()
+    write_inputs(3, "new", name)
+    assert ("different input" in run(inputs=name).err, answers()) == (True, shouted(12))
+    assert (run("--overwrite", inputs=name).code, answers()) == (0, shouted(3, "NEW"))
+
+
+@pytest.mark.parametrize("calls", [5, 12])
+def test_answers_edited_by_hand_are_not_replaced_unasked(run, provider, calls):
+    run("--max-calls", calls)
+    OUT.write_text(OUT.read_text().replace("ROW 2", "ROW X"))
+    assert ("edited" in run().err, answers()[2]) == (True, "ROW X")
+    assert (run("--overwrite").code, answers(), len(provider.requests)) == (0, shouted(12), 12)
+
+
+def test_a_torn_or_deleted_output_is_rebuilt_for_nothing(run, provider):
+    run("--max-calls", 5)
+    OUT.write_bytes(OUT.read_bytes()[:-30])
+    assert (run().code, answers()) == (0, shouted(12))
+    OUT.unlink()
+    assert (run().code, answers(), len(provider.requests)) == (0, shouted(12), 12)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["in.csv", "--overwrite"], "is the input"),
+        (["link.csv", "--overwrite"], "is the input"),
+        (["p.yaml", "--overwrite"], "is the prompt"),
+        (["mine.csv"], "--overwrite"),
+        (["new.csv"], "not a journal"),
+        (["out.xlsx"], ".jsonl or .csv"),
+        (["."], "Cannot write"),
+        (["mine.csv/out.csv"], "Cannot write"),
+    ],
+)
+def test_no_other_file_is_overwritten(run, provider, options, message):
+    Path("link.csv").symlink_to("in.csv")
+    Path("mine.csv").write_text("my work")
+    Path("new.csv.journal").write_text("Dear diary")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run("-o", *options)
+    assert (result.code, message in result.err, provider.requests) == (1, True, [])
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_failed_rows_are_recorded_and_only_they_are_retried(run, provider):
+    faults = {"row 2": Response("no", status=400), "row 7": Response(status=500)}
+    faults["row 9"] = Response("cut", finish="length")
+    provider.respond = lambda request: faults.get(request.last) or shout(request)
+    result = run()
+    assert (result.code, "row 4 is the first that failed" in result.err) == (1, True)
+    assert [rows()[n]["status"] for n in (2, 7, 9)] == ["failed", "failed", "unanswered"]
+    provider.respond, provider.requests = shout, []
+    # A retry that is stopped keeps the rows after the gap.
+    assert (run("--max-calls", 1).code, len(rows()), answers()[2]) == (1, 12, "ROW 2")
+    assert run().code == 0
+    assert [request.last for request in provider.requests] == ["row 2", "row 7"]
+
+
+def test_a_key_that_the_provider_quotes_is_in_no_file(run, provider):
+    provider.respond = lambda request: Response(str(request.headers), status=400)
+    result = run()
+    kept = b"".join(path.read_bytes() for path in Path().iterdir()) + result.err.encode()
+    assert b"[OPENAI_API_KEY]" in kept
+    assert provider.environment["OPENAI_API_KEY"].encode() not in kept

@@ -1,0 +1,198 @@
+"""A provider that fails, and a process that is stopped."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from loopback import Response
+from scripted import MODEL, write_csv
+from test_run import OUT, answers, rows, run, shout, shouted, write_inputs  # noqa: F401
+
+from induct_learn.core.models import failures
+from induct_learn.core.runs import schedule
+
+# ruff: noqa: F811
+CHILD = """
+from induct_learn.cli.main import main
+from induct_learn.core.models import failures
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+failures.FIRST_WAIT_SECONDS = 0.001
+{}
+main()
+"""
+
+
+@pytest.fixture
+def start():
+    """Starts the command in a process of its own."""
+    children = []
+
+    def start(*options, first="", **environment):
+        command = [sys.executable, "-c", CHILD.format(first), "run", "p.yaml", "in.csv"]
+        command += ["--model", MODEL, *map(str, options)]
+        children.append(
+            subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | environment)
+        )
+        return children[-1]
+
+    yield start
+    for child in children:
+        child.kill()
+        child.communicate()
+
+
+@pytest.mark.parametrize(
+    ("response", "message"),
+    [
+        (Response("Incorrect API key", status=401), "refused the key"),
+        (Response("model_not_found", status=404), "no such model"),
+        (Response("insufficient_quota", status=429), "no quota"),
+    ],
+)
+def test_a_lasting_fault_stops_the_run_with_one_message(run, provider, response, message):
+    write_inputs(500)
+    provider.respond = lambda request: response
+    result = run()
+    assert (result.code, result.err.count(message), OUT.exists()) == (1, 1, False)
+    assert len(provider.requests) <= 8
+
+
+@pytest.mark.parametrize("status", [503, 400, None])
+def test_a_provider_that_is_down_stops_the_run(run, provider, monkeypatch, status):
+    monkeypatch.setattr(failures, "ATTEMPTS", 2)
+    write_inputs(500)
+    provider.respond = lambda request: Response(status=status)
+    if status is None:
+        provider.close()
+    result = run()
+    assert (result.code, result.err.count("in a row failed")) == (1, 1)
+    assert len(rows()) < 20
+
+
+def test_a_stretch_of_rows_that_always_fail_does_not_block_the_rest(run, provider, monkeypatch):
+    monkeypatch.setattr(failures, "ATTEMPTS", 1)
+    write_inputs(20)
+    bad = {f"row {n}" for n in range(2, 14)}
+    provider.respond = lambda r: Response(status=500) if r.last in bad else shout(r)
+    assert "in a row failed" in run("--concurrency", 1).err
+    assert "retries the failed rows" in run("--concurrency", 1).err
+    assert answers()[14:] == shouted(20)[14:]
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_long_spell_of_rate_limits_is_waited_out(run, provider, monkeypatch, concurrency):
+    monkeypatch.setattr(failures, "ATTEMPTS", 2)
+    spell = range(3, 80)
+    provider.respond = lambda r: (
+        Response(status=429) if len(provider.requests) in spell else shout(r)
+    )
+    result = run("--concurrency", concurrency)
+    assert (result.code, answers(), "limiting the rate" in result.err) == (0, shouted(12), True)
+
+
+def test_rate_limits_that_never_end_stop_the_run(run, provider, monkeypatch):
+    monkeypatch.setattr(schedule, "PATIENCE_SECONDS", 0)
+    provider.respond = lambda request: Response(status=429)
+    assert "--requests-per-minute" in run().err
+
+
+@pytest.mark.parametrize(("count", "text"), [(1, "Slow down"), (10, "Request too large for TPM")])
+def test_rows_that_are_always_rate_limited_fail_alone(run, provider, monkeypatch, count, text):
+    monkeypatch.setattr(failures, "ATTEMPTS", 2)
+    bad = {f"row {n + 1}" for n in range(count)}
+    provider.respond = lambda r: Response(text, status=429) if r.last in bad else shout(r)
+    assert run("--concurrency", 1).code == 1
+    assert Counter(row["status"] for row in rows()) == {"failed": count, "answered": 12 - count}
+
+
+def test_retry_after_is_honoured_while_other_rows_go_on(run, provider, monkeypatch):
+    asked, others_done = [], threading.Event()
+
+    def sleep(seconds):
+        asked.append(seconds)
+        assert others_done.wait(20)
+
+    def respond(request):
+        if request.last == "row 11":
+            others_done.set()
+        if request.last == "row 0" and not asked:
+            return Response(status=429, headers={"Retry-After": "77"})
+        return shout(request)
+
+    monkeypatch.setattr("tenacity.nap.time", type("Time", (), {"sleep": sleep}))
+    provider.respond = respond
+    assert (run("--concurrency", 2).code, answers(), asked) == (0, shouted(12), [77])
+
+
+def test_every_request_waits_for_the_rate_limit(run, monkeypatch):
+    rates = []
+    monkeypatch.setattr(
+        "langchain_core.rate_limiters.InMemoryRateLimiter.acquire",
+        lambda self, blocking: rates.append(self.requests_per_second),
+    )
+    assert (run("--requests-per-minute", 120).code, rates) == (0, [2] * 12)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+def test_a_tenth_of_calls_failing_and_three_kills_lose_nothing(run, provider, start):
+    write_inputs(120)
+    faults = [Response(status=429), Response(status=503), Response(drop=True), Response(delay=2)]
+    chance, paid, time_to_kill = random.Random(1), [], threading.Event()
+
+    def respond(request):
+        if chance.random() < 0.1:
+            return chance.choice(faults)
+        paid.append(request.last)
+        if len(paid) in (30, 60, 90):
+            time_to_kill.set()
+        return Response(shout(request), delay=0.01)
+
+    provider.respond = respond
+    for _ in range(3):
+        time_to_kill.clear()
+        child = start("--concurrency", 4, "--timeout", 0.5)
+        assert time_to_kill.wait(60)
+        child.kill()
+        child.wait()
+    assert (run("--timeout", 0.5).code, answers()) == (0, shouted(120))
+    assert len(paid) <= 120 + 3 * 4
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+def test_a_second_run_is_turned_away_and_ctrl_c_keeps_later_rows(run, provider, start):
+    reached, release = threading.Event(), threading.Event()
+
+    def respond(request):
+        if request.last == "row 11":
+            reached.set()
+        if request.last in ("row 3", "row 11"):
+            release.wait(60)
+        return shout(request)
+
+    provider.respond = respond
+    child = start("--concurrency", 2)
+    assert reached.wait(60)
+    assert "Another run" in run("--overwrite").err
+    child.send_signal(signal.SIGINT)
+    error = child.communicate(timeout=30)[1]
+    assert (child.returncode, b"Traceback" in error, answers()) == (130, False, shouted(3))
+    release.set()
+    assert (run().code, answers(), len(provider.requests)) == (0, shouted(12), 14)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_full_disk_in_an_ascii_locale_is_resumed(run, provider, start):
+    write_csv(Path("in.csv"), [(f"é中 {n}",) for n in range(30)], ("input",))
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))"
+    child = start(first=limit, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    error = child.communicate(timeout=60)[1]
+    assert (child.returncode, b"free space" in error, b"Traceback" in error) == (1, True, False)
+    assert (run().code, answers()) == (0, shouted(30, "É中"))
+    assert len(provider.requests) <= 30 + 8
