@@ -1,5 +1,6 @@
 """Real servers for tests: `langgraph dev`, and Aegra through its script. All on loopback."""
 
+import base64
 import os
 import shutil
 import signal
@@ -14,9 +15,14 @@ from pathlib import Path
 import httpx
 import pytest
 from langgraph_sdk import get_sync_client
+from scripted import Scripted
+
+from induct_learn.core.files.examples import read_examples
 
 ROOT = Path(__file__).parents[1]
 AEGRA = ROOT / "deploy/aegra.sh"
+EXAMPLE = ROOT / "examples/server/learn_then_answer.py"
+CLIP = base64.b64encode((ROOT / "examples/voice/clips/2.mp3").read_bytes()).decode()
 # One name begins the other, which a careless prefix match would confuse.
 KEYS = {"ann": "ann-key-0123456789", "anna": "anna-key-0123456789"}
 STARTUP_SECONDS = 120
@@ -26,7 +32,9 @@ class Server:
     def __init__(self, command, folder, port, environment):
         self.url = f"http://127.0.0.1:{port}"
         self.log = folder / "server.log"
-        self._launch = {"args": command, "cwd": folder, "env": os.environ | environment}
+        # Compiling the server and the providers' clients at every start takes ten seconds.
+        environment = os.environ | environment | {"PYTHONDONTWRITEBYTECODE": ""}
+        self._launch = {"args": command, "cwd": folder, "env": environment}
 
     def client(self, caller=None):
         return get_sync_client(url=self.url, api_key=KEYS.get(caller))
@@ -69,6 +77,7 @@ def dev_server(folder, environment, *options):
     command = [Path(sys.executable).with_name("langgraph"), "dev", "--port", str(port)]
     command += ["--no-browser", "--no-reload", "--n-jobs-per-worker", "10", *options]
     offline = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+    offline["LANGSMITH_CONTROL_PLANE_API_KEY"] = ""  # or a tracing key starts usage reports
     return Server(command, folder, port, environment | offline)
 
 
@@ -83,6 +92,15 @@ def aegra_server(folder, environment):
     finally:
         subprocess.run([AEGRA, "stop"], env=os.environ | own, check=False)
         shutil.rmtree(data)
+
+
+def run_example(server, provider, key=""):
+    """What the manual's example prints."""
+    known = {one.input: one.output for one in read_examples(ROOT / "examples/tickets.csv")}
+    provider.respond = Scripted(known | {"The tracking number shows nothing.": "shipping"})
+    environment = os.environ | {"SERVER_URL": server.url, "SERVER_KEY": key}
+    command = [sys.executable, EXAMPLE]
+    return subprocess.check_output(command, cwd=ROOT, env=environment, text=True, timeout=120)
 
 
 def _free_port():

@@ -4,6 +4,7 @@ import base64
 import io
 import wave
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from threading import Barrier
 
 import httpx
@@ -11,7 +12,7 @@ import pytest
 from langgraph.pregel.remote import RemoteGraph
 from loopback import Provider
 from scripted import INSTRUCTION, MODEL, PAIRS, TASK, Scripted, kind_of
-from servers import KEYS, ROOT, aegra_server, dev_server
+from servers import CLIP, KEYS, aegra_server, dev_server, run_example
 
 from induct_learn import Prompt
 from induct_learn.graphs.server.policy import FROM_CALLERS
@@ -29,9 +30,9 @@ OPERATOR = {
 LEARN = {"task": TASK, "examples": [{"input": text, "output": team} for text, team in PAIRS]}
 QUESTION, ANSWER = PAIRS[0]
 PROMPT = Prompt(task=TASK).to_dict()
-CLIP = base64.b64encode((ROOT / "examples/voice/clips/2.mp3").read_bytes()).decode()
 
 on_aegra = pytest.param("aegra", marks=pytest.mark.slow)
+only_on_dev = pytest.mark.parametrize("kind", ["dev"], indirect=True)
 only_on_aegra = pytest.mark.parametrize("kind", [on_aegra], indirect=True)
 
 
@@ -263,6 +264,10 @@ def test_one_caller_cannot_reach_anothers_prompts_threads_or_assistants(ann, ann
     assert "no prompt named" in refusal(ann, {"name": "private"}, config={"configurable": as_anna})
     her_thread = {"configurable": {"thread_id": thread}}
     assert "Give the task" in refusal(ann, {"questions": [QUESTION]}, config=her_thread)
+    pointed = {"input": {"questions": [QUESTION]}, "checkpoint": {"thread_id": thread}}
+    with suppress(httpx.HTTPStatusError):
+        result = ann.runs.wait(new_thread(ann), "auto", raise_error=False, **pointed)
+        assert "a secret" not in str(result)
     seen = [
         ann.store.search_items([], limit=100),
         ann.store.search_items(["users", "anna"], limit=100),
@@ -304,7 +309,7 @@ def test_the_schemas_describe_every_field_of_a_form(ann):
     assert all(field.get("description") for field in [*given.values(), *context.values()])
 
 
-@pytest.mark.parametrize("kind", ["dev"], indirect=True)
+@only_on_dev
 def test_each_method_is_an_mcp_tool(server):
     def call(method, **params):
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
@@ -320,6 +325,17 @@ def test_each_method_is_an_mcp_tool(server):
     result = call("tools/call", name="auto", arguments={"name": "missing"})
     assert result["isError"]
     assert "Learn it first" in result["content"][0]["text"]
+
+
+@only_on_dev
+def test_a_run_cannot_name_a_webhook(ann, provider):
+    with pytest.raises(httpx.HTTPStatusError, match=r"(?i)webhook"):
+        run(ann, {"task": TASK}, "zero_shot", webhook=provider.url)
+
+
+@only_on_aegra
+def test_the_example_runs_against_a_deployment(server, provider):
+    assert run_example(server, provider, KEYS["ann"]).endswith(" shipping\n")
 
 
 @only_on_aegra

@@ -1,31 +1,20 @@
 """`langgraph dev` with no configuration, driven by the manual's own example."""
 
-import os
 import re
-import subprocess
-import sys
+import time
 
 import pytest
-from scripted import INSTRUCTION, MODEL, PAIRS, TASK, Scripted
-from servers import ROOT, dev_server
+from langsmith_standin import LangSmith
+from scripted import INSTRUCTION, MODEL, PAIRS, TASK
+from servers import CLIP, EXAMPLE, ROOT, dev_server, run_example
 
-from induct_learn.core.files.examples import read_examples
 from induct_learn.core.settings import DEFAULT_MODEL
-
-EXAMPLE = "examples/server/learn_then_answer.py"
 
 
 def test_the_example_runs_as_the_manual_prints_it(provider, tmp_path):
-    manual = (ROOT / "docs/server.md").read_text()
-    assert f"```python\n{(ROOT / EXAMPLE).read_text()}```" in manual
-    known = {one.input: one.output for one in read_examples(ROOT / "examples/tickets.csv")}
-    provider.respond = Scripted(known | {"The tracking number shows nothing.": "shipping"})
-
+    assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "docs/server.md").read_text()
     with dev_server(tmp_path, {"INDUCT_LEARN_MODEL": MODEL}) as server:
-        environment = os.environ | {"SERVER_URL": server.url}
-        printed = subprocess.check_output(
-            [sys.executable, EXAMPLE], cwd=ROOT, env=environment, text=True, timeout=120
-        )
+        printed = run_example(server, provider)
         latest = server.client().store.get_item(["prompts", "routing"], "latest")["value"]
     assert printed.startswith(INSTRUCTION)
     assert printed.endswith(f"cot_rewriting: 9/9\n{latest['version']} shipping\n")
@@ -48,3 +37,24 @@ def test_the_embedded_model_learns_then_answers_through_the_server(tmp_path):
     # A model this small may be wrong. That it replied through the server is the point.
     assert prediction["status"] != "failed"
     assert prediction["answer"] or prediction["reasoning"]
+
+
+@pytest.mark.slow
+def test_a_served_audio_run_is_traced_without_its_audio(provider, tmp_path):
+    langsmith = LangSmith()
+    environment = langsmith.environment | {"INDUCT_LEARN_MODEL": "google_genai:gemini-3.8-flash"}
+    examples = [{"input": text, "output": team, "audio": CLIP} for text, team in PAIRS[:3]]
+    try:
+        with dev_server(tmp_path, environment) as server:
+            server.client().runs.wait(None, "induct", input={"task": TASK, "examples": examples})
+            deadline = time.monotonic() + 30
+            while not any(root.get("outputs") for root in langsmith.roots):
+                assert time.monotonic() < deadline, "the trace never arrived"
+                time.sleep(0.2)
+    finally:
+        langsmith.close()
+    [root] = langsmith.roots
+    assert root["extra"]["metadata"]["task"] == TASK
+    assert "instruction_induction" in [run["name"] for run in langsmith.children(root)]
+    assert provider.requests[0].audio
+    assert CLIP[1000:1100] not in langsmith.text
