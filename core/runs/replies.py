@@ -3,16 +3,15 @@
 import asyncio
 import os
 import queue
-import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from contextvars import copy_context
 
 from induct_learn.core.message import Message
 from induct_learn.core.models.model import Model, Reply
 from induct_learn.core.runs.journal import Journal
 from induct_learn.core.runs.schedule import Job, Schedule
+from induct_learn.core.runs.workers import Workers
 from induct_learn.core.usage import Budget
 
 JournalChoice = Journal | str | os.PathLike[str] | None
@@ -49,24 +48,24 @@ def replies(
 
     def send(job: Job) -> None:
         try:
-            time.sleep(job.delay)
+            if delay := job.delay:
+                time.sleep(delay)
             ended.put((job, model.call(job.messages, budget)))
         except Exception as error:
             ended.put((job, error))
 
-    with _opened(journal) as kept:
+    with _opened(journal) as kept, closing(Workers(send, model.concurrency)) as workers:
         schedule = Schedule(requests, model, budget, kept, observe)
         try:
             while schedule.active:
-                for job in schedule.due():
-                    if model.concurrency == 1:  # on this thread, where Ctrl-C reaches it
+                if model.concurrency == 1:  # on this thread, where Ctrl-C reaches it
+                    for job in schedule.due():
                         send(job)
-                    else:  # not a pool, whose threads would hold up the exit after Ctrl-C
-                        threading.Thread(
-                            target=copy_context().run, args=(send, job), daemon=True
-                        ).start()
                 with suppress(queue.Empty):
                     schedule.record(*ended.get(timeout=schedule.seconds_to_wait))
+                if model.concurrency > 1:  # before the caller is given anything slow to do
+                    for job in schedule.due():
+                        workers.start(job)
                 yield from schedule.ready()
         finally:
             while not ended.empty():

@@ -70,7 +70,7 @@ class Schedule:
         """How long to wait for a call to end, where None is as long as it takes."""
         if self._deadline:
             return max(0, self._deadline - time.monotonic())
-        more_to_do = self._head_is_ready or (self._has_room and self._can_read)
+        more_to_do = self._head_is_ready or (self._has_room and (self._again or self._can_read))
         return 0 if not self._flying or (more_to_do and not self.stop) else None
 
     def due(self) -> Iterator[Job]:
