@@ -5,6 +5,7 @@ import io
 import wave
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from threading import Barrier
 
 import httpx
@@ -89,6 +90,12 @@ def refusal(client, given=None, graph="induct_learn", thread=None, **options):
     return result["__error__"]["message"]
 
 
+def together(*jobs):
+    """The development server looks for work twice a second, so runs in turn are slow."""
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return list(pool.map(lambda job: job(), jobs))
+
+
 def new_thread(client):
     return client.threads.create()["thread_id"]
 
@@ -110,15 +117,18 @@ def test_learn_once_then_answer_by_name_and_version(ann, provider):
     second = run(ann, {"task": "second thoughts", "name": "routing"}, "zero_shot")
     provider.requests.clear()
 
-    latest = run(ann, {"name": "routing", "questions": [QUESTION]})
-    pinned = run(ann, first["stored"] | {"questions": [QUESTION]})
+    latest, pinned, missing = together(
+        lambda: run(ann, {"name": "routing", "questions": [QUESTION]}),
+        lambda: run(ann, first["stored"] | {"questions": [QUESTION]}),
+        lambda: refusal(ann, {"name": "routing", "version": "old"}),
+    )
     assert (latest["stored"], pinned["stored"]) == (second["stored"], first["stored"])
     assert answers(latest) == answers(pinned) == [ANSWER]
-    assert [INSTRUCTION in request.text for request in provider.requests] == [False, True]
+    assert sorted(INSTRUCTION in request.text for request in provider.requests) == [False, True]
     assert set(pinned) == {"prompt", "predictions", "stored"}
     item = ann.store.get_item(["prompts", "routing"], first["stored"]["version"])
     assert item["value"] == first["prompt"]
-    assert "no version 'old'" in refusal(ann, {"name": "routing", "version": "old"})
+    assert "no version 'old'" in missing
 
 
 def test_concurrent_saves_under_one_name_all_survive(ann):
@@ -208,7 +218,7 @@ def test_what_the_operator_has_not_allowed_is_refused_before_any_call(ann, provi
         ("letters, digits", LEARN | {"name": "users.anna"}, {}),
     ]
     ann.store.put_item(["prompts", "loud"], "1", loud)
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(len(cases)) as pool:
         messages = pool.map(lambda case: refusal(ann, case[1], **case[2]), cases)
     for (expected, *_), message in zip(cases, messages, strict=True):
         assert expected in message
@@ -230,22 +240,21 @@ def test_editing_the_state_or_jumping_to_a_node_is_no_way_round(ann, provider):
         run(ann, {"prompt": PROMPT}, thread=thread)
         return refusal(ann, thread=thread, command=command)
 
-    commands = [{"update": state | change, "goto": "inference"} for change in cases.values()]
-    with ThreadPoolExecutor(3) as pool:
-        for expected, message in zip(cases, pool.map(jump, commands), strict=True):
-            assert expected in message
-    assert not provider.requests
+    def edit():
+        thread = new_thread(ann)
+        run(ann, LEARN, thread=thread, context={"review": True})
+        ann.threads.update_state(thread, {"induced": "x" * 300_000}, as_node="review_instruction")
+        return refusal(ann, thread=thread, command={"goto": "cot_rewriting"})
 
-    many = {"goto": [{"node": "inference", "input": state}] * 20}
-    assert "limit of 12 calls" in jump(many)
-    assert len(provider.requests) <= 12
-
-    thread = new_thread(ann)
-    run(ann, LEARN, thread=thread, context={"review": True})
-    ann.threads.update_state(thread, {"induced": "x" * 300_000}, as_node="review_instruction")
-    assert "MAX_REQUEST_CHARACTERS" in refusal(
-        ann, thread=thread, command={"goto": "cot_rewriting"}
+    edited, fanned_out, *jumped = together(
+        edit,
+        partial(jump, {"goto": [{"node": "inference", "input": state}] * 20}),
+        *(partial(jump, {"update": state | one, "goto": "inference"}) for one in cases.values()),
     )
+    assert "MAX_REQUEST_CHARACTERS" in edited
+    assert "limit of 12 calls" in fanned_out
+    assert all(expected in message for expected, message in zip(cases, jumped, strict=True))
+    assert len(provider.requests) <= 1 + 12  # the induction before the edit, and the fan-out
 
 
 @pytest.mark.parametrize("headers", [{}, {"x-api-key": "wrong"}, {"x-auth-scheme": "langsmith"}])
