@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from induct_learn.core.files.columns import Columns
     from induct_learn.core.grading import grade
     from induct_learn.core.prediction import Prediction
+    from induct_learn.evals.evaluation import aevaluate, evaluate
+    from induct_learn.evals.report import Report
     from induct_learn.graphs.learning import alearn, learn
     from induct_learn.prompts.prompt import Prompt
 
@@ -20,7 +22,10 @@ __all__ = [
     "InductLearnError",
     "Prediction",
     "Prompt",
+    "Report",
+    "aevaluate",
     "alearn",
+    "evaluate",
     "grade",
     "learn",
 ]
@@ -33,7 +38,10 @@ _HOMES = {
     "InductLearnError": "core.errors",
     "Prediction": "core.prediction",
     "Prompt": "prompts.prompt",
+    "Report": "evals.report",
+    "aevaluate": "evals.evaluation",
     "alearn": "graphs.learning",
+    "evaluate": "evals.evaluation",
     "grade": "core.grading",
     "learn": "graphs.learning",
 }

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from induct_learn.cli.ask import ask
+from induct_learn.cli.eval import eval
 from induct_learn.cli.learn import learn
 from induct_learn.cli.output import say
 from induct_learn.cli.push import push
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (learn, ask, run, show, push):
+for command in (learn, ask, run, show, eval, push):
     app.command()(command)
 
 

@@ -1,0 +1,77 @@
+"""What `eval` says when it is done: the table, and whether the outcome is a failure."""
+
+import sys
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.usage import describe_cost
+from induct_learn.evals.page import p_value, percent, points
+from induct_learn.evals.report import Report, Result
+
+LOG_WIDTH = 240  # so that no line is wrapped in a file or a pipe
+
+
+def print_table(report: Report) -> None:
+    console = Console(width=None if sys.stdout.isatty() else LOG_WIDTH, highlight=False)
+    for model in dict.fromkeys(one.model for one in report.results):
+        results = [one for one in report.ranking if one.model == model]
+        console.print(Text(f"\n{model} on {report.items:,} test items\n", style="bold"))
+        console.print(_table([_scores(one, report.baseline) for one in results]))
+        console.print()
+        console.print(_table([_costs(one) for one in results]))
+    console.print()
+
+
+def _scores(one: Result, baseline: str) -> dict[str, str]:
+    against = one.against_baseline
+    verdict = "baseline" if one.method == baseline else "not compared"
+    if against:
+        verdict = f"{points(against.difference)}, p {p_value(against.p)}: {against.verdict}"
+    return {
+        "Method": one.label,
+        "Accuracy": f"{percent(one.accuracy)}%",
+        "95% interval": "-".join(map(percent, one.interval)),
+        "Correct": f"{one.correct:,}",
+        "Wrong": f"{one.wrong:,}",
+        "Unanswered": f"{one.unanswered:,}",
+        "Failed": f"{one.failed:,}",
+        f"Against {baseline}": verdict,
+    }
+
+
+def _costs(one: Result) -> dict[str, str]:
+    columns = {"Method": one.label}
+    for name, used in ("Learning", one.learning), ("Per 100 answers", one.per_100_answers):
+        tokens = used.input_tokens + used.output_tokens
+        columns[name] = f"{used.calls:,.0f} calls, {tokens:,.0f} tokens, {describe_cost(used.cost)}"
+    return columns
+
+
+def _table(rows: list[dict[str, str]]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for name in rows[0]:
+        is_text = name.startswith(("Method", "Against"))
+        table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row.values()))
+    return table
+
+
+def refuse_shortfalls(report: Report, fail_under: float | None) -> None:
+    for one in report.results:
+        for task, error in one.learning_errors.items():
+            raise InductLearnError(f"{one.label} with {one.model} on {task}: {error}")
+    if failed := sum(one.failed for one in report.results):
+        raise InductLearnError(
+            f"{failed:,} of the calls failed; the report says why. The same command retries them."
+        )
+    # Beside a saved prompt, the methods are only there to compare it with.
+    for one in [one for one in report.results if one.saved] or report.results:
+        if fail_under is not None and round(one.accuracy, 9) < fail_under:
+            raise InductLearnError(
+                f"{one.label} with {one.model} scored {one.accuracy:.3f}, "
+                f"which is below --fail-under {fail_under:g}."
+            )

@@ -1,0 +1,133 @@
+"""`evaluate` and `aevaluate`: compare methods and models on items that learning never saw."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Unpack, cast
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.extras import require
+from induct_learn.core.files.examples import Examples
+from induct_learn.core.settings import CallOptions, Settings
+from induct_learn.core.usage import Budget
+from induct_learn.evals.experiment import check_access, upload
+from induct_learn.evals.grid import Grid
+from induct_learn.evals.plan import DataOptions, PathName, Plan, make_plan
+from induct_learn.evals.report import Report, write_report
+from induct_learn.evals.runner import OnAnswer, run_plan
+from induct_learn.evals.task import Sample
+from induct_learn.nodes.state import Demonstrations
+
+DEFAULT_FOLDER = "eval-report"
+_LISTS = ("methods", "models", "answer_models", "demonstrations", "n", "k", "prompts")
+# `learn` takes one of each under these names, and they mean the same here.
+_ONE_OF = {"method": "methods", "model": "models", "answer_model": "answer_models"}
+
+
+class EvalOptions(CallOptions, DataOptions, total=False):
+    method: str
+    methods: Sequence[str]
+    models: Sequence[Any]
+    answer_model: Any
+    answer_models: Sequence[Any]
+    demonstrations: Demonstrations | Sequence[Demonstrations]
+    n: int | Sequence[int]
+    k: int | Sequence[int]
+    draws: int
+    orders: int
+    meta_prompts: Mapping[str, str]
+    tasks: Sequence[str] | int
+    limit: int | None
+    seed: int
+    judge: Any
+    matcher: Callable[[str, str], bool] | None
+    answer_format: str | None
+    budget: Budget | None
+
+
+def evaluate(
+    examples: Examples,
+    task: str = "",
+    *,
+    output: PathName = DEFAULT_FOLDER,
+    langsmith: bool = False,
+    **options: Unpack[EvalOptions],
+) -> Report:
+    """Evaluate on your own examples, or on `bbh-induct`, `evals-induct`, `bba` or `mmar`.
+
+    The folder `output` gets the prompts, predictions and report. A repeat with the same folder
+    pays only for what is missing.
+    """
+    plan = plan_evaluation(examples, task, **options)
+    return carry_out(plan, Path(output), plan.settings.open_budget(), langsmith=langsmith)
+
+
+async def aevaluate(
+    examples: Examples,
+    task: str = "",
+    *,
+    output: PathName = DEFAULT_FOLDER,
+    langsmith: bool = False,
+    **options: Unpack[EvalOptions],
+) -> Report:
+    """The async twin of `evaluate`. It works on a thread, as it reads and writes many files."""
+    plan = await asyncio.to_thread(plan_evaluation, examples, task, **options)
+    budget = plan.settings.open_budget()
+    work = asyncio.ensure_future(
+        asyncio.to_thread(carry_out, plan, Path(output), budget, langsmith=langsmith)
+    )
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        # A thread cannot be cancelled, but it stops when it may spend no more.
+        limit, budget.max_calls = budget.max_calls, 0
+        await asyncio.gather(work, return_exceptions=True)
+        budget.max_calls = limit
+        raise
+
+
+def plan_evaluation(examples: Examples, task: str = "", **options: Unpack[EvalOptions]) -> Plan:
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if unknown := sorted(given.keys() - EvalOptions.__optional_keys__):
+        raise InductLearnError(
+            f"There is no option {unknown[0]!r}. "
+            f"There are: {', '.join(sorted(EvalOptions.__optional_keys__))}."
+        )
+    for name in _LISTS:
+        given[name] = _as_list(given.get(name, ()))
+    for one, several in _ONE_OF.items():
+        given[several] += _as_list(given.pop(one, ()))
+    if isinstance(tasks := given.get("tasks"), str):
+        given["tasks"] = [tasks]
+
+    def take(names: Iterable[str]) -> dict[str, Any]:
+        return {name: given.pop(name) for name in names if name in given}
+
+    grid = Grid(**take(field.name for field in fields(Grid)))
+    sample = Sample(**take(field.name for field in fields(Sample)))
+    data = cast(DataOptions, take(DataOptions.__optional_keys__))
+    return make_plan(examples, task.strip(), grid, sample, Settings.of(**given), data)
+
+
+def carry_out(
+    plan: Plan,
+    folder: Path,
+    budget: Budget,
+    *,
+    langsmith: bool = False,
+    on_answer: OnAnswer | None = None,
+) -> Report:
+    if plan.suite.is_benchmark:
+        require("eval", "A benchmark's report", "scipy", "matplotlib")
+    if langsmith:
+        check_access()
+    saved = run_plan(plan, folder.expanduser(), budget, on_answer)
+    report = write_report(saved, folder.expanduser())
+    if langsmith:
+        upload(report, saved)
+    return report
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]

@@ -1,0 +1,77 @@
+"""A user's own task, split so that no test item is one that learning saw."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from induct_learn.core import answer_set
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.evals.grid import Cell
+from induct_learn.evals.task import Sample, Suite, Task
+from induct_learn.prompts.prompt import Demonstration, Prompt
+
+MOST_ROWS_NAMED = 5
+
+
+def own_suite(task: Task, cells: Sequence[Cell], saved: Iterable[Prompt], sample: Sample) -> Suite:
+    """With no `task.test`, the examples are split first, since `auto` uses all that it is given."""
+    given, examples, test, notes = task.examples, task.examples, task.test, []
+    if not test:
+        needed = max((one.examples_needed(task) for one in cells if not one.saved), default=0)
+        if any(one.draw for one in cells):
+            needed *= 2  # so that there is something to choose among
+        examples, test = _split(given, needed)
+        if needed:
+            notes.append(
+                f"Learning was given {needed} of the {len(given):,} examples. "
+                "The others are the test set."
+            )
+    if any(one.output is None for one in test):
+        raise InductLearnError("The test items have no answers. Give --test a file that has them.")
+
+    seen: list[Example | Demonstration] = list(examples)
+    for prompt in saved:
+        seen += [*prompt.demonstrations, *_learned_from(prompt, given)]
+    known = set(map(_identity, seen))
+    if both := [one for one in test if _identity(one) in known]:
+        named = "; ".join(one.origin for one in both[:MOST_ROWS_NAMED])
+        more = " and others" if len(both) > MOST_ROWS_NAMED else ""
+        notes.append(
+            f"Left out of the test, because learning saw the same input: {len(both):,} "
+            f"item{'s' if len(both) > 1 else ''} ({named}{more})."
+        )
+    test = [one for one in test if _identity(one) not in known]
+    if not test:
+        raise InductLearnError(
+            "No test item is left: learning saw every one of them. Give --test other items."
+        )
+    task = replace(task, examples=examples, test=sample.items("", test))
+    return Suite(task.phrase, [task], notes=notes)
+
+
+def _split(examples: list[Example], needed: int) -> tuple[list[Example], list[Example]]:
+    if len(examples) <= needed:
+        raise InductLearnError(
+            f"Learning would use all {len(examples)} examples, so none is left to test on. "
+            "Give a test set with --test FILE, add examples, or lower -n and -k."
+        )
+    answers, places = [one.output or "" for one in examples], list(range(len(examples)))
+    if answer_set.labels(answers) or answer_set.is_sorted_by_label(answers):
+        places = answer_set.covering(places, answers.__getitem__)
+    return [examples[at] for at in places[:needed]], [
+        examples[at] for at in sorted(places[needed:])
+    ]
+
+
+def _learned_from(prompt: Prompt, examples: list[Example]) -> list[Example]:
+    """A prompt file names its examples by number, which helps only if this is the same file."""
+    record, here = prompt.learned, set(map(_identity, examples))
+    shown = set(map(_identity, prompt.demonstrations))
+    if not (record and record.examples == len(examples) and shown and shown <= here):
+        return []
+    numbers = {*record.learned_from, *record.passed, *record.not_passed}
+    return [one for number, one in enumerate(examples, 1) if number in numbers]
+
+
+def _identity(one: Example | Demonstration) -> tuple[str, str | None]:
+    return " ".join(one.input.split()), one.audio.id if one.audio else None

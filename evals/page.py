@@ -1,0 +1,116 @@
+"""The report as one HTML page that needs nothing else. Every value in it is escaped."""
+
+from collections import defaultdict
+from importlib.resources import files
+from importlib.util import find_spec
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from induct_learn.core.usage import describe_cost
+from induct_learn.evals.benchmarks import BENCHMARKS, published
+from induct_learn.evals.report import Report, Result
+from induct_learn.evals.saved import Row, Saved
+
+MOST_MISTAKES = 2000
+MOST_CHARACTERS = 3000
+
+Table = dict[str, dict[str, Result]]
+
+
+def render(report: Report, saved: Saved) -> str:
+    templates = files("induct_learn.evals").joinpath("templates")
+    environment = Environment(
+        loader=FunctionLoader(lambda name: templates.joinpath(name).read_text(encoding="utf-8")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": percent,
+        "points": points,
+        "p": p_value,
+        "dollars": describe_cost,
+        "whole": "{:,.0f}".format,
+        "shorten": _shorten,
+    }
+    run, results = saved.run, report.results
+    return environment.get_template("report.html").render(
+        report=report,
+        run=run,
+        models=list(dict.fromkeys(one.model for one in results)),
+        methods_by_models=_methods_by_models(results),
+        transfers=_transfers(results),
+        prompts=_prompts(results),
+        mistakes=_mistakes(saved.rows),
+        published=published(run.name) if run.is_benchmark else {},
+        paper=BENCHMARKS[run.name].paper if run.is_benchmark else None,
+        **_charts(results),
+    )
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{100 * share:.1f}"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}" if round(100 * difference, 1) else "0.0"
+
+
+def p_value(p: float | None) -> str:
+    return "–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _shorten(text: str) -> str:
+    if len(text) <= MOST_CHARACTERS:
+        return text
+    return f"{text[: MOST_CHARACTERS // 2]}\n[…]\n{text[-MOST_CHARACTERS // 2 :]}"
+
+
+def _charts(results: list[Result]) -> dict[str, Any]:
+    if not find_spec("matplotlib"):
+        return {"cost_chart": None, "sweeps": []}
+    from induct_learn.evals import charts
+
+    return {"cost_chart": charts.accuracy_against_cost(results), "sweeps": charts.sweeps(results)}
+
+
+def _methods_by_models(results: list[Result]) -> Table:
+    table: Table = defaultdict(dict)
+    for one in results:
+        if one.inducer in (None, one.model):
+            table[one.label][one.model] = one
+    return table
+
+
+def _transfers(results: list[Result]) -> dict[str, Table]:
+    """For each method that one model learned for another: inducers by answerers."""
+    tables: dict[str, Table] = {
+        one.variant(): defaultdict(dict) for one in results if one.inducer not in (None, one.model)
+    }
+    for one in results:
+        if one.inducer and one.variant() in tables:
+            tables[one.variant()][one.inducer][one.model] = one
+    return tables
+
+
+def _prompts(results: list[Result]) -> dict[tuple[str, str], list[int]]:
+    """The results that use each prompt, by its task and file."""
+    users = defaultdict(list)
+    for at, one in enumerate(results):
+        for task_and_file in one.prompts.items():
+            users[task_and_file].append(at)
+    return users
+
+
+def _mistakes(rows: list[Row]) -> list[Row]:
+    """Dealt in rounds, so that a page which cannot hold them all has some of every kind."""
+    piles = defaultdict(list)
+    for row in rows:
+        if row.verdict != "correct":
+            piles[row.cell, row.task].append(row)
+    dealt = filter(None, chain.from_iterable(zip_longest(*piles.values())))
+    kept = islice(dealt, max(MOST_MISTAKES, len(piles)))
+    return sorted(kept, key=lambda row: (row.cell, row.task, row.item))

@@ -1,0 +1,148 @@
+"""An evaluation's plan: the data read and every choice checked, before any call is paid for."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.core.files.columns import Columns
+from induct_learn.core.files.examples import Examples, read_examples
+from induct_learn.core.settings import Settings
+from induct_learn.evals.benchmarks import BENCHMARKS, load_benchmark
+from induct_learn.evals.grid import Cell, Grid
+from induct_learn.evals.own_file import own_suite
+from induct_learn.evals.task import Sample, Suite, Task
+from induct_learn.prompts.prompt import Prompt
+
+OWN_FILE_METHODS = ("zero-shot", "few-shot", "auto")
+USUAL_BASELINE = "few-shot"
+
+PathName = str | os.PathLike[str]
+
+
+class DataOptions(TypedDict, total=False):
+    test: Examples | None
+    instruction: str
+    columns: Columns | None
+    prompts: Sequence[PathName]
+    data: PathName | None
+    baseline: str | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: Suite
+    grid: Grid
+    cells: list[Cell]
+    saved: dict[str, Prompt]
+    baseline: str
+    sample: Sample
+    settings: Settings
+    models: dict[str, Any]
+
+    @property
+    def items(self) -> int:
+        return sum(len(task.test) for task in self.suite.tasks)
+
+    def examples(self, cell: Cell, task: Task) -> list[Example]:
+        if self.suite.is_benchmark or self.grid.varies_examples:
+            return cell.examples(task, self.sample.seed)
+        return task.examples  # as `learn` would get them
+
+    def learning_settings(self, cell: Cell) -> Settings:
+        chosen = {
+            "model": self.models[cell.inducer or cell.model],
+            # Only `auto` asks the answerer anything, so other prompts serve every answerer.
+            "answer_model": self.models[cell.model] if cell.method == "auto" else None,
+            "n": cell.n,
+            "k": self.settings.k if cell.k is None else cell.k,
+            "meta_prompt": self.grid.meta_prompts.get(cell.meta_prompt or ""),
+        }
+        return self.settings.model_copy(
+            update=chosen | dict.fromkeys(("max_calls", "max_cost", "budget"))
+        )
+
+
+def make_plan(
+    source: Examples, task: str, grid: Grid, sample: Sample, settings: Settings, given: DataOptions
+) -> Plan:
+    name = source if isinstance(source, str) and source in BENCHMARKS else None
+    saved = _saved_prompts(given.get("prompts") or ())
+    if not (grid.methods or saved):
+        usual = BENCHMARKS[name].methods if name else OWN_FILE_METHODS
+        grid = replace(grid, methods=(*usual, *(["human"] if given.get("instruction") else [])))
+    for setting in ("n", "k"):
+        for value in getattr(grid, setting):
+            Settings.of(**{setting: value})
+    if not (grid.models or grid.answer_models):
+        for prompt in saved.values():
+            prompt.answerer(settings)
+    cells = grid.cells(list(saved), settings)
+
+    if name:
+        own = {"task": task} | {o: given.get(o) for o in ("test", "instruction", "prompts")}
+        _refuse(own, f"is for your own file, not for {name}")
+        shown = grid.k if any(cell.k for cell in cells) else ()
+        most = max([0, *grid.n, *shown])
+        suite = load_benchmark(name, given.get("data"), sample, most)
+    else:
+        _refuse({"data": given.get("data"), "tasks": sample.tasks}, "is only for a benchmark")
+        if given.get("instruction") and all(cell.method != "human" for cell in cells):
+            raise InductLearnError("Only the method `human` uses --instruction. Add that --method.")
+        if not task and grid.methods:
+            raise InductLearnError('Give the task in a short phrase (--task "ticket routing").')
+        phrase = task or next(iter(saved.values())).task
+        suite = own_suite(_own_task(source, phrase, given), cells, saved.values(), sample)
+
+    baseline = _baseline(given.get("baseline"), cells)
+    plan = Plan(suite, grid, cells, saved, baseline, sample, settings, grid.choices(settings))
+    _check(plan)
+    return plan
+
+
+def _own_task(source: Examples, phrase: str, given: DataOptions) -> Task:
+    columns, test = given.get("columns") or Columns(), given.get("test")
+    examples, items = read_examples(source, columns), []
+    if test is not None:
+        # Examples may be questions alone, but a test set needs its answers.
+        columns = replace(columns, output=columns.output or None)
+        items = read_examples(test, columns, as_test_set=True)
+    return Task(phrase, phrase, phrase, examples, items, given.get("instruction") or "")
+
+
+def _saved_prompts(paths: Sequence[PathName]) -> dict[str, Prompt]:
+    distinct = len({Path(path).name for path in paths}) == len(paths)
+    return {Path(path).name if distinct else str(path): Prompt.load(path) for path in paths}
+
+
+def _baseline(named: str | None, cells: list[Cell]) -> str:
+    methods = list(dict.fromkeys(cell.method for cell in cells))
+    if named is None:
+        return USUAL_BASELINE if USUAL_BASELINE in methods else methods[0]
+    for name in (named, named.replace("_", "-"), Path(named).name):
+        if name in methods:
+            return name
+    raise InductLearnError(f"--baseline should be one of those compared: {', '.join(methods)}.")
+
+
+def _check(plan: Plan) -> None:
+    for task in plan.suite.tasks:
+        for cell in plan.cells:
+            if not cell.saved:
+                cell.recipe(task)
+        for prompt in plan.saved.values():
+            for item in task.test:
+                prompt.request(item)
+    fewest = min(len(task.examples) for task in plan.suite.tasks)
+    if max(plan.grid.n, default=0) > fewest:
+        plan.suite.notes.append(f"N is at most {fewest} where a task has no more examples.")
+
+
+def _refuse(options: dict[str, Any], reason: str) -> None:
+    for name, value in options.items():
+        if value:
+            flag = "prompt" if name == "prompts" else name
+            raise InductLearnError(f"--{flag} {reason}. Leave it out.")

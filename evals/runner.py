@@ -1,0 +1,174 @@
+"""The one runner: for each task and cell, learn a prompt, answer the test items, and mark them."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from langsmith import tracing_context
+
+from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable
+from induct_learn.core.message import Message
+from induct_learn.core.models.model import Model, Reply
+from induct_learn.core.prediction import Prediction
+from induct_learn.core.runs.journal import Journal
+from induct_learn.core.runs.replies import replies
+from induct_learn.core.usage import Budget
+from induct_learn.evals.learning import Learner, drive_with
+from induct_learn.evals.plan import Plan
+from induct_learn.evals.saved import JOURNAL, Learned, Row, Run, Saved, refuse_unrelated
+from induct_learn.evals.task import Task
+from induct_learn.nodes.answer_verification import verify
+from induct_learn.nodes.state import PredictionData
+from induct_learn.prompts.prompt import Prompt
+
+logger = logging.getLogger(__name__)
+
+OnAnswer = Callable[[bool], None]  # told, for each test item of each cell, whether it failed
+
+
+def run_plan(plan: Plan, folder: Path, budget: Budget, on_answer: OnAnswer | None = None) -> Saved:
+    refuse_unrelated(folder)
+    # Thousands of traces are not what tracing variables were set for. `--langsmith` uploads.
+    with tracing_context(enabled=False), closing(Journal(folder / JOURNAL, alone=True)) as journal:
+        try:
+            saved = _Runner(plan, folder, budget, journal, on_answer or (lambda _: None)).run()
+        except (BudgetSpent, ModelUnusable) as stop:
+            if not budget.spent.calls:
+                raise
+            raise type(stop)(
+                f"{stop} The replies so far are kept in {folder}, and a rerun goes on from them."
+            ) from None
+        saved.write(folder)
+    return saved
+
+
+class _Runner:
+    def __init__(
+        self, plan: Plan, folder: Path, budget: Budget, journal: Journal, on_answer: OnAnswer
+    ) -> None:
+        self._plan, self._folder, self._budget = plan, folder, budget
+        self._journal, self._on_answer = journal, on_answer
+        self._models = {name: Model(choice, plan.settings) for name, choice in plan.models.items()}
+        self._learner = Learner(self._send)
+        self._prompts: dict[str, list[tuple[str, str]]] = {}
+
+    def run(self) -> Saved:
+        plan, suite = self._plan, self._plan.suite
+        if any(item.audio for task in suite.tasks for item in task.test):
+            for model in self._models.values():
+                model.require_hearing()
+        learned, rows = [], []
+        for task in suite.tasks:
+            for at, cell in enumerate(plan.cells):
+                prompt, learning = self._learn(at, task)
+                marked = self._mark(at, task, self._answer(at, task, prompt, learning.error))
+                right = sum(row.verdict == "correct" for row in marked)
+                outcome = learning.error or f"{right} of {len(marked)} correct"
+                logger.info("%s, %s, %s: %s", task.name, cell.label, cell.model, outcome)
+                learned.append(learning)
+                rows += marked
+        run = Run(
+            name=suite.name,
+            is_benchmark=suite.is_benchmark,
+            by_task=suite.by_task,
+            groups={task.name: task.group for task in suite.tasks},
+            limit=plan.sample.limit,
+            seed=plan.sample.seed,
+            baseline=plan.baseline,
+            notes=suite.notes,
+            cells=plan.cells,
+            learned=learned,
+            prompts=self._prompts,
+            spent=self._budget.spent,
+        )
+        return Saved(run, rows)
+
+    def _send(self, requests: list[list[Message]], model: Model) -> list[Reply]:
+        return list(replies(requests, model, self._budget, self._journal))
+
+    def _learn(self, at: int, task: Task) -> tuple[Prompt | None, Learned]:
+        plan, cell = self._plan, self._plan.cells[at]
+        if cell.saved:
+            prompt = plan.saved[cell.method]
+            return prompt, Learned(cell=at, task=task.name, file=self._keep(prompt, at, task))
+        settings = plan.learning_settings(cell)
+        try:
+            prompt = self._learner.learn(cell, task, plan.examples(cell, task), settings)
+            file = self._keep(prompt, at, task)
+        except (BudgetSpent, ModelUnusable):
+            raise
+        except InductLearnError as error:
+            return None, Learned(cell=at, task=task.name, error=f"Learning failed. {error}")
+        record = prompt.learned
+        assert record is not None
+        return prompt, Learned(
+            cell=at,
+            task=task.name,
+            file=file,
+            usage=record.usage,
+            pass_rate=record.pass_rate,
+            filled=None if record.pass_rate is None else len(record.passed) >= settings.k,
+        )
+
+    def _keep(self, prompt: Prompt, at: int, task: Task) -> str:
+        """Named after its content, so cells share a file and no run overwrites another's."""
+        digest = hashlib.sha256(prompt.model_dump_json().encode()).hexdigest()[:8]
+        method = self._plan.cells[at].method.removesuffix(".yaml")
+        file = f"prompts/{_slug(task.name)}/{_slug(method)}-{digest}.yaml"
+        if not (self._folder / file).exists():
+            prompt.save(self._folder / file)
+        self._prompts[file] = [
+            (role, "\n".join(part if isinstance(part, str) else "[audio]" for part in parts))
+            for role, parts in prompt.messages()
+        ]
+        return file
+
+    def _answer(
+        self, at: int, task: Task, prompt: Prompt | None, error: str | None
+    ) -> list[Prediction]:
+        if prompt is None:
+            for _ in task.test:
+                self._on_answer(True)
+            return [Prediction(None, "", "failed", error)] * len(task.test)
+        stream = replies(
+            map(prompt.request, task.test),
+            self._models[self._plan.cells[at].model],
+            self._budget,
+            self._journal,
+            observe=lambda reply: self._on_answer(reply.failed),
+        )
+        return [prompt.read(reply, item) for reply, item in zip(stream, task.test, strict=True)]
+
+    def _mark(self, at: int, task: Task, predictions: list[Prediction]) -> list[Row]:
+        cell = self._plan.cells[at]
+        given: list[PredictionData] = [
+            {"answer": p.answer, "reasoning": p.reasoning, "status": p.status, "error": p.error}
+            for p in predictions
+        ]
+        step = verify(list(zip(given, task.test, strict=True)), self._plan.settings)
+        marked = zip(task.test, predictions, drive_with(step, self._send)[0], strict=True)
+        return [
+            Row(
+                cell=at,
+                method=cell.method,
+                model=cell.model,
+                task=task.name,
+                item=number,
+                origin=item.origin,
+                input=item.input,
+                expected=[item.output or "", *item.also_accepted],
+                answer=one.answer,
+                reasoning=one.reasoning,
+                verdict=verdict,
+                error=one.error or ("the judge's call failed" if verdict == "failed" else None),
+                usage=one.usage,
+            )
+            for number, (item, one, verdict) in enumerate(marked, 1)
+        ]
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60] or "task"

@@ -1,0 +1,105 @@
+"""From one cell's marked predictions to its score, and to its comparison with the baseline."""
+
+from collections import Counter, defaultdict
+from importlib.util import find_spec
+from typing import Literal
+
+from induct_learn.evals import stats
+from induct_learn.evals.grid import Cell
+from induct_learn.evals.saved import Row, Run
+from induct_learn.prompts.record import Data
+
+
+class Spread(Data):
+    """How a difference holds up over tasks, or over models."""
+
+    wins: int
+    ties: int
+    losses: int
+    wilcoxon_p: float | None  # two-sided; None without the eval extra
+
+    @classmethod
+    def of(cls, ours: list[float], theirs: list[float]) -> "Spread":
+        p = stats.wilcoxon(ours, theirs) if find_spec("scipy") else None
+        return cls(**stats.win_tie_loss(ours, theirs)._asdict(), wilcoxon_p=p)
+
+    def __str__(self) -> str:
+        return f"{self.wins}-{self.ties}-{self.losses}"
+
+
+class Comparison(Data):
+    """On the items where neither side failed, so that an outage never passes for a weak method."""
+
+    baseline: str
+    items: int
+    difference: float
+    interval: tuple[float, float]
+    only_this: int  # items that this got right and the baseline did not
+    only_baseline: int
+    p: float
+    verdict: Literal["better", "worse", "too close to tell"]
+    by_task: dict[str, float]
+    over_tasks: Spread | None
+
+
+def marks(rows: list[Row]) -> list[bool]:
+    return [row.verdict == "correct" for row in rows]
+
+
+def weights(rows: list[Row], run: Run) -> list[float] | None:
+    """The text paper's average: items within subtasks, subtasks within tasks, then tasks."""
+    if not run.by_task:
+        return None
+    items = Counter(row.task for row in rows)
+    subtasks = Counter(run.groups[task] for task in items)
+    return [1 / (items[row.task] * subtasks[run.groups[row.task]]) for row in rows]
+
+
+def score(rows: list[Row], run: Run) -> stats.Estimate:
+    return stats.accuracy(marks(rows), weights(rows, run))
+
+
+def score_by(rows: list[Row], run: Run, part: dict[str, str]) -> dict[str, float]:
+    """The score of each part, given which part each subtask is in."""
+    parts = defaultdict(list)
+    for row in rows:
+        parts[part[row.task]].append(row)
+    return {name: score(own, run).value for name, own in parts.items()}
+
+
+def baseline_of(cell: Cell, run: Run) -> int | None:
+    """The baseline method's most similar cell. That method's own variants meet its first."""
+    peers = [one for one in run.cells if (one.method, one.model) == (run.baseline, cell.model)]
+    if cell.method == run.baseline:
+        chosen = peers[0]
+    else:
+        axes = ("inducer", "n", "k", "draw", "order", "meta_prompt")
+        chosen = max(peers, key=lambda one: sum(getattr(one, a) == getattr(cell, a) for a in axes))
+    return None if chosen == cell else run.cells.index(chosen)
+
+
+def compare(rows: list[Row], others: list[Row], label: str, run: Run) -> Comparison | None:
+    usable = {(row.task, row.item): row for row in others if row.verdict != "failed"}
+    ours = [row for row in rows if row.verdict != "failed" and (row.task, row.item) in usable]
+    theirs = [usable[row.task, row.item] for row in ours]
+    if not ours:
+        return None
+    gap = stats.difference(marks(ours), marks(theirs), weights(ours, run))
+    only_this, _, only_baseline = stats.win_tie_loss(marks(ours), marks(theirs))
+    p = stats.paired_test(marks(ours), marks(theirs))
+    # The test counts every item alike, so a weighted mean must bear it out too.
+    better = p < stats.LEVEL and only_this > only_baseline and gap.low > 0
+    worse = p < stats.LEVEL and only_this < only_baseline and gap.high < 0
+    mine, base = score_by(ours, run, run.groups), score_by(theirs, run, run.groups)
+    return Comparison(
+        baseline=label,
+        items=len(ours),
+        difference=gap.value,
+        interval=(gap.low, gap.high),
+        only_this=only_this,
+        only_baseline=only_baseline,
+        p=p,
+        verdict="better" if better else "worse" if worse else "too close to tell",
+        by_task={task: mine[task] - base[task] for task in mine},
+        over_tasks=Spread.of(list(mine.values()), list(base.values())) if len(mine) > 1 else None,
+    )
