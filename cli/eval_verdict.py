@@ -21,6 +21,8 @@ def print_table(report: Report) -> None:
         console.print(Text(f"\n{model} on {report.items:,} test items\n", style="bold"))
         console.print(_table([_scores(one, report.baseline) for one in results]))
         console.print()
+        console.print(_table([_counts(one) for one in results]))
+        console.print()
         console.print(_table([_costs(one) for one in results]))
     console.print()
 
@@ -34,11 +36,17 @@ def _scores(one: Result, baseline: str) -> dict[str, str]:
         "Method": one.label,
         "Accuracy": f"{percent(one.accuracy)}%",
         "95% interval": "-".join(map(percent, one.interval)),
+        f"Against {baseline}": verdict,
+    }
+
+
+def _counts(one: Result) -> dict[str, str]:
+    return {
+        "Method": one.label,
         "Correct": f"{one.correct:,}",
         "Wrong": f"{one.wrong:,}",
         "Unanswered": f"{one.unanswered:,}",
         "Failed": f"{one.failed:,}",
-        f"Against {baseline}": verdict,
     }
 
 

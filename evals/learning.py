@@ -68,7 +68,9 @@ class _Builder(Builder):
     def add_step(self, name: str, node: Node) -> None:
         def driven(state: State, settings: Settings) -> State:
             step = cast(Step[State], node(state, settings))
+            update: State
             update, usage = drive_with(step, self._send)
-            return update | {"usage": asdict(Usage(**state["usage"]) + usage)}
+            update["usage"] = asdict(Usage(**state["usage"]) + usage)
+            return update
 
         super().add_step(name, driven if inspect.isgeneratorfunction(node) else node)

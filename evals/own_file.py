@@ -32,6 +32,12 @@ def own_suite(task: Task, cells: Sequence[Cell], saved: Iterable[Prompt], sample
     seen: list[Example | Demonstration] = list(examples)
     for prompt in saved:
         seen += [*prompt.demonstrations, *_learned_from(prompt, given)]
+        same_size = prompt.learned and prompt.learned.examples == len(given)
+        if same_size and not task.test:
+            notes.append(
+                "A saved prompt may have been learned or checked on this very file, which would "
+                "flatter it. Score it on other items."
+            )
     known = set(map(_identity, seen))
     if both := [one for one in test if _identity(one) in known]:
         named = "; ".join(one.origin for one in both[:MOST_ROWS_NAMED])

@@ -54,6 +54,7 @@ class _Runner:
         self._models = {name: Model(choice, plan.settings) for name, choice in plan.models.items()}
         self._learner = Learner(self._send)
         self._prompts: dict[str, list[tuple[str, str]]] = {}
+        self._failed_calls = 0
 
     def run(self) -> Saved:
         plan, suite = self._plan, self._plan.suite
@@ -70,6 +71,12 @@ class _Runner:
                 logger.info("%s, %s, %s: %s", task.name, cell.label, cell.model, outcome)
                 learned.append(learning)
                 rows += marked
+        notes = list(suite.notes)
+        if self._failed_calls:
+            notes.append(
+                f"{self._failed_calls:,} of the calls to learn or to judge failed, which may have "
+                "lowered a score. The same command retries them."
+            )
         run = Run(
             name=suite.name,
             is_benchmark=suite.is_benchmark,
@@ -78,7 +85,7 @@ class _Runner:
             limit=plan.sample.limit,
             seed=plan.sample.seed,
             baseline=plan.baseline,
-            notes=suite.notes,
+            notes=notes,
             cells=plan.cells,
             learned=learned,
             prompts=self._prompts,
@@ -87,7 +94,9 @@ class _Runner:
         return Saved(run, rows)
 
     def _send(self, requests: list[list[Message]], model: Model) -> list[Reply]:
-        return list(replies(requests, model, self._budget, self._journal))
+        found = list(replies(requests, model, self._budget, self._journal))
+        self._failed_calls += sum(reply.failed for reply in found)
+        return found
 
     def _learn(self, at: int, task: Task) -> tuple[Prompt | None, Learned]:
         plan, cell = self._plan, self._plan.cells[at]

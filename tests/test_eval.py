@@ -159,6 +159,15 @@ def test_failed_learning_is_shown_and_stops_no_other_method(provider, cli):
     assert result.code == 1 and "no usable instruction" in result.err
 
 
+def test_a_call_that_fails_while_learning_is_reported(provider):
+    def practice(request):
+        return Response("no", status=400) if "ticket 00." in request.last else knowing(request)
+
+    knowing = Scripted(TICKETS)
+    provider.respond = Scripted(TICKETS, practice=practice)
+    assert "1 of the calls to learn" in run(method="induct-learn", limit=1).notes[-1]
+
+
 def test_a_wrong_key_stops_at_once(provider, cli):
     provider.respond = lambda request: Response("bad key", status=401)
     assert cli(*EVAL, "--method", "induct,few-shot").code == 1
