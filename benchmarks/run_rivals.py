@@ -1,4 +1,4 @@
-"""The same prompt and rows through a batch call: `run_rivals.py NAME PROMPT ROWS CONCURRENCY`."""
+"""The same prompt and rows through a rival: `run_rivals.py NAME PROMPT ROWS CONCURRENCY`."""
 
 import asyncio
 import os
@@ -7,16 +7,6 @@ import sys
 from induct_learn import Prompt
 
 MODEL = "gpt-6-luna"
-
-
-def batch(prompt: Prompt, questions: list[str], concurrency: int) -> list:
-    found = prompt.batch(questions, model=f"openai:{MODEL}", concurrency=concurrency)
-    return [one.answer for one in found]
-
-
-def abatch(prompt: Prompt, questions: list[str], concurrency: int) -> list:
-    found = asyncio.run(prompt.abatch(questions, model=f"openai:{MODEL}", concurrency=concurrency))
-    return [one.answer for one in found]
 
 
 def bare(prompt: Prompt, questions: list[str], concurrency: int) -> list:
@@ -44,7 +34,7 @@ def dspy(prompt: Prompt, questions: list[str], concurrency: int) -> list:
 
 if __name__ == "__main__":
     name, path, rows, concurrency = sys.argv[1:]
-    call = {one.__name__: one for one in (batch, abatch, bare, dspy)}[name]
+    call = {one.__name__: one for one in (bare, dspy)}[name]
     questions = [f"ticket {number}" for number in range(int(rows))]
     if call(Prompt.load(path), questions, int(concurrency)) != questions:
         sys.exit(f"{name} gave wrong answers.")

@@ -34,7 +34,7 @@ def rate(options: argparse.Namespace) -> None:
         for concurrency, target in (32, 0.92), (128, 0.75):
             rows, shares = concurrency * ROUNDS, {}
             for _ in range(options.repeats):
-                for name in "run", "batch", "abatch", "bare", "dspy":
+                for name in "run", "bare", "dspy":
                     rival = [HERE / "run_rivals.py", name, "prompt.yaml", rows, concurrency]
                     finish(
                         fresh_run(rows, concurrency) if name == "run" else [sys.executable, *rival]

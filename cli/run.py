@@ -68,9 +68,9 @@ def run(
     _check_output(output, inputs, prompt_file)
     if not overwrite:
         refuse_unrelated(output)
-    columns = Columns(
-        tuple(input_column or ()), output_column, audio_column, encoding, delimiter, sheet
-    )
+    names = [name and shared.as_text(name) for name in (output_column, audio_column, sheet)]
+    asked = tuple(map(shared.as_text, input_column or ()))
+    columns = Columns(asked, names[0], names[1], encoding, delimiter, names[2])
     with closing(Questions(read_inputs(inputs, columns), prompt.request)) as questions:
         job = Job(prompt, answerer, questions, output)
         if dry_run:

@@ -189,10 +189,10 @@ def test_a_second_run_is_turned_away_and_ctrl_c_keeps_later_rows(run, provider, 
 
 @pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
 def test_a_full_disk_in_an_ascii_locale_is_resumed(run, provider, start):
-    write_csv(Path("in.csv"), [(f"é中 {n}",) for n in range(30)], ("input",))
+    write_csv(Path("in.csv"), [(f"é中 {n}",) for n in range(30)], ("问题",))
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))"
-    child = start(first=limit, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    child = start("--input-column", "问题", first=limit, LC_ALL="C", PYTHONUTF8="0")
     error = child.communicate(timeout=60)[1]
     assert (child.returncode, b"free space" in error, b"Traceback" in error) == (1, True, False)
-    assert (run().code, answers()) == (0, shouted(30, "É中"))
+    assert (run("--input-column", "问题").code, answers()) == (0, shouted(30, "É中"))
     assert len(provider.requests) <= 30 + 8

@@ -135,7 +135,7 @@ class AnswersFile:
         except OSError as error:
             raise InductLearnError(
                 f"Cannot write {self._path}: {error.strerror}. Check the free space, and close "
-                "any program that has it open. The same command goes on where this one stopped."
+                "any program that has it open."
             ) from None
 
 

@@ -84,7 +84,7 @@ class Journal:
             return self._not_a_journal()
         return InductLearnError(
             f"Cannot write {self.path}: {getattr(error, 'strerror', error)}. Check the free space "
-            "and the permissions there, then run it again to go on."
+            "and the permissions there."
         )
 
     def _not_a_journal(self) -> InductLearnError:

@@ -13,7 +13,7 @@ from induct_learn.core.models.model import Model
 
 _ENDPOINT = re.compile(r"URL$|BASE$|HOST$|ENDPOINT$|VERTEXAI$")
 # A new key or a longer timeout is how a stopped run gets fixed, so neither may start it afresh.
-_NO_EFFECT = re.compile(r"key$|secret|timeout|retries|headers|proxy|concurren|metadata|verbose")
+_NO_EFFECT = re.compile(r"key$|secret|timeout|retries|headers|proxy|concurren|metadata|profile")
 
 
 def keys_for(model: Model) -> Callable[[list[Message]], bytes]:

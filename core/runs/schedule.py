@@ -103,7 +103,9 @@ class Schedule:
 
     def ready(self) -> Iterator[Reply]:
         for _ in range(ROWS_IN_A_TURN):
-            if self._head_is_ready and (reply := self._kept.get(self._order.popleft())):
+            if not self._head_is_ready:
+                return
+            if reply := self._kept.get(self._order.popleft()):
                 yield reply
 
     def finish(self, fill_in: bool) -> Iterator[Reply]:
