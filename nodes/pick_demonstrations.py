@@ -1,15 +1,15 @@
 """Choosing the k demonstrations: verified chains, or plain examples."""
 
 from collections.abc import Sequence
+from statistics import median
 
 from induct_learn.core.answer_set import covering
 from induct_learn.core.settings import Settings
-from induct_learn.nodes.state import Shown, State, passed, plan_of
+from induct_learn.nodes.state import Attempt, Shown, State, passed, plan_of
 
 
 def pick_chains(state: State, settings: Settings) -> State:
-    # A right answer with no reasoning behind it has the least to teach.
-    kept = sorted(passed(state["attempts"]), key=lambda one: not one["prediction"]["reasoning"])
+    kept = _best_first(passed(state["attempts"]))
     if plan_of(state)["cover_answers"]:  # three "yes" chains would bias the model
         kept = covering(kept, lambda attempt: attempt["item"]["output"])
     return {
@@ -18,6 +18,16 @@ def pick_chains(state: State, settings: Settings) -> State:
             for one in kept[: settings.k]
         ]
     }
+
+
+def _best_first(chains: list[Attempt]) -> list[Attempt]:
+    """A long chain teaches a model to ramble, and an empty one teaches it nothing."""
+
+    def length(chain: Attempt) -> int:
+        return len(chain["prediction"]["reasoning"])
+
+    typical = median(list(filter(None, map(length, chains))) or [0])
+    return sorted(chains, key=lambda chain: (not length(chain), length(chain) > typical))
 
 
 def pick_examples(state: State, settings: Settings) -> State:

@@ -15,7 +15,7 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.state import Demonstrations, ExampleData, Item, Plan, State
-from induct_learn.prompts.formats import Reasoning, describe_answers
+from induct_learn.prompts.formats import Reasoning, describe_answers, sample_answers
 from induct_learn.prompts.prompt import Prompt
 
 
@@ -91,12 +91,15 @@ def _plan(
     asked_for = [settings.n, settings.k, settings.answer_format, settings.meta_prompt, *models]
     identity = json.dumps([asdict(recipe), task, instruction, items, asked_for])
     answers = _answers(items)
+    answer_format = settings.answer_format or describe_answers(answers)
+    if recipe.name == "audio-induct" and recipe.demonstrations == "none":
+        answer_format = answer_format or sample_answers(answers)
     return {
         "task": task,
         "method": recipe.name,
         "reasoning": recipe.reasoning,
         "demonstrations": recipe.demonstrations if settings.k else "none",
-        "answer_format": settings.answer_format or describe_answers(answers),
+        "answer_format": answer_format,
         "cover_answers": recipe.cover_answers or answer_set.is_sorted_by_label(answers),
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],
     }

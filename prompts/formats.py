@@ -27,6 +27,13 @@ def describe_answers(answers: list[str]) -> str:
     return ""
 
 
+def sample_answers(answers: list[str]) -> str:
+    """For a prompt that has neither demonstrations nor an Output Format to show the form."""
+    wordlike = [one for one in answers if one.replace(" ", "").isalpha() and one.count(" ") < 3]
+    samples = list(dict.fromkeys(wordlike))[:3]
+    return fill("format_like", samples=", ".join(samples)) if samples else ""
+
+
 def reply_format(reasoning: Reasoning, answers: list[str]) -> ReplyFormat:
     # Only tags show exactly where a sentence or a paragraph starts and ends.
     prose = any(map(answer_set.is_free_text, answers)) and not answer_set.json_keys(answers)

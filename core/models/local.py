@@ -22,6 +22,10 @@ class LocalChatModel(BaseChatModel):
     def _llm_type(self) -> str:
         return "local"
 
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        return {"model": self.model, "max_tokens": self.max_tokens}
+
     def _generate(
         self,
         messages: list[BaseMessage],
