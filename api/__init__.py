@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from induct_learn.core.answers.grading import grade
     from induct_learn.core.clip import Clip
     from induct_learn.core.errors import InductLearnError
     from induct_learn.core.example import Example
     from induct_learn.core.files.columns import Columns
-    from induct_learn.core.grading import grade
     from induct_learn.core.prediction import Prediction
     from induct_learn.evals.evaluation import aevaluate, evaluate
     from induct_learn.evals.report import Report
@@ -42,7 +42,7 @@ _HOMES = {
     "aevaluate": "evals.evaluation",
     "alearn": "graphs.learning",
     "evaluate": "evals.evaluation",
-    "grade": "core.grading",
+    "grade": "core.answers.grading",
     "learn": "graphs.learning",
 }
 

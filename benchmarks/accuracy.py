@@ -15,8 +15,8 @@ from langchain_core.caches import BaseCache
 from langchain_core.globals import set_llm_cache
 
 from induct_learn import Example, Prediction, learn
+from induct_learn.core.answers.matching import matches
 from induct_learn.core.files.examples import read_examples
-from induct_learn.core.matching import matches
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals import stats
@@ -83,7 +83,9 @@ def print_table(tallies: dict[str, Tally]) -> None:
         return "{:{s}.1f} ({:.0f} to {:.0f})".format(*(100 * part for part in estimate), s=sign)
 
     def spent(usage, per):
-        return f"{usage.calls / per:.1f}, {usage.input_tokens // per} + {usage.output_tokens // per}"
+        return (
+            f"{usage.calls / per:.1f}, {usage.input_tokens // per} + {usage.output_tokens // per}"
+        )
 
     first = next(iter(tallies.values()))
     print("| |", " | ".join(tallies), "|\n|---|" + "---|" * len(tallies))
@@ -93,7 +95,9 @@ def print_table(tallies: dict[str, Tally]) -> None:
     for rival in sorted(tallies.keys() & {"few-shot", "dspy"}, reverse=True):
 
         def against(tally, theirs=tallies[rival].all_marks):
-            gap, p = (test(tally.all_marks, theirs) for test in (stats.difference, stats.paired_test))
+            gap, p = (
+                test(tally.all_marks, theirs) for test in (stats.difference, stats.paired_test)
+            )
             return "" if tally.all_marks == theirs else f"{percent(gap, '+')}, p = {p:.2g}"
 
         row(f"Points over {rival}", against)
@@ -126,8 +130,10 @@ def main() -> None:
                 usage, predictions = run(method, task, examples, tests, options)
                 tally.learning += usage
                 tally.add(task, tests, predictions)
-                rows = [[test.input, test.output, one.answer, one.reasoning]
-                        for test, one in zip(tests, predictions, strict=True)]
+                rows = [
+                    [test.input, test.output, one.answer, one.reasoning]
+                    for test, one in zip(tests, predictions, strict=True)
+                ]
                 (options.out / f"{task}.{method}.json").write_text(json.dumps(rows, indent=1))
                 print(f"{task}, {method}: {sum(tally.marks[task])}/{len(tests)}", flush=True)
     print_table(tallies)

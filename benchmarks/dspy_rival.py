@@ -4,7 +4,7 @@ import dspy
 from dspy import lm15
 
 from induct_learn import Example, Prediction
-from induct_learn.core.matching import matches
+from induct_learn.core.answers.matching import matches
 from induct_learn.core.message import Message, system
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings

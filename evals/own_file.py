@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from induct_learn.core import answer_set
+from induct_learn.core.answers import answer_set
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.evals.grid import Cell

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from induct_learn.core.answers.extraction import read_reply
+from induct_learn.core.answers.matching import matches
 from induct_learn.core.example import Example
-from induct_learn.core.extraction import read_reply
-from induct_learn.core.matching import matches
 from induct_learn.core.message import user
 from induct_learn.core.models.model import Model
 from induct_learn.core.models.steps import Call, Step

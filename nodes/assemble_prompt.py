@@ -1,6 +1,6 @@
 """Assembling the prompt, with the record of how it came about."""
 
-from induct_learn.core.answer_set import is_free_text
+from induct_learn.core.answers.answer_set import is_free_text
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings

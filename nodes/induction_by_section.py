@@ -1,6 +1,6 @@
 """The last resort for an instruction: one call for each section, which small models manage."""
 
-from induct_learn.core.extraction import strip_thinking
+from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.core.message import user
 from induct_learn.core.models.model import Model
 from induct_learn.core.models.steps import Call, Step

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
-from induct_learn.core.answer_set import covering
+from induct_learn.core.answers.answer_set import covering
 from induct_learn.core.settings import Settings
 from induct_learn.nodes.state import Attempt, Shown, State, passed, plan_of
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from induct_learn.core import answer_set
+from induct_learn.core.answers import answer_set
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example

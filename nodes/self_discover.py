@@ -1,7 +1,7 @@
 """Self-Discover (Zhou et al., 2024): select reasoning heuristics, adapt them, make a plan."""
 
+from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.extraction import strip_thinking
 from induct_learn.core.message import user
 from induct_learn.core.models.model import CUT_OFF, Model
 from induct_learn.core.models.steps import Step, ask_once

@@ -1,7 +1,7 @@
 """Strategy generation: with no answers to learn from, ask how each question would be solved."""
 
+from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.extraction import strip_thinking
 from induct_learn.core.message import user
 from induct_learn.core.models.model import Model
 from induct_learn.core.models.steps import Call, Step

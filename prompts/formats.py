@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from induct_learn.core import answer_set
+from induct_learn.core.answers import answer_set
 from induct_learn.prompts.prompt import AnswerStyle
 from induct_learn.prompts.templates import fill
 

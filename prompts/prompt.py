@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Unpack
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 
+from induct_learn.core.answers.extraction import read_reply
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.extraction import read_reply
 from induct_learn.core.message import Message, assistant, estimate_tokens, system, user
 from induct_learn.core.models.model import Model, Reply
 from induct_learn.core.models.steps import Call, Step, adrive, drive
@@ -193,7 +193,8 @@ class Prompt(Data):
         if reply.problem:
             status: Literal["failed", "unanswered"] = "failed" if reply.failed else "unanswered"
             return Prediction(None, reply.text, status, reply.problem, reply.usage)
-        answer, reasoning = read_reply(reply.text, question.input, bare=self.answer_style == "bare")
+        bare = self.answer_style == "bare"
+        answer, reasoning = read_reply(reply.text, question.input, bare=bare, finished=True)
         if answer is None:
             return Prediction(None, reply.text, "unanswered", "it gave no answer", reply.usage)
         return Prediction(answer, reasoning, "answered", usage=reply.usage)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from induct_learn.core.extraction import strip_thinking
+from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.prompts.templates import wording
 
 TEXT_SECTIONS = ("Task Content", "Input Format", "Output Format", "Operational Steps")

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from induct_learn.core.extraction import read_reply, strip_thinking
-from induct_learn.core.grading import Grade, grade
-from induct_learn.core.matching import matches
+from induct_learn.core.answers.extraction import read_reply
+from induct_learn.core.answers.grading import Grade, grade
+from induct_learn.core.answers.markup import strip_thinking
+from induct_learn.core.answers.matching import matches
 
 TONE = "Which tone is it?\nOptions:\n(A) Harsh\n(B) Lilting\n(C) Flat"
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -258,3 +259,40 @@ def test_a_json_object_matches_itself_in_any_key_order(data):
     reply = json.dumps(dict(reversed(data.items())), indent=1)
     for form in (reply, f"Final answer: {reply}"):
         assert grade(form, json.dumps(data)).verdict == "correct"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected", "verdict"),
+    [
+        ("Final answer: 3 March", "3", "wrong"),
+        ("Sentiment: positive", "positive", "correct"),
+        ("Sentiment: not positive", "positive", "wrong"),
+        ("Final answer: 6. This follows from the list.", "6", "correct"),
+        ("Final answer: 6. It could also be 7.", "6", "wrong"),
+        ("Final answer: 6. That is wrong.", "6", "wrong"),
+    ],
+)
+def test_words_around_an_answer_count_only_if_they_change_it(reply, expected, verdict):
+    assert grade(reply, expected).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Both fly. The faster one is the jet, as it has more thrust.", "jet"),
+        ('Both are old. Based on the dates, the older one is the "steam engine."', "steam engine"),
+        ('Two words. The last word is "door".', "door"),
+        ("The difference between 52 and 17 is 35.", "35"),
+        ("I added them. The total is 1,250.", "1,250"),
+        ("Both fly. The faster one is not the kite.", None),
+        ("Both fly. The faster one is jet or kite.", None),
+        ("Both fly. The faster one is unclear.", None),
+        ("Both fly. The jet is a machine that flies very high.", None),
+    ],
+)
+def test_the_closing_statement_of_a_finished_reply_is_its_answer(reply, answer):
+    assert read_reply(reply, finished=True) == (answer, reply)
+
+
+def test_one_bare_word_is_the_answer_even_if_it_looks_like_a_marker():
+    assert read_reply("answer", bare=True).answer == "answer"

@@ -18,7 +18,9 @@ def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page.name in SELF_CONTAINED], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.name in SELF_CONTAINED], ids=lambda page: page.name
+)
 def test_a_page_runs_as_printed(page, provider, cli, tmp_path, monkeypatch):
     new = (ROOT / "examples/tickets-new.csv").read_text().splitlines()[1:]
     provider.respond = Scripted(TICKETS | dict(row.split(",")[1:] for row in new) | {"": "billing"})
@@ -50,4 +52,6 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in titles]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in titles
+            ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from induct_learn.core.grading import grade
+from induct_learn.core.answers.grading import grade
 
 REPLIES = Path(__file__).resolve().parents[2] / "shared" / "data" / "replies"
 

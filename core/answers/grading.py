@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from induct_learn.core.extraction import parse_json, read_reply, strip_thinking, unwrap
-from induct_learn.core.matching import Matcher, matches
+from induct_learn.core.answers.extraction import read_reply
+from induct_learn.core.answers.markup import parse_json, strip_thinking, unwrap
+from induct_learn.core.answers.matching import Matcher, matches
 
 Verdict = Literal["correct", "wrong", "unanswered"]
 

@@ -8,8 +8,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from induct_learn.core.extraction import answer_key, json_text, parse_json, unwrap
-from induct_learn.core.options import chosen, is_remark, list_options, split_label
+from induct_learn.core.answers.markup import answer_key, json_text, parse_json, unwrap
+from induct_learn.core.answers.options import chosen, is_remark, list_options, split_label
+from induct_learn.core.answers.reading import RETRACTION
 
 Matcher = Callable[[str, str], bool]
 """A user's own comparison, called with the answer and then the expected answer."""
@@ -26,6 +27,8 @@ _DOUBT = re.compile(
     r"|ou|pas|oder|nicht|kein\w*)\b|n't|[?不没非或]|至少|最多|以上|以下|零下|分之|超过|[多少大小]于|ない|ません|または"
 )
 _LEAD_IN = re.compile(r"(?:the )?(?:final |correct )?(?:answer|output|label)(?: is:?|:) ", re.I)
+_FIELD_NAME = re.compile(r"(?:sentiment|category|class|classification|result|verdict): ", re.I)
+_REMARK = re.compile(r"\. (?:This|That|It|I hope|Let me know)\b\D{0,300}$")
 _REASON = re.compile(r" \(?(?:because|since) ", re.I)
 _CHESS_MOVE_NUMBER = re.compile(r"\d+\.[. ]*(?=(?:[KQRBN]?[a-h]?\d?x?[a-h]\d(?:=\w)?|O-O)[+#]?$)")
 
@@ -54,6 +57,7 @@ _MEASURE = re.compile(
 _CHANGES_THE_VALUE = re.compile(
     r"\b(?:(?:hundred|thousand|[mb]illi(?:on|ard)|trillion|dozen|third|quarter|fourth|fifth|tenth)"
     r"\w*|half|halves|lakh|crore|squared|cubed|factorial|pi|plus|minus|negative|below|and|to|bce?"
+    r"|january|february|march|april|june|july|august|september|october|november|december"
     rf"|[ap]m|[bm]n|[a-fh-kn-rt-z]|{'|'.join([*_SMALL.split(), *_TENS.split()])})\b"
     r"|[万萬亿億百半多π²³½¼¾]|千(?![米克])"
 )
@@ -110,6 +114,11 @@ def _forms(answer: str, question: str) -> list[str]:
         forms.append(answer[lead.end() :])
     if (reason := _REASON.search(answer)) and not re.search(r"\b(?:or|but)\b", answer):
         forms.append(forms[-1].partition(reason[0])[0].rstrip(","))
+    if (field := _FIELD_NAME.match(answer)) and not _DOUBT.search(answer.lower()):
+        forms.append(answer[field.end() :])
+    remark = _REMARK.search(answer)
+    if remark and not _DOUBT.search(remark[0].lower()) and not RETRACTION.search(remark[0]):
+        forms.append(answer[: remark.start()])
     statement = re.fullmatch(r"(?:the|this|it)\b[\w' -]{0,80}? (?:is|are) (.+)", answer, re.I)
     if statement and not _DOUBT.search(answer[: statement.start(1)].lower()):
         forms.append(statement[1])

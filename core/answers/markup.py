@@ -1,0 +1,85 @@
+"""What wraps an answer: thinking tags, markdown, quotes, LaTeX and JSON."""
+
+import json
+import re
+from decimal import Decimal
+
+ABBREVIATION = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|St|Mt|Jr|Inc|Ltd|etc|vs)|\b[A-Za-z]\.\w|\.)\.$")
+BLOCK = re.compile(r"(?:```(?:[\w+-]{0,12}[ \r]{0,3}\n)?(.*?)```|\"\"\"(.*?)\"\"\")", re.S)
+_WRAPPED = re.compile(
+    r"(\*\*|\*|`|\$\$|\$|\"|')((?:(?!\1).)+)\1|“([^”]+)”|「([^」]+)」|«([^»]+)»|\\[(\[](.+)\\[)\]]",
+    re.S,
+)
+_LATEX_GROUP = re.compile(r"\\(?:boxed|text(?:bf)?|math(?:rm|bf))(?=\{)")
+
+
+def strip_thinking(text: str) -> str:
+    """Return the text without its <think> blocks, or "" if one is left open."""
+    kept: list[str] = []
+    thinking = answering = False
+    for part in re.split(r"(</?(?:think|thinking|final_answer)>)", text):
+        if part in ("<think>", "<thinking>") and not answering:
+            thinking = True
+        elif part in ("</think>", "</thinking>") and not answering:
+            if not thinking:  # Some chat templates open the block themselves.
+                kept.clear()
+            thinking = False
+        elif not thinking:
+            answering = part == "<final_answer>" or (answering and part != "</final_answer>")
+            kept.append(part)
+    return "" if thinking else "".join(kept).strip()
+
+
+def unwrap(text: str) -> str:
+    """Remove the markdown, quotes or LaTeX around an answer, and a sentence's full stop."""
+    text = text.strip()
+    for _ in range(6):
+        before, text = text, _without_full_stop(text)
+        if found := BLOCK.fullmatch(text) or _WRAPPED.fullmatch(text):
+            text = found[found.lastindex or 0].strip() or text
+        elif (group := _LATEX_GROUP.match(text)) and text.endswith("}"):
+            inner = braced(text, group.end())
+            text = inner.strip() if group.end() + len(inner) + 2 == len(text) else text
+        if text == before:
+            break
+    return text
+
+
+def parse_json(text: str) -> dict[str, object] | list[object] | None:
+    """Return the JSON object or array that the text is, if it is one."""
+    try:
+        value = json.loads(text, parse_float=Decimal)
+    except (ValueError, ArithmeticError, RecursionError):
+        return None
+    return value if isinstance(value, dict | list) else None
+
+
+def answer_key(data: dict[str, object]) -> str | None:
+    """Return the key under which a JSON object holds an answer."""
+    keys = {re.sub(r"[ _-]", "", key).lower(): key for key in data}
+    names = ("finalanswer", "answer", "correctanswer", "réponse", "respuesta", "antwort", "答案")
+    return next((keys[name] for name in names if name in keys), None)
+
+
+def json_text(value: object) -> str:
+    """Write a JSON value as an answer: strings unquoted, numbers as they were typed."""
+    if isinstance(value, str | Decimal):
+        return str(value).strip()
+    return json.dumps(value, ensure_ascii=False, default=float)
+
+
+def braced(text: str, start: int) -> str:
+    """Return what the brace at `start` encloses, or "" if it is not closed soon."""
+    depth = 0
+    for position in range(start, min(len(text), start + 2000)):
+        depth += {"{": 1, "}": -1}.get(text[position], 0)
+        if depth == 0:
+            return text[start + 1 : position]
+    return ""
+
+
+def _without_full_stop(text: str) -> str:
+    if len(text) < 2 or text[-1] not in ".。" or text[-2].isspace():
+        return text
+    several_sentences = re.search(r"[a-z]{3}[.!?]\s|。.", text)
+    return text if several_sentences or ABBREVIATION.search(text[-6:]) else text[:-1]

@@ -1,0 +1,38 @@
+"""A reading of a reply, and the signs that every way of reading one watches for."""
+
+import re
+from typing import NamedTuple
+
+RETRACTION = re.compile(r"\b(?:wait|correction|mistake|oops|actually|that(?:'s| is) wrong)\b", re.I)
+PLACEHOLDER = re.compile(
+    r"[<\[{](?:(?:your|the|final|insert)[ _]){0,3}answer(?:[ _]\w+){0,3}[>\]}]|your answer here",
+    re.I,
+)
+REFUSAL = re.compile(
+    r"(?:(?:I[’']m |I am )?sorry|I apologi[sz]e|unfortunately|as an AI[\w ]{0,20})?[,. ]{0,2}"
+    r"(?:but )?I(?: can[’']?t| cannot| can not| won[’']t|(?: am|[’']m) (?:unable|not able) to)"
+    r" (?:help(?! but| it)|assist|answer|provide|comply|do that|fulfil|determine|solve|process)"
+    r"|as an AI\b|(?:抱歉|对不起)，我(?:无法|不能)"
+    r"|(?:je suis )?désolé, (?:mais )?je ne peux pas|lo siento, (?:pero )?no puedo",
+    re.I,
+)
+CONNECTIVE = r"(?:so|thus|hence|therefore|in conclusion|donc|also|por lo tanto|所以|因此)"
+_DANGLING = re.compile(
+    rf"(?:^|(?<=[\s.,。，]))[#>*$\\\[( \n]*(?:{CONNECTIVE}[,，]? ?)?(?:the |my |our )?"
+    r"(?:(?:final )?answer(?: is)?[:* \n]*)?[*$\\\[( \n]*\Z",
+    re.I,
+)
+
+
+class Reading(NamedTuple):
+    """A reply's answer, or None if it gives none, and the reasoning that leads to it."""
+
+    answer: str | None
+    reasoning: str
+
+
+def lead_up(text: str) -> str:
+    """Return the text before a marker, without the words that only introduce it."""
+    text = text.rstrip()
+    dangling = _DANGLING.search(text, max(0, len(text) - 60))
+    return text[: dangling.start()].rstrip(" ,，") if dangling else text
