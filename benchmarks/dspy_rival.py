@@ -56,4 +56,4 @@ def answer(program: dspy.Module, question: str, settings: Settings) -> Predictio
             result = program(question=question)
         except dspy.AdapterParseError:
             return Prediction(None, "", "unanswered", usage=engine.budget.spent)
-    return Prediction(result.answer, result.reasoning, "answered", usage=engine.budget.spent)
+    return Prediction(result.answer, str(result.reasoning), "answered", usage=engine.budget.spent)

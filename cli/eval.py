@@ -85,7 +85,6 @@ def eval(
     if source is None:
         raise InductLearnError("Name a file of examples, bbh-induct, evals-induct, bba or mmar.")
 
-    from induct_learn.core.files.columns import Columns
     from induct_learn.evals.evaluation import plan_evaluation
 
     names = _listed(tasks)
@@ -113,8 +112,8 @@ def eval(
         judge=judge,
         matcher=shared.load_matcher(matcher),
         transcriber=transcriber,
-        columns=Columns(
-            tuple(input_column or ()), output_column, audio_column, encoding, delimiter, sheet
+        columns=shared.columns(
+            input_column, output_column, audio_column, encoding, delimiter, sheet
         ),
         max_calls=max_calls,
         max_cost=max_cost,

@@ -54,13 +54,10 @@ def learn(
     requests_per_minute: shared.RequestsPerMinute = None,
 ) -> None:
     """Learn a prompt from examples and save it."""
-    from induct_learn.core.files.columns import Columns
     from induct_learn.core.files.examples import read_examples
     from induct_learn.core.settings import LearnOptions, Settings
 
-    columns = Columns(
-        tuple(input_column or ()), output_column, audio_column, encoding, delimiter, sheet
-    )
+    columns = shared.columns(input_column, output_column, audio_column, encoding, delimiter, sheet)
     rows = read_examples(examples, columns) if examples else []
     own_instruction = shared.read_text(instruction)
     if instruction and method == "auto":

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files.columns import Columns
 
 PromptFile = Annotated[Path, Argument(metavar="PROMPT.yaml", help="A prompt file.")]
 
@@ -43,6 +44,11 @@ Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
 def as_text(argument: str) -> str:
     """An argument's own characters, also where the locale is not UTF-8."""
     return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def columns(inputs: list[str] | None, *others: str | None) -> Columns:
+    """`others` are the remaining fields of `Columns`, in its order."""
+    return Columns(tuple(map(as_text, inputs or ())), *(one and as_text(one) for one in others))
 
 
 def load_matcher(name: str | None) -> Any:

@@ -45,7 +45,6 @@ def run(
 ) -> None:
     """Answer every row of a file. The same command goes on where it stopped."""
     from induct_learn.cli.run_job import Job
-    from induct_learn.core.files.columns import Columns
     from induct_learn.core.files.inputs import read_inputs
     from induct_learn.core.runs.answers_file import refuse_unrelated
     from induct_learn.core.runs.questions import Questions
@@ -68,9 +67,7 @@ def run(
     _check_output(output, inputs, prompt_file)
     if not overwrite:
         refuse_unrelated(output)
-    names = [name and shared.as_text(name) for name in (output_column, audio_column, sheet)]
-    asked = tuple(map(shared.as_text, input_column or ()))
-    columns = Columns(asked, names[0], names[1], encoding, delimiter, names[2])
+    columns = shared.columns(input_column, output_column, audio_column, encoding, delimiter, sheet)
     with closing(Questions(read_inputs(inputs, columns), prompt.request)) as questions:
         job = Job(prompt, answerer, questions, output)
         if dry_run:

@@ -1,4 +1,4 @@
-"""The methods, one row each. To add one, add a row here and a line in `graphs/served.py`."""
+"""The methods, one row each. To add one, add a row here, and list it in `graphs/served.py`."""
 
 from dataclasses import dataclass, replace
 from typing import get_args
