@@ -7,8 +7,7 @@ from typer import Argument, Exit, Option
 
 from induct_learn.cli import options as shared
 from induct_learn.cli.learn import METHOD_HELP
-from induct_learn.cli.output import print_estimate, print_json, say
-from induct_learn.cli.run import INTERRUPTED
+from induct_learn.cli.output import INTERRUPTED, print_estimate, print_json, say
 from induct_learn.core.errors import InductLearnError
 
 if TYPE_CHECKING:

@@ -7,7 +7,14 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from induct_learn.cli import options as shared
-from induct_learn.cli.output import print_estimate, print_json, say, step_progress, usage_json
+from induct_learn.cli.output import (
+    print_estimate,
+    print_json,
+    quick_exit,
+    say,
+    step_progress,
+    usage_json,
+)
 from induct_learn.core.errors import BudgetSpent, InductLearnError
 
 METHOD_HELP = (
@@ -100,14 +107,14 @@ def learn(
             f"{method} needs at least {estimate.fewest_calls} calls for these examples. "
             "Raise --max-calls, or lower -n."
         )
-    with step_progress() as show:
+    with quick_exit(), step_progress() as show:
+        options["on_progress"] = show
         prompt = learning.learn(
             rows,
             shared.as_text(task),
             method=method,
             demonstrations=demonstrations,
             instruction=own_instruction,
-            on_progress=show,
             **options,
         )
     prompt.save(output)

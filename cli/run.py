@@ -9,10 +9,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from induct_learn.cli import options as shared
-from induct_learn.cli.output import print_estimate, print_json, say, usage_json
+from induct_learn.cli.output import INTERRUPTED, print_estimate, print_json, say, usage_json
 from induct_learn.core.errors import InductLearnError
-
-INTERRUPTED = 130
 
 
 def run(

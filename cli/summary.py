@@ -69,5 +69,5 @@ def _unchecked(prompt: Prompt, record: Record, was_auto: bool) -> str:
     if prompt.method == "strategy-induct":
         return "Unchecked: without answers nothing can be verified."
     if was_auto:
-        return "Unchecked: too few spare examples or calls were left to compare it with few-shot."
+        return "Unchecked: a comparison with few-shot needs spare examples, and calls that succeed."
     return "Not compared with few-shot; --method auto does that."

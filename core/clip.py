@@ -47,7 +47,7 @@ class Clip:
     @classmethod
     def from_base64(cls, text: str) -> "Clip":
         try:
-            data = base64.b64decode(text, validate=True)
+            data = base64.b64decode("".join(text.split()), validate=True)
         except (binascii.Error, ValueError):
             raise InductLearnError(
                 "audio must be the clip's bytes in base64, not a path or a URL."

@@ -16,6 +16,8 @@ OWN_SETTINGS = "induct_learn"  # the field of a parent graph's context that is o
 
 # A `provider:name` string or a LangChain chat model. Naming that class would import LangChain.
 ModelChoice = Annotated[Any, WithJsonSchema({"type": "string"})]
+# Told {"step": node name, "done": calls finished, "total": calls in the step, if known}.
+Progress = Callable[[dict[str, Any]], None]
 
 
 class Settings(BaseModel):
@@ -37,6 +39,8 @@ class Settings(BaseModel):
     concurrency: int = Field(default=8, ge=1, le=1024, description="Most calls at once.")
     requests_per_minute: float | None = Field(default=None, gt=0)
     matcher: SkipJsonSchema[Callable[[str, str], bool] | None] = None
+    # Told each event of the "custom" stream, without streaming.
+    on_progress: SkipJsonSchema[Progress | None] = None
     # Takes the place of max_calls and max_cost where several runs share one limit.
     budget: SkipJsonSchema[Budget | None] = None
 
@@ -105,4 +109,5 @@ class LearnOptions(CallOptions, total=False):
     k: int | None
     answer_format: str | None
     meta_prompt: str | None
+    on_progress: Progress | None
     budget: Budget | None

@@ -48,7 +48,7 @@ class Budget:
         self.max_calls = max_calls
         self.max_cost = max_cost
         self.spent = spent
-        self.longest_reply = 0
+        self.longest_reply = spent.output_tokens // max(spent.calls, 1)
         self._in_flight: list[float] = []
         self._lock = threading.Lock()
 

@@ -57,7 +57,7 @@ def estimate_learning(
         usual += learner.estimate(n, each + INSTRUCTION_TOKENS, TYPICAL_REASONING_TOKENS)
         verified += n
     fewest = usual.calls
-    if name == "auto" and recipe.name != "strategy-induct" and (practises or spares):
+    if name == "auto" and recipe.name != "strategy-induct" and k and (practises or spares):
         candidates = 3 if practises else 2
         items = max(min(spares, check.MOST_SPARES), min(check.ENOUGH_ITEMS, len(examples) - k))
         calls = verified_in_check = candidates * items

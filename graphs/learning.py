@@ -1,10 +1,7 @@
 """`learn` and `alearn`: read the examples, run the method's graph, return its prompt."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, Unpack
-
-from langgraph.types import StreamMode
+from typing import Unpack
 
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
@@ -15,11 +12,6 @@ from induct_learn.graphs.builder import build_graph
 from induct_learn.nodes.state import Demonstrations, ExampleData, Input
 from induct_learn.prompts.prompt import Prompt
 
-# Told {"step": node name, "done": calls finished, "total": calls in the step, if known}.
-Progress = Callable[[dict[str, Any]], None]
-
-_EVENTS: list[StreamMode] = ["custom", "updates"]
-
 
 def learn(
     examples: Examples = (),
@@ -29,17 +21,13 @@ def learn(
     demonstrations: Demonstrations | None = None,
     instruction: str = "",
     columns: Columns | None = None,
-    on_progress: Progress | None = None,
     **options: Unpack[LearnOptions],
 ) -> Prompt:
     """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s."""
     graph = build_graph(method, demonstrations=demonstrations)
     given = graph_input(_read(examples, columns), task, instruction)
-    run = _Run(on_progress)
     with redacted():
-        for event in graph.stream(given, context=Settings.of(**options), stream_mode=_EVENTS):
-            run.see(event)
-    return run.prompt
+        return Prompt.from_dict(graph.invoke(given, context=Settings.of(**options))["prompt"])
 
 
 async def alearn(
@@ -50,18 +38,14 @@ async def alearn(
     demonstrations: Demonstrations | None = None,
     instruction: str = "",
     columns: Columns | None = None,
-    on_progress: Progress | None = None,
     **options: Unpack[LearnOptions],
 ) -> Prompt:
     """The async twin of `learn`."""
     graph = build_graph(method, demonstrations=demonstrations)
     given = graph_input(await asyncio.to_thread(_read, examples, columns), task, instruction)
-    run = _Run(on_progress)
     with redacted():
-        events = graph.astream(given, context=Settings.of(**options), stream_mode=_EVENTS)
-        async for event in events:
-            run.see(event)
-    return run.prompt
+        result = await graph.ainvoke(given, context=Settings.of(**options))
+    return Prompt.from_dict(result["prompt"])
 
 
 def graph_input(examples: list[Example], task: str, instruction: str = "") -> Input:
@@ -79,17 +63,3 @@ def graph_input(examples: list[Example], task: str, instruction: str = "") -> In
 def _read(examples: Examples, columns: Columns | None) -> list[Example]:
     # Several baselines need no examples at all.
     return read_examples(examples, columns or Columns()) if examples else []
-
-
-class _Run:
-    prompt: Prompt
-
-    def __init__(self, on_progress: Progress | None) -> None:
-        self._on_progress = on_progress
-
-    def see(self, event: Any) -> None:
-        mode, data = event
-        if mode == "custom" and self._on_progress:
-            self._on_progress(data)
-        elif mode == "updates" and "assemble_prompt" in data:
-            self.prompt = Prompt.from_dict(data["assemble_prompt"]["prompt"])

@@ -75,7 +75,7 @@ def choose_recipe(name: str, method: Method, examples: list[Example], instructio
         raise InductLearnError(f"{name} needs {_HOW_TO_GIVE[missing[0]]}")
     if instruction and "instruction" not in needs:
         raise InductLearnError(f"{name} would ignore your instruction. Use --method human.")
-    return Recipe(name, method.reasoning, method.demonstrations, method.n, cover_answers=is_auto)
+    return Recipe(name, method.reasoning, method.demonstrations, method.n, is_auto)
 
 
 _HOW_TO_GIVE = {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from induct_learn.core.answers.extraction import read_reply
 from induct_learn.core.answers.matching import matches
+from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.message import user
 from induct_learn.core.models.model import Model
@@ -52,10 +53,15 @@ def _verdict(prediction: PredictionData, example: Example, settings: Settings) -
         return "failed" if prediction["status"] == "failed" else "unanswered"
     same = settings.matcher or (lambda one, other: matches(one, other, example.input))
     accepted = (example.output or "", *example.also_accepted)
-    return "correct" if any(same(answer, expected) for expected in accepted) else "wrong"
+    try:
+        return "correct" if any(same(answer, expected) for expected in accepted) else "wrong"
+    except Exception as error:
+        if settings.matcher is None:
+            raise
+        raise InductLearnError(f"Your matcher failed on {answer[:80]!r}: {error!r}.") from error
 
 
 def _judge_call(judge: Model, prediction: PredictionData, example: Example) -> Call:
     expected, answer = example.output or "", prediction["answer"] or ""
     text = fill("judge", question=example.input, expected=expected, answer=answer)
-    return Call(judge, [user(text)])
+    return Call(judge, [user(text)], optional=True)

@@ -10,6 +10,7 @@ from induct_learn.nodes.state import Shown, State, example_of, known_answers, pa
 from induct_learn.prompts.formats import Reasoning, reply_format
 from induct_learn.prompts.prompt import Demonstration, Prompt
 from induct_learn.prompts.record import Candidate, Check, Record
+from induct_learn.prompts.sections import quotes
 
 QUOTED_CHARACTERS = 120
 
@@ -52,6 +53,7 @@ def draft_prompt(
         method=plan["method"],
         instruction=instruction,
         answer_format=plan["answer_format"],
+        labels=plan["labels"],
         needs_audio=bool(state["chosen"]) and all(item["clip"] for item in state["chosen"]),
         demonstrations=[
             Demonstration(
@@ -70,6 +72,10 @@ def _record(state: State, settings: Settings) -> Record:
     usage = Usage(**state["usage"])
     right = {attempt["item"]["number"] for attempt in passed(state["attempts"])}
     contains = {one["item"]["number"] for one in state["shown"]}
+    if "few-shot" not in state["fallbacks"]:
+        contains |= {
+            one["number"] for one in state["chosen"] if quotes(state["induced"], one["input"])
+        }
     notes = list(state["notes"])
     if state["problem"]:
         notes.append(f"The model wrote no usable instruction: {state['problem']}.")
@@ -78,7 +84,7 @@ def _record(state: State, settings: Settings) -> Record:
         contains.add(number)
         notes.append(note)
     if failed := [one for one in state["attempts"] if one["verdict"] == "failed"]:
-        notes.append(f"{len(failed)} of the practice calls failed, and count as not passed.")
+        notes.append(f"{len(failed)} of the calls to practise or judge failed or met a limit.")
     return Record(
         model=Model(settings.model, settings).name,
         answer_model=settings.answer_model and Model(settings.answer_model, settings).name,
@@ -97,14 +103,15 @@ def _record(state: State, settings: Settings) -> Record:
 
 
 def _why_none_passed(state: State, settings: Settings) -> tuple[int, str]:
-    # The note quotes an answer, so it prefers an example that the file holds anyway.
+    # The note quotes an example, so it prefers one that the file holds anyway.
     shown = [one["item"] for one in state["shown"]]
     sample = min(state["attempts"], key=lambda a: (a["verdict"] != "wrong", a["item"] not in shown))
     item, prediction = sample["item"], sample["prediction"]
     expected = repr((item["output"] or "")[:QUOTED_CHARACTERS])
     got = prediction["answer"] and repr(prediction["answer"][:QUOTED_CHARACTERS])
+    shown_input = item["input"][:QUOTED_CHARACTERS] or "a clip"
     note = (
-        f"No example passed. For example {item['number']}, expected {expected} "
+        f"No example passed. For {shown_input!r}, expected {expected} "
         f"but got {got or 'nothing: ' + str(prediction['error'])}."
     )
     if not (settings.judge or settings.matcher) and any(map(is_free_text, known_answers(state))):

@@ -1,7 +1,7 @@
 """The check against few-shot: the learned prompt is kept unless something plainer clearly wins."""
 
 from induct_learn.core.models.model import Model
-from induct_learn.core.models.steps import Step
+from induct_learn.core.models.steps import Call, Step
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import Usage
 from induct_learn.nodes.answer_verification import verify
@@ -24,18 +24,28 @@ def check_against_few_shot(state: State, settings: Settings) -> Step[State]:
     items = check_items(state, settings)
     examples = [example_of(item, state) for item in items]
     verdicts: dict[Candidate, list[Verdict]] = {}
+    problem = None
     for name in candidates(state):
         prompt = candidate_prompt(state, name, shown_by(name, state, settings))
-        predictions = yield from prompt.answer(examples, model)
-        pairs = list(zip(map(as_data, predictions), examples, strict=True))
+        replies = yield [Call(model, prompt.request(one), optional=True) for one in examples]
+        pairs = [
+            (as_data(prompt.read(r, one)), one) for r, one in zip(replies, examples, strict=True)
+        ]
         verdicts[name] = yield from verify(pairs, settings)
+        for at, reply in enumerate(replies):
+            problem = reply.problem if reply.failed else problem
+            if reply.failed and not reply.fault:  # the prompt is to blame: too long, for one
+                verdicts[name][at] = "unanswered"
 
     # An outage must not pass for a weak prompt.
     fair = [at for at in range(len(items)) if all(v[at] != "failed" for v in verdicts.values())]
     scores = {name: sum(v[at] == "correct" for at in fair) for name, v in verdicts.items()}
     held_out = all(items[at] in state["spares"] for at in fair)
     check = Check(items=len(fair), held_out=held_out, scores=scores, chosen=_winner(scores))
-    return {"check": check.model_dump() if fair else None}
+    notes = [f"Calls of the check failed: {problem.partition(' (')[0]}"] if problem else []
+    if fair and not any(scores.values()):
+        notes.append("No candidate got any answer right, so do not rely on this prompt.")
+    return {"check": check.model_dump() if fair else None, "notes": state["notes"] + notes}
 
 
 def use_plainer_prompt(state: State, settings: Settings) -> State:
@@ -61,7 +71,7 @@ def check_items(state: State, settings: Settings) -> list[Item]:
     shown = [one["item"] for one in shown_by("few-shot", state, settings)]
     spares = [item for item in state["spares"] if item not in shown][:MOST_SPARES]
     seen = [item for item in state["chosen"] if item not in shown]
-    if plan_of(state)["method"] == "audio-induct" and not spares:
+    if not shown or (plan_of(state)["method"] == "audio-induct" and not spares):
         return []
     # One or two spares could never show a clear lead, so seen examples make up the number.
     items = spares + seen[: max(0, ENOUGH_ITEMS - len(spares))]

@@ -21,8 +21,9 @@ def cot_rewriting(state: State, settings: Settings) -> Step[State]:
         user(one.audio, fill("practice", input=one.input, formats=prompt.formats))
         for one in examples
     ]
-    replies = yield [Call(model, [*prompt.messages(), turn]) for turn in turns]
-    if all(reply.failed for reply in replies):
+    on_ladder = bool(state["attempts"])  # there is already a prompt to fall back on
+    replies = yield [Call(model, [*prompt.messages(), turn], on_ladder) for turn in turns]
+    if not on_ladder and all(reply.failed for reply in replies):
         raise InductLearnError(replies[0].problem)
     return {
         "drafts": [

@@ -7,7 +7,7 @@ from induct_learn.core.models.steps import Call, Step
 from induct_learn.core.settings import Settings
 from induct_learn.nodes.instruction_induction import section_names, validated, with_examples
 from induct_learn.nodes.state import State
-from induct_learn.prompts.sections import read_sections
+from induct_learn.prompts.sections import read_sections, without_afterword
 from induct_learn.prompts.templates import fill
 
 
@@ -19,7 +19,8 @@ def induction_by_section(state: State, settings: Settings) -> Step[State]:
         Call(model, [user(*with_examples("section", state, request=one))]) for one in requests
     ]
     found = {
-        name: read_sections(reply.text).get(name) or strip_thinking(reply.text).strip()
+        name: read_sections(reply.text, [name]).get(name)
+        or without_afterword(strip_thinking(reply.text))
         for name, reply in zip(names, replies, strict=True)
         if not reply.problem
     }

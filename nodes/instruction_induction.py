@@ -60,7 +60,7 @@ def read_instruction(reply: Reply, state: State) -> tuple[str, str | None]:
     """The instruction, or nothing and the reason."""
     if reply.problem:
         return "", reply.problem
-    return validated(sections.read_sections(reply.text), state)
+    return validated(sections.read_sections(reply.text, section_names(state)), state)
 
 
 def validated(found: dict[str, str], state: State) -> tuple[str, str | None]:

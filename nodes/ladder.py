@@ -1,7 +1,7 @@
 """The rungs that `auto` climbs when fewer than k chains pass. None writes a chain backwards."""
 
 from induct_learn.core.models.model import Model
-from induct_learn.core.models.steps import Step, ask_once
+from induct_learn.core.models.steps import Call, Step
 from induct_learn.core.settings import Settings
 from induct_learn.nodes.instruction_induction import induction_request, read_instruction
 from induct_learn.nodes.pick_demonstrations import plain_examples
@@ -25,9 +25,8 @@ def instruction_repair(state: State, settings: Settings) -> Step[State]:
     seen = [one for one in mistakes if one["item"] in state["chosen"]][:MISTAKES_SHOWN]
     failures = "\n\n".join(map(_describe, seen))
     request = fill("repair", instruction=state["induced"], mistakes=failures)
-    reply = yield from ask_once(
-        Model(settings.model, settings), *induction_request(state, settings, after=request)
-    )
+    messages = induction_request(state, settings, after=request)
+    [reply] = yield [Call(Model(settings.model, settings), messages, optional=True)]
     repaired, _ = read_instruction(reply, state)
     return {
         "candidate": repaired if repaired and repaired != state["induced"] else None,

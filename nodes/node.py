@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import asdict
+from typing import Any
 
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
@@ -62,13 +63,17 @@ class _Visit:
         self._name = name
         self._used: list[Usage] = []
         self._done = itertools.count(1)
-        self._write = get_runtime().stream_writer
+        self._listeners = [get_runtime().stream_writer, settings.on_progress]
         self._write({"step": name, "done": 0, "total": None})
 
     def observe(self, reply: Reply, together: int) -> None:
         self._used.append(reply.usage)
         done = next(self._done)
         self._write({"step": self._name, "done": done, "total": max(done, together)})
+
+    def _write(self, event: dict[str, Any]) -> None:
+        for listener in filter(None, self._listeners):
+            listener(event)
 
     def totals(self) -> State:
         return {"usage": asdict(sum(self._used, self._before))}

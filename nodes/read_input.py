@@ -27,7 +27,7 @@ class Recipe:
     reasoning: Reasoning
     demonstrations: Demonstrations
     n: int
-    cover_answers: bool
+    is_auto: bool
 
 
 # Given the examples and the user's instruction, gives the recipe or says what is missing.
@@ -58,6 +58,10 @@ def read_input(choose: ChooseRecipe, state: State, settings: Settings) -> State:
     plan = _plan(recipe, task, instruction, items, settings)
     if earlier and earlier.learned and earlier.learned.fingerprint == plan["fingerprint"]:
         return update
+    # These two are called last, when the rest has been paid for.
+    for choice in (settings.judge, recipe.is_auto and settings.answer_model):
+        if choice:
+            Model(choice, settings).require_usable(settings.open_budget())
     if any(one.audio for one in examples):
         Model(settings.model, settings).require_hearing()
         Model(settings.answer_model or settings.model, settings).require_hearing()
@@ -100,7 +104,8 @@ def _plan(
         "reasoning": recipe.reasoning,
         "demonstrations": recipe.demonstrations if settings.k else "none",
         "answer_format": answer_format,
-        "cover_answers": recipe.cover_answers or answer_set.is_sorted_by_label(answers),
+        "labels": [] if settings.answer_format else answer_set.labels(answers),
+        "cover_answers": recipe.is_auto or answer_set.is_sorted_by_label(answers),
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],
     }
 

@@ -62,6 +62,7 @@ class Plan(TypedDict):
     reasoning: Reasoning
     demonstrations: Demonstrations
     answer_format: str
+    labels: list[str]
     cover_answers: bool
     fingerprint: str
 

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Unpack
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 
-from induct_learn.core.answers.extraction import read_reply
+from induct_learn.core.answers.extraction import read_json_object, read_reply
+from induct_learn.core.answers.matching import matches
+from induct_learn.core.answers.reading import Reading
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
@@ -22,6 +24,7 @@ from induct_learn.core.tracing import atraced, each_call_traced, traced
 from induct_learn.core.usage import Usage
 from induct_learn.prompts import file
 from induct_learn.prompts.record import Data, Record
+from induct_learn.prompts.templates import fill
 
 FORMAT_VERSION = 1
 TYPICAL_REASONING_TOKENS = 150
@@ -50,6 +53,7 @@ class Prompt(Data):
     method: str = "human"
     instruction: str = ""
     answer_format: str = ""
+    labels: list[str] = Field(default_factory=list)  # an answer that means one is spelt like it
     reply_format: str = ""
     answer_style: AnswerStyle = "bare"  # how a demonstration's answer is written
     needs_audio: bool = False
@@ -193,11 +197,20 @@ class Prompt(Data):
         if reply.problem:
             status: Literal["failed", "unanswered"] = "failed" if reply.failed else "unanswered"
             return Prediction(None, reply.text, status, reply.problem, reply.usage)
-        bare = self.answer_style == "bare"
-        answer, reasoning = read_reply(reply.text, question.input, bare=bare, finished=True)
+        answer, reasoning = self._find_answer(reply.text, question.input)
         if answer is None:
             return Prediction(None, reply.text, "unanswered", "it gave no answer", reply.usage)
         return Prediction(answer, reasoning, "answered", usage=reply.usage)
+
+    def _find_answer(self, reply: str, question: str) -> Reading:
+        if self.answer_format.startswith(fill("format_json", keys="").rstrip(" .")):
+            return read_json_object(reply)
+        bare = self.answer_style == "bare"
+        answer, reasoning = read_reply(reply, question, bare=bare, finished=True)
+        if answer is None or answer in self.labels:
+            return Reading(answer, reasoning)
+        meant = [label for label in self.labels if matches(answer, label, question)]
+        return Reading(meant[0] if len(meant) == 1 else answer, reasoning)
 
     def _as_reply(self, one: Demonstration) -> str:
         reasoning = one.reasoning.strip()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from induct_learn.core.answers.markup import strip_thinking
+from induct_learn.core.answers.reading import REFUSAL
 from induct_learn.prompts.templates import wording
 
 TEXT_SECTIONS = ("Task Content", "Input Format", "Output Format", "Operational Steps")
@@ -17,6 +18,11 @@ _HEADING = re.compile(
     rf"^[ \t#*_\d.)-]*({'|'.join(TEXT_SECTIONS)})[ \t*_]*(?:[:：][*_]*|$)", re.I | re.M
 )
 _TAGGED = re.compile(r"<instruction>(.*?)(?:</instruction>|\Z)", re.S)
+_AFTERWORD = re.compile(
+    r"\n[ #*_]{0,8}(?:(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)"
+    r"|would you like|let me know|I hope th|feel free to)",
+    re.I | re.M,
+)
 _SAMPLES = re.compile(
     r""",? \(?(?:such as|e\.g\.,?|for example,?|like) (?:"[^"\n]*"(?:,? (?:or |and )?(?="))?)+\)?"""
 )
@@ -24,15 +30,30 @@ _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _LONG_NUMBER = re.compile(r"\d(?:[ -]?\d){5,}")
 
 
-def read_sections(reply: str) -> dict[str, str]:
+def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
     text = strip_thinking(reply)
     if tagged := _TAGGED.findall(text):
         text = tagged[-1]
-    _, *pieces = _HEADING.split(text)
-    sections: dict[str, str] = {}
-    for name, body in zip(pieces[::2], pieces[1::2], strict=True):
-        sections.setdefault(name.title(), body.strip().removesuffix("```").strip())
-    return sections
+    # Only a name's first heading counts: "3. Output format: ..." may also be one of the steps.
+    headings: dict[str, re.Match[str]] = {}
+    for heading in _HEADING.finditer(text):
+        name = heading[1].title()
+        if name == names[0] and name in headings:  # the model has started over
+            text = text[: heading.start()]
+            break
+        if name in names:
+            headings.setdefault(name, heading)
+    ends = [*(heading.start() for heading in headings.values()), len(text)][1:]
+    return {
+        name: without_afterword(text[heading.end() : end])
+        for (name, heading), end in zip(headings.items(), ends, strict=True)
+    }
+
+
+def without_afterword(text: str) -> str:
+    """Drops the worked examples and the offers of more help that models like to add."""
+    kept = _AFTERWORD.split(text.strip())[0].strip()
+    return kept.removesuffix("```").strip() if kept.count("```") % 2 else kept
 
 
 def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
@@ -46,6 +67,8 @@ def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
 def problem_with(sections: dict[str, str], names: Sequence[str], inputs: list[str]) -> str | None:
     if any(body[:60].lower() in _REQUESTS for body in sections.values() if len(body) > 30):
         return "it repeats the request instead of answering it"
+    if any(map(REFUSAL.match, sections.values())):
+        return "the model refused"
     if missing := [name for name in names if not sections.get(name)]:
         return f"it lacks the section {missing[0]}"
     if echoes(write_sections(sections, names), inputs):
@@ -56,8 +79,13 @@ def problem_with(sections: dict[str, str], names: Sequence[str], inputs: list[st
 def echoes(text: str, inputs: list[str]) -> bool:
     # An input that several examples share, such as one question about many clips, is the task.
     own = [one for one in inputs if len(one) >= SHORTEST_QUOTE and inputs.count(one) == 1]
-    quoted = [one for one in own if re.search(rf"(?<!\w){re.escape(one)}(?!\w)", text, re.I)]
-    return len(quoted) >= max(2, len(own) / 3)
+    return sum(quotes(text, one) for one in own) >= max(2, len(own) / 3)
+
+
+def quotes(text: str, example: str) -> bool:
+    if len(example) < SHORTEST_QUOTE or len(example) > len(text):
+        return False
+    return bool(re.search(rf"(?<!\w){re.escape(example)}(?!\w)", text, re.I))
 
 
 def without_samples(text: str, examples: list[str]) -> str:
@@ -74,6 +102,13 @@ def without_samples(text: str, examples: list[str]) -> str:
 
 def without_private_details(instruction: str, inputs: list[str]) -> str:
     """Masks the email addresses and long numbers that were copied from the examples."""
-    source = "\n".join(inputs)
-    instruction = _EMAIL.sub(lambda m: "[email address]" if m[0] in source else m[0], instruction)
-    return _LONG_NUMBER.sub(lambda m: "[number]" if m[0] in source else m[0], instruction)
+    source = _squeezed("\n".join(inputs))
+
+    def mask(pattern: re.Pattern[str], name: str, text: str) -> str:
+        return pattern.sub(lambda found: name if _squeezed(found[0]) in source else found[0], text)
+
+    return mask(_LONG_NUMBER, "[number]", mask(_EMAIL, "[email address]", instruction))
+
+
+def _squeezed(text: str) -> str:
+    return re.sub("[ -]", "", text).casefold()

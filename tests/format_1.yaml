@@ -6,6 +6,9 @@ instruction: |-
   Pick a team.
   Be brief.
 answer_format: 'One of: a, b.'
+labels:
+- a
+- b
 reply_format: Think, then answer.
 answer_style: line
 needs_audio: false

@@ -1,7 +1,9 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -140,3 +142,24 @@ def test_help_names_every_method():
 def test_a_file_without_answers_is_said_to_be_unchecked(provider, cli, tmp_path):
     write_csv(tmp_path / "tickets.csv", [(text,) for text, _ in PAIRS], ("question",))
     assert "Unchecked: without answers" in cli(*LEARN).err
+
+
+@pytest.mark.parametrize("concurrency", ["1", "4"])
+def test_ctrl_c_stops_learning_without_waiting_for_a_hung_provider(provider, cli, concurrency):
+    practising, release = threading.Semaphore(0), threading.Event()
+    provider.respond = Scripted(practice=lambda _: practising.release() or str(release.wait(60)))
+    with subprocess.Popen([*COMMAND, *LEARN, "--concurrency", concurrency]) as process:
+        try:
+            assert all(practising.acquire(timeout=60) for _ in range(int(concurrency)))
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+        finally:
+            release.set()
+    assert len(provider.requests) == 1 + int(concurrency)
+
+
+def test_run_asks_which_of_two_unknown_columns_is_the_input(provider, cli, tmp_path):
+    cli(*LEARN, "--method", "few-shot")
+    write_csv(tmp_path / "new.csv", [("Ann", "Where is my parcel?")], ("Customer", "Message"))
+    result = cli("run", "routing.yaml", "new.csv", "--model", MODEL)
+    assert (result.code, "--input-column" in result.err, provider.requests) == (1, True, [])

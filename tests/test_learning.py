@@ -270,3 +270,97 @@ def test_a_prompt_that_does_not_fit_names_its_size_and_the_options(provider):
     with pytest.raises(InductLearnError, match=r"about \d+ tokens do not fit.*Lower -n, -k"):
         learn(PAIRS, TASK, model=MODEL)
     assert len(provider.requests) == 1
+
+
+def test_a_step_named_like_a_section_is_kept_and_an_afterword_is_not(provider):
+    steps = "\n3. Output format: lower case.\n4. If two fit, choose billing."
+    afterword = "\n```\n\n**Examples:**\nI was charged twice: billing\nWould you like more?"
+    provider.respond = Scripted(induction=f"```\n{INSTRUCTION}{steps}{afterword}")
+    assert learn(PAIRS, TASK, method="induct", model=MODEL).instruction == INSTRUCTION + steps
+
+
+def test_an_example_that_the_instruction_quotes_is_listed_and_one_in_an_aside_is_dropped(provider):
+    quoting = INSTRUCTION.replace("message.", 'message, such as "I was charged twice".')
+    provider.respond = Scripted(induction=f"{quoting}\n3. The box arrived crushed is shipping.")
+    prompt = learn(PAIRS, TASK, method="induct", model=MODEL)
+    assert "A customer's message.\n" in prompt.instruction
+    assert prompt.learned.contains == [6]
+
+
+def test_private_details_are_masked_however_they_are_respelt(provider):
+    rows = {"Mail Jo.Bloggs@Example.com": "email", "Card 4111 1111 1111": "card"}
+    provider.respond = Scripted(rows, induction=f"{INSTRUCTION} jo.bloggs@example.com 411111111111")
+    prompt = learn(rows.items(), TASK, method="induct", model=MODEL)
+    assert prompt.instruction.endswith("[email address] [number]")
+
+
+def test_a_refusal_is_never_saved_as_an_instruction(provider):
+    provider.respond = lambda request: "I'm sorry, but I can't help with that."
+    assert learn(PAIRS, TASK, model=MODEL).instruction == ""
+    with pytest.raises(InductLearnError, match="refused"):
+        learn(PAIRS, TASK, method="self-discover", model=MODEL)
+
+
+def test_a_candidate_that_the_model_rejects_loses_the_check(provider):
+    def answer(request):
+        too_long = Response("maximum context length", status=400)
+        return too_long if INSTRUCTION in request.text else RIGHT.answer(request)
+
+    provider.respond = Scripted(answer=answer)
+    prompt = learn(PAIRS, TASK, model=MODEL)
+    assert prompt.method == "few-shot"
+    assert "do not fit" in prompt.learned.notes[0]
+
+
+def test_a_limit_or_a_failure_in_an_optional_step_keeps_what_was_paid_for(provider):
+    practice_cost = learn(PAIRS, TASK, method="induct-learn", model=MODEL).learned.usage.cost
+    prompt = learn(PAIRS, TASK, model=MODEL, max_cost=practice_cost * 1.5)
+    assert (prompt.learned.pass_rate, "limit" in prompt.learned.notes[0]) == (1, True)
+    assert prompt.learned.usage.cost <= practice_cost * 1.5
+
+    provider.respond = Scripted(
+        induction=lambda ask: Response("no", status=400) if "sales" in ask.last else INSTRUCTION,
+        practice=right_only_on("Where is my parcel?"),
+    )
+    assert learn(PAIRS, TASK, model=MODEL).instruction == INSTRUCTION
+    assert learn(PAIRS, TASK, model=MODEL, judge=MODEL, max_calls=11).learned.passed == [3]
+
+
+@pytest.mark.parametrize("role", ["answer_model", "judge"])
+def test_a_second_model_that_cannot_work_is_found_before_any_call(provider, role):
+    with pytest.raises(InductLearnError, match="nowhere"):
+        learn(PAIRS, TASK, model=MODEL, **{role: "nowhere:model"})
+    assert not provider.requests
+
+
+def test_a_matcher_that_breaks_is_named(provider):
+    with pytest.raises(InductLearnError, match="Your matcher failed on 'billing'"):
+        learn(PAIRS, TASK, model=MODEL, matcher=lambda answer, expected: int(answer))
+
+
+@pytest.mark.parametrize("said", ["Billing", "**billing** - a duplicate charge", "It is billing."])
+def test_an_answer_that_means_a_label_is_spelt_like_it(provider, said):
+    prompt = learn(PAIRS, TASK, method="zero-shot-cot", model=MODEL)
+    provider.respond = lambda request: f"Final answer: {said}"
+    assert prompt.ask("Charged twice", model=MODEL).answer == "billing"
+
+
+OBJECT = '{\n "answer": "yes",\n "page": {"number": 0}\n}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        (OBJECT, OBJECT),
+        (
+            f'Not {{"page": 1}}.\nFinal answer: Here is the JSON:\n```\n{OBJECT}\n```\nEnjoy!',
+            OBJECT,
+        ),
+        ('Final answer: {"page": {"number": 0}, "answer": ', None),
+        ("The answer is yes. The page is 0.", None),
+    ],
+)
+def test_where_answers_are_json_objects_only_a_whole_object_is_an_answer(provider, reply, answer):
+    prompt = learn([("Is it signed?", OBJECT)], "contracts", method="zero-shot-cot", model=MODEL)
+    provider.respond = lambda request: reply
+    assert prompt.ask("Is it dated?", model=MODEL).answer == answer

@@ -1,6 +1,8 @@
 """Find the answer in a model's reply, without knowing the expected one."""
 
+import json
 import re
+from itertools import islice
 
 from induct_learn.core.answers.markers import MARKER, read_marked
 from induct_learn.core.answers.markup import (
@@ -20,6 +22,8 @@ from induct_learn.core.answers.reading import (
     Reading,
     lead_up,
 )
+
+MOST_OBJECTS = 1000  # so that a reply that loops is read quickly
 
 _UNSETTLED = re.compile(
     r"^(?:let(?:'s| us| me)|first,|first (?:we|I)|step \d|to (?:solve|find)|(?:we|I) need to)"
@@ -54,6 +58,28 @@ def read_reply(
         reading = _read_unmarked(text, question, bare)
     reasoning = re.sub(r"</?(?:deduction|think)>", "", reading.reasoning).strip()
     return Reading(reading.answer or None, reasoning)
+
+
+def read_json_object(reply: str) -> Reading:
+    """For a task whose answers are JSON objects: the last whole one, whatever is around it."""
+    text = strip_thinking(reply)
+    reading, end = Reading(None, text), 0
+    for opening in islice(re.finditer(r'\{\s*["}]', text), MOST_OBJECTS):
+        if opening.start() < end:
+            continue
+        try:
+            end = json.JSONDecoder().raw_decode(text, opening.start())[1]
+        except json.JSONDecodeError as error:
+            end = error.pos  # an object inside a broken one is not the answer
+            reading = Reading(None, text)
+        except (ValueError, RecursionError):
+            return Reading(None, text)
+        else:
+            before = re.sub(
+                r"```(?:json)?\s*\Z|</?(?:deduction|final_answer)>", "", text[: opening.start()]
+            )
+            reading = Reading(text[opening.start() : end], lead_up(before))
+    return reading
 
 
 def _read_json(text: str, bare: bool) -> Reading | None:

@@ -29,6 +29,7 @@ _DOUBT = re.compile(
 _LEAD_IN = re.compile(r"(?:the )?(?:final |correct )?(?:answer|output|label)(?: is:?|:) ", re.I)
 _FIELD_NAME = re.compile(r"(?:sentiment|category|class|classification|result|verdict): ", re.I)
 _REMARK = re.compile(r"\. (?:This|That|It|I hope|Let me know)\b\D{0,300}$")
+_BOLD_THEN_REMARK = re.compile(r"\*\*([^*]{1,100})\*\* [-–—] [^\d*]*$")
 _REASON = re.compile(r" \(?(?:because|since) ", re.I)
 _CHESS_MOVE_NUMBER = re.compile(r"\d+\.[. ]*(?=(?:[KQRBN]?[a-h]?\d?x?[a-h]\d(?:=\w)?|O-O)[+#]?$)")
 
@@ -116,6 +117,8 @@ def _forms(answer: str, question: str) -> list[str]:
         forms.append(forms[-1].partition(reason[0])[0].rstrip(","))
     if (field := _FIELD_NAME.match(answer)) and not _DOUBT.search(answer.lower()):
         forms.append(answer[field.end() :])
+    if (bold := _BOLD_THEN_REMARK.match(answer)) and not _DOUBT.search(answer.lower()):
+        forms.append(bold[1])
     remark = _REMARK.search(answer)
     if remark and not _DOUBT.search(remark[0].lower()) and not RETRACTION.search(remark[0]):
         forms.append(answer[: remark.start()])

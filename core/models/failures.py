@@ -32,7 +32,7 @@ def lasting_cause(error: BaseException) -> str | None:
     if isinstance(error, refused) or _BAD_KEY.search(text):
         return "the provider refused the key. Check the API key and what it may use"
     if isinstance(error, kinds.ModelNotFoundError) or _BAD_MODEL.search(text):
-        return "the provider has no such model. Check the name given with --model"
+        return "the provider has no such model. Check its name"
     if _NO_QUOTA.search(text) or _status(error) == 402:
         return "the account has no quota left. Add credit or wait for it to reset"
     return None

@@ -109,6 +109,11 @@ class Model:
             unpriced_calls=calls if cost is None else 0,
         )
 
+    def require_usable(self, budget: Budget) -> None:
+        """Raises now what the first call would, such as a missing key. Nothing is sent."""
+        self._load()
+        self._cost_range([], budget)
+
     def require_hearing(self) -> None:
         if self._settings.transcriber:
             return

@@ -5,13 +5,14 @@ their replies in the same order. `drive` and `adrive` are the only code that wai
 """
 
 import asyncio
+import sys
 from collections.abc import Callable, Generator
 from typing import NamedTuple, TypeVar
 
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import BudgetSpent, InductLearnError
 from induct_learn.core.message import Message
 from induct_learn.core.models.model import Model, Reply
-from induct_learn.core.usage import Budget
+from induct_learn.core.usage import NO_USAGE, Budget
 
 T = TypeVar("T")
 
@@ -19,6 +20,7 @@ T = TypeVar("T")
 class Call(NamedTuple):
     model: Model
     messages: list[Message]
+    optional: bool = False  # if the budget refuses it, it fails instead of stopping the run
 
 
 Step = Generator[list[Call], list[Reply], T]
@@ -35,10 +37,11 @@ def ask_once(model: Model, *messages: Message) -> Step[Reply]:
 
 
 def drive(step: Step[T], budget: Budget, observe: Observer | None = None) -> T:
-    from langchain_core.runnables.config import ContextThreadPoolExecutor
-
     def send(call: Call) -> Reply:
-        reply = call.model.call(call.messages, budget)
+        try:
+            reply = call.model.call(call.messages, budget)
+        except BudgetSpent as refusal:
+            return _unsent(call, refusal)
         if observe:
             observe(reply, len(calls))
         return reply
@@ -49,8 +52,7 @@ def drive(step: Step[T], budget: Budget, observe: Observer | None = None) -> T:
             if _width(calls) == 1:  # on this thread, where Ctrl-C reaches it
                 replies = [send(call) for call in calls]
             else:
-                with ContextThreadPoolExecutor(_width(calls)) as pool:
-                    replies = list(pool.map(send, calls))
+                replies = _in_threads(send, calls)
             calls = step.send(replies)
     except StopIteration as finished:
         result: T = finished.value
@@ -60,7 +62,10 @@ def drive(step: Step[T], budget: Budget, observe: Observer | None = None) -> T:
 async def adrive(step: Step[T], budget: Budget, observe: Observer | None = None) -> T:
     async def send(call: Call, slots: asyncio.Semaphore) -> Reply:
         async with slots:
-            reply = await call.model.acall(call.messages, budget)
+            try:
+                reply = await call.model.acall(call.messages, budget)
+            except BudgetSpent as refusal:
+                return _unsent(call, refusal)
         if observe:
             observe(reply, len(calls))
         return reply
@@ -78,6 +83,22 @@ async def adrive(step: Step[T], budget: Budget, observe: Observer | None = None)
     except StopIteration as finished:
         result: T = finished.value
         return result
+
+
+def _in_threads(send: Callable[[Call], Reply], calls: list[Call]) -> list[Reply]:
+    from langchain_core.runnables.config import ContextThreadPoolExecutor
+
+    pool = ContextThreadPoolExecutor(_width(calls))
+    try:
+        return list(pool.map(send, calls))
+    finally:
+        pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True)
+
+
+def _unsent(call: Call, refusal: BudgetSpent) -> Reply:
+    if not call.optional:
+        raise refusal
+    return Reply("", NO_USAGE, "the limit on calls or cost was reached", failed=True, fault="busy")
 
 
 def _width(calls: list[Call]) -> int:
