@@ -15,7 +15,7 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.state import Demonstrations, ExampleData, Item, Plan, State
-from induct_learn.prompts.formats import Reasoning, describe_answers, sample_answers
+from induct_learn.prompts.formats import Reasoning, describe_answers, describe_samples
 from induct_learn.prompts.prompt import Prompt
 
 
@@ -95,16 +95,17 @@ def _plan(
     asked_for = [settings.n, settings.k, settings.answer_format, settings.meta_prompt, *models]
     identity = json.dumps([asdict(recipe), task, instruction, items, asked_for])
     answers = _answers(items)
-    answer_format = settings.answer_format or describe_answers(answers)
-    if recipe.name == "audio-induct" and recipe.demonstrations == "none":
-        answer_format = answer_format or sample_answers(answers)
+    labels, answer_format = answer_set.labels(answers), describe_answers(answers)
+    if recipe.name == "audio-induct" and not answer_format:
+        labels = answer_set.samples(answers)
+        answer_format = describe_samples(labels)
     return {
         "task": task,
         "method": recipe.name,
         "reasoning": recipe.reasoning,
         "demonstrations": recipe.demonstrations if settings.k else "none",
-        "answer_format": answer_format,
-        "labels": [] if settings.answer_format else answer_set.labels(answers),
+        "answer_format": settings.answer_format or answer_format,
+        "labels": [] if settings.answer_format else labels,
         "cover_answers": recipe.is_auto or answer_set.is_sorted_by_label(answers),
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],
     }

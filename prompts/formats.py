@@ -27,10 +27,8 @@ def describe_answers(answers: list[str]) -> str:
     return ""
 
 
-def sample_answers(answers: list[str]) -> str:
+def describe_samples(samples: list[str]) -> str:
     """For a prompt that has neither demonstrations nor an Output Format to show the form."""
-    wordlike = [one for one in answers if one.replace(" ", "").isalpha() and one.count(" ") < 3]
-    samples = list(dict.fromkeys(wordlike))[:3]
     return fill("format_like", samples=", ".join(samples)) if samples else ""
 
 

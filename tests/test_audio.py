@@ -185,3 +185,12 @@ def test_clips_without_answers_are_learned_by_strategies(provider, examples):
     assert prompt.method == "strategy-induct"
     heard = [(kind_of(request), len(request.audio)) for request in provider.requests]
     assert heard == [("strategy", 1)] * 3 + [("induction", 3)]
+
+
+def test_with_no_closed_set_the_model_is_shown_every_known_answer(provider, examples):
+    words = ["low", "deep", "middle", "high", "shrill"]
+    rows = [{"audio": tone(200 + 100 * at), "output": word} for at, word in enumerate(words)]
+    rows = [row | {"audio": Clip.from_bytes(row["audio"])} for row in rows]
+    prompt = learn(rows, "pitch", method="audio-induct", model=GEMINI)
+    assert ", ".join(words) in prompt.answer_format
+    assert "exactly" not in prompt.answer_format

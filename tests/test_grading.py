@@ -296,3 +296,7 @@ def test_the_closing_statement_of_a_finished_reply_is_its_answer(reply, answer):
 
 def test_one_bare_word_is_the_answer_even_if_it_looks_like_a_marker():
     assert read_reply("answer", bare=True).answer == "answer"
+
+
+def test_a_closing_tag_that_lacks_its_last_character_still_closes():
+    assert grade("<final_answer>three</final_answer", "three").answer == "three"

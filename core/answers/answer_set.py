@@ -29,6 +29,12 @@ def labels(answers: Sequence[str]) -> list[str]:
     return sorted(counts)
 
 
+def samples(answers: Sequence[str]) -> list[str]:
+    """All the answers that are a word or three, since a model given a few keeps to those."""
+    wordlike = [one for one in answers if one.replace(" ", "").isalpha() and one.count(" ") < 3]
+    return list(dict.fromkeys(wordlike))[:MAX_LABELS]
+
+
 def are_numbers(answers: Sequence[str]) -> bool:
     return bool(answers) and all(map(_NUMBER.fullmatch, answers))
 

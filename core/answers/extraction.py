@@ -99,7 +99,7 @@ def _read_json(text: str, bare: bool) -> Reading | None:
 def _read_tagged(text: str) -> Reading | None:
     opened: list[re.Match[str]] = []
     start, end = None, 0
-    for tag in re.finditer(r"(</deduction>\s*)?<(/?)final_answer>", text, re.I):
+    for tag in re.finditer(r"(</deduction>\s*)?<(/?)final_answer(?:>|\Z)", text, re.I):
         if not tag[2]:
             opened.append(tag)
         else:  # A closing tag too many shows that the one before it was part of the answer.
