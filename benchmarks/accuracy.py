@@ -22,6 +22,7 @@ from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals import stats
 
 METHODS = ("few-shot", "induct-learn", "auto", "dspy")
+DSPY_OPTIONS = {"dspy": {}, "dspy-chains-only": {"max_labeled_demos": 0}}
 ANSWER_TOKENS = 160
 
 
@@ -66,8 +67,9 @@ class Tally:
 
 def run(method, task, examples, tests, options) -> tuple[Usage, list[Prediction]]:
     phrase = task.replace("_", " ")
-    if method == "dspy":
-        program, usage = dspy_rival.learn(examples, phrase, Settings.of(model=options.model))
+    if method in DSPY_OPTIONS:
+        learner = Settings.of(model=options.model)
+        program, usage = dspy_rival.learn(examples, phrase, learner, **DSPY_OPTIONS[method])
         settings = Settings.of(model=options.model, max_tokens=ANSWER_TOKENS)
         return usage, [dspy_rival.answer(program, test.input, settings) for test in tests]
     prompt = learn(examples, phrase, method=method, model=options.model)
@@ -112,9 +114,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/accuracy"))
     parser.add_argument("--model")
     parser.add_argument("--limit", type=int, default=30, help="test items for each task")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--methods", nargs="+", choices={*METHODS, *DSPY_OPTIONS}, default=METHODS)
+    parser.add_argument("--tasks", nargs="+")
     options = parser.parse_args()
-    tasks = sorted(path.name.split(".")[0] for path in options.data.glob("*.train.jsonl"))
+    tasks = options.tasks or sorted(
+        path.name.split(".")[0] for path in options.data.glob("*.train.jsonl")
+    )
     if not tasks:
         parser.error(f"{options.data} holds no TASK.train.jsonl")
     options.out.mkdir(parents=True, exist_ok=True)

@@ -32,7 +32,9 @@ class Engine:
         return dspy.context(lm=dspy.BaseLM("shared", engine=self, cache=False, num_retries=0))
 
 
-def learn(examples: list[Example], task: str, settings: Settings) -> tuple[dspy.Module, Usage]:
+def learn(
+    examples: list[Example], task: str, settings: Settings, **options
+) -> tuple[dspy.Module, Usage]:
     # It is told what our methods are told: the short phrase and what answers look like.
     told = f"Task: {task}\n{describe_answers([one.output for one in examples])}".strip()
     program = dspy.ChainOfThought(dspy.Signature("question -> answer", told))
@@ -43,6 +45,7 @@ def learn(examples: list[Example], task: str, settings: Settings) -> tuple[dspy.
     optimiser = dspy.BootstrapFewShot(
         metric=lambda gold, given, trace=None: matches(given.answer, gold.answer, gold.question),
         max_errors=len(examples) + 1,
+        **options,
     )
     engine = Engine(settings)
     with engine.in_use():

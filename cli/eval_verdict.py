@@ -54,7 +54,8 @@ def _costs(one: Result) -> dict[str, str]:
     columns = {"Method": one.label}
     for name, used in ("Learning", one.learning), ("Per 100 answers", one.per_100_answers):
         tokens = used.input_tokens + used.output_tokens
-        columns[name] = f"{used.calls:,.0f} calls, {tokens:,.0f} tokens, {describe_cost(used.cost)}"
+        calls = "1 call" if round(used.calls) == 1 else f"{used.calls:,.0f} calls"
+        columns[name] = f"{calls}, {tokens:,.0f} tokens, {describe_cost(used.cost)}"
     return columns
 
 

@@ -300,3 +300,7 @@ def test_one_bare_word_is_the_answer_even_if_it_looks_like_a_marker():
 
 def test_a_closing_tag_that_lacks_its_last_character_still_closes():
     assert grade("<final_answer>three</final_answer", "three").answer == "three"
+
+
+def test_an_echo_of_the_requested_format_is_no_answer():
+    assert grade('Be brief. End with "Final answer:" and the answer.', "6").verdict == "unanswered"

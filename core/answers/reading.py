@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 RETRACTION = re.compile(r"\b(?:wait|correction|mistake|oops|actually|that(?:'s| is) wrong)\b", re.I)
 PLACEHOLDER = re.compile(
-    r"[<\[{](?:(?:your|the|final|insert)[ _]){0,3}answer(?:[ _]\w+){0,3}[>\]}]|your answer here",
+    r"[<\[{](?:(?:your|the|final|insert)[ _]){0,3}answer(?:[ _]\w+){0,3}[>\]}]|your answer here"
+    r"|[\"”]? ?(?:and|followed by) the answer\.?",
     re.I,
 )
 REFUSAL = re.compile(
