@@ -109,7 +109,7 @@ def test_the_eval_extra(install, wheel):
     tests = ("--test", ROOT / "examples/tickets-new.csv")
     result = run("eval", *LEARN[1:], *tests, "--model", MODEL, "-o", "report")
     assert result.returncode == 0, result.stderr
-    assert "<svg" in Path("report/report.html").read_text()
+    assert "image/svg+xml" in Path("report/report.html").read_text()
 
 
 def test_the_local_extra(install, wheel):
