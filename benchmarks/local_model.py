@@ -1,4 +1,4 @@
-"""The embedded model's start-up time, learning time, and memory over many calls (Linux)."""
+"""The embedded model's start-up time, and its memory over many calls (Linux)."""
 
 import argparse
 import os
@@ -23,10 +23,6 @@ def main() -> None:
 
     Prompt(task="greeting").ask("Hello", max_tokens=1)
     print(f"Start to first token: {time.monotonic() - started:.1f} s", flush=True)
-
-    started = time.monotonic()
-    usage = learn(EXAMPLES, "support ticket routing").learned.usage
-    print(f"Learning from 9 examples: {time.monotonic() - started:.0f} s, {usage}", flush=True)
 
     prompt, memory = learn(EXAMPLES, "support ticket routing", method="few-shot"), []
     for number in range(calls):

@@ -1,9 +1,11 @@
 """Running a Hugging Face model in this process with mistral.rs, at 4 bits."""
 
+import ctypes
 import hashlib
 import logging
 import math
 import os
+import platform
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
@@ -54,6 +56,7 @@ class Engine:
         if self._cached_blocks >= MAX_CACHED_BLOCKS:
             del self._runner
             self._open()
+        _return_freed_memory()
         self._cached_blocks += math.ceil((prompt_tokens + max_tokens / 4) / BLOCK_TOKENS)
         request = ChatCompletionRequest(
             messages=messages,
@@ -78,6 +81,12 @@ def engine_for(name: str) -> Iterator[Engine]:
 
 
 _engine = cache(Engine)
+
+
+def _return_freed_memory() -> None:
+    """glibc would otherwise keep what each closed engine freed, a gigabyte at a time."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _runner(which: Any, **options: Any) -> Runner:
