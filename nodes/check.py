@@ -23,19 +23,21 @@ def check_against_few_shot(state: State, settings: Settings) -> Step[State]:
     model = Model(settings.answer_model or settings.model, settings)
     items = check_items(state, settings)
     examples = [example_of(item, state) for item in items]
-    verdicts: dict[Candidate, list[Verdict]] = {}
-    problem = None
-    for name in candidates(state):
-        prompt = candidate_prompt(state, name, shown_by(name, state, settings))
-        replies = yield [Call(model, prompt.request(one), optional=True) for one in examples]
-        pairs = [
-            (as_data(prompt.read(r, one)), one) for r, one in zip(replies, examples, strict=True)
-        ]
-        verdicts[name] = yield from verify(pairs, settings)
-        for at, reply in enumerate(replies):
-            problem = reply.problem if reply.failed else problem
-            if reply.failed and not reply.fault:  # the prompt is to blame: too long, for one
-                verdicts[name][at] = "unanswered"
+    prompts = {
+        name: candidate_prompt(state, name, shown_by(name, state, settings))
+        for name in candidates(state)
+    }
+    trials = [(name, example) for name in prompts for example in examples]
+    replies = yield [Call(model, prompts[name].request(one), optional=True) for name, one in trials]
+    tried = list(zip(trials, replies, strict=True))
+    pairs = [(as_data(prompts[name].read(reply, one)), one) for (name, one), reply in tried]
+    marks = yield from verify(pairs, settings)
+
+    verdicts: dict[Candidate, list[Verdict]] = {name: [] for name in prompts}
+    for ((name, _), reply), mark in zip(tried, marks, strict=True):
+        rejected = reply.failed and not reply.fault  # the prompt is to blame: too long, for one
+        verdicts[name].append("unanswered" if rejected else mark)
+    problem = next((reply.problem for reply in replies if reply.failed), None)
 
     # An outage must not pass for a weak prompt.
     fair = [at for at in range(len(items)) if all(v[at] != "failed" for v in verdicts.values())]

@@ -70,7 +70,7 @@ def validated(found: dict[str, str], state: State) -> tuple[str, str | None]:
     # Labels are what an instruction is about; any other answer would give the practice away.
     quotable = inputs + [one for one in answers if one not in plan_of(state)["answer_format"]]
     found = {name: sections.without_samples(body, quotable) for name, body in found.items()}
-    if problem := sections.problem_with(found, names, inputs):
+    if problem := sections.problem_with(found, names, plan_of(state)["task"], inputs):
         return "", problem
     return masked(sections.write_sections(found, names), state), None
 

@@ -18,6 +18,9 @@ _HEADING = re.compile(
     rf"^[ \t#*_\d.)-]*({'|'.join(TEXT_SECTIONS)})[ \t*_]*(?:[:：][*_]*|$)", re.I | re.M
 )
 _TAGGED = re.compile(r"<instruction>(.*?)(?:</instruction>|\Z)", re.S)
+_ABOUT_OUR_REQUEST = re.compile(
+    r"\b(?:write|create|provide) an? (?:\w+,? ){0,3}instruction\b", re.I
+)
 _AFTERWORD = re.compile(
     r"\n[ #*_]{0,8}(?:(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)"
     r"|would you like|let me know|I hope th|feel free to)",
@@ -64,7 +67,11 @@ def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
     return "\n\n".join(map(section, names))
 
 
-def problem_with(sections: dict[str, str], names: Sequence[str], inputs: list[str]) -> str | None:
+def problem_with(
+    sections: dict[str, str], names: Sequence[str], task: str, inputs: list[str]
+) -> str | None:
+    if _ABOUT_OUR_REQUEST.search(sections.get(names[0], "")) and "instruction" not in task.lower():
+        return "it describes writing an instruction instead of the task"
     if any(body[:60].lower() in _REQUESTS for body in sections.values() if len(body) > 30):
         return "it repeats the request instead of answering it"
     if any(map(REFUSAL.match, sections.values())):

@@ -93,6 +93,7 @@ BROKEN_INSTRUCTIONS = {
     "cut off": Response(INSTRUCTION, "length"),
     "open thought": f"<think>maybe\n{INSTRUCTION}",
     "echoes the examples": INSTRUCTION + "".join(f"\n{text}: {team}" for text, team in PAIRS),
+    "is about our request": INSTRUCTION.replace("Send", "Write a short instruction to send"),
     "echoes the request": lambda request: request.last[request.last.index("Task Content") :],
 }
 
