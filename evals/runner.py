@@ -21,7 +21,7 @@ from induct_learn.evals.plan import Plan
 from induct_learn.evals.saved import JOURNAL, Learned, Row, Run, Saved, refuse_unrelated
 from induct_learn.evals.task import Task
 from induct_learn.nodes.answer_verification import verify
-from induct_learn.nodes.state import PredictionData
+from induct_learn.nodes.inference import as_data
 from induct_learn.prompts.prompt import Prompt
 
 logger = logging.getLogger(__name__)
@@ -153,10 +153,7 @@ class _Runner:
 
     def _mark(self, at: int, task: Task, predictions: list[Prediction]) -> list[Row]:
         cell = self._plan.cells[at]
-        given: list[PredictionData] = [
-            {"answer": p.answer, "reasoning": p.reasoning, "status": p.status, "error": p.error}
-            for p in predictions
-        ]
+        given = map(as_data, predictions)
         step = verify(list(zip(given, task.test, strict=True)), self._plan.settings)
         marked = zip(task.test, predictions, drive_with(step, self._send)[0], strict=True)
         return [
