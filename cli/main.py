@@ -1,5 +1,6 @@
 """The entry point. Commands import models and graphs only when they run, so that help is quick."""
 
+import gc
 import io
 import logging
 import sys
@@ -33,6 +34,7 @@ class _Explain(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # every call in flight stands still during a collection
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

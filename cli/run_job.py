@@ -1,6 +1,5 @@
 """The work of `run`: a prompt, a model and checked rows, to a file of answers."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -64,7 +63,7 @@ class Job:
                         fill_in=file.was_finished,  # a retry that stops must not shorten it
                     )
                     with closing(stream), each_call_traced("inference", metadata):
-                        self._write(_with_little_collecting(stream, budget), file)
+                        self._write(stream, file)
             except InductLearnError as stop:
                 if not (budget.spent.calls or any(self.statuses.values())):
                     raise
@@ -90,19 +89,3 @@ class Job:
                 self.first_failure = f"{row.origin} is the first that failed: {prediction.error}"
         file.finish()
         next(stream, None)  # raises what stopped a stream that was filled in
-
-
-def _with_little_collecting(stream: Iterator[Reply], budget: Budget) -> Iterator[Reply]:
-    """Once a call has loaded the client's modules, keep the garbage collector off them.
-
-    Every call in flight stands still while it walks them.
-    """
-    for reply in stream:
-        yield reply
-        if budget.spent.calls:
-            break
-    gc.freeze()
-    try:
-        yield from stream
-    finally:
-        gc.unfreeze()

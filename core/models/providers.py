@@ -88,6 +88,10 @@ def _options(provider: str) -> dict[str, Any]:
     options: dict[str, Any] = {"max_retries": int(provider in ("google_genai", "mistralai"))}
     if provider == "openai":
         options["use_responses_api"] = False  # that API drops audio without an error
+        if not os.environ.get("OPENAI_PROXY"):  # for which LangChain makes its own client
+            from induct_learn.core.models.connections import shared_client
+
+            options["http_client"] = shared_client()
     variables = KEY_VARIABLES.get(provider)
     if variables and not any(map(os.environ.get, variables)):
         own_server = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
