@@ -6,8 +6,9 @@ from pathlib import Path
 from langsmith import tracing_context
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.message import Message, estimate_tokens, user
+from induct_learn.core.message import estimate_tokens, user
 from induct_learn.core.models.model import Model, Reply
+from induct_learn.core.models.steps import Call
 from induct_learn.core.runs.journal import Journal
 from induct_learn.core.runs.keys import keys_for
 from induct_learn.core.usage import NO_USAGE, Usage
@@ -65,9 +66,10 @@ class _Estimator:
         reply = self._journal.get(key) if self._journal else None
         return None if reply is None or reply.failed else reply
 
-    def _recall(self, requests: list[list[Message]], model: Model) -> list[Reply]:
-        found = list(filter(None, map(self._kept, map(keys_for(model), requests))))
-        if len(found) < len(requests):
+    def _recall(self, calls: list[Call]) -> list[Reply]:
+        keys = [keys_for(call.model)(call.messages) for call in calls]
+        found = list(filter(None, map(self._kept, keys)))
+        if len(found) < len(calls):
             raise _NotKept
         return found
 

@@ -5,17 +5,14 @@ induction serves each kind of demonstration, each k and each answerer.
 """
 
 import inspect
-from collections.abc import Callable
 from dataclasses import asdict
-from itertools import groupby
-from typing import TypeVar, cast
+from typing import cast
 
 from induct_learn.core.example import Example
-from induct_learn.core.message import Message
-from induct_learn.core.models.model import Model, Reply
-from induct_learn.core.models.steps import Step
+from induct_learn.core.models.model import Reply
+from induct_learn.core.models.steps import Call, Send, Step, drive_with
 from induct_learn.core.settings import Settings
-from induct_learn.core.usage import NO_USAGE, Usage
+from induct_learn.core.usage import Usage
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.task import Task
 from induct_learn.graphs.builder import Builder, Graph, lay_out
@@ -24,24 +21,6 @@ from induct_learn.graphs.methods import find_method
 from induct_learn.nodes.node import Node
 from induct_learn.nodes.state import Input, Output, State
 from induct_learn.prompts.prompt import Prompt
-
-T = TypeVar("T")
-Send = Callable[[list[list[Message]], Model], list[Reply]]
-
-
-def drive_with(step: Step[T], send: Send) -> tuple[T, Usage]:
-    """The step's result, and what its calls used when they were paid for."""
-    usage = NO_USAGE
-    try:
-        calls = next(step)
-        while True:
-            replies = []
-            for model, together in groupby(calls, lambda call: call.model):
-                replies += send([call.messages for call in together], model)
-            usage = sum((reply.usage for reply in replies), usage)
-            calls = step.send(replies)
-    except StopIteration as finished:
-        return finished.value, usage
 
 
 class Learner:
@@ -67,10 +46,14 @@ class _Builder(Builder):
 
     def add_step(self, name: str, node: Node) -> None:
         def driven(state: State, settings: Settings) -> State:
-            step = cast(Step[State], node(state, settings))
-            update: State
-            update, usage = drive_with(step, self._send)
-            update["usage"] = asdict(Usage(**state["usage"]) + usage)
-            return update
+            used: list[Usage] = []  # when the replies were paid for, which may be in another run
+
+            def send(calls: list[Call]) -> list[Reply]:
+                replies = self._send(calls)
+                used.extend(reply.usage for reply in replies)
+                return replies
+
+            update: State = drive_with(cast(Step[State], node(state, settings)), send)
+            return update | {"usage": asdict(sum(used, Usage(**state["usage"])))}
 
         super().add_step(name, driven if inspect.isgeneratorfunction(node) else node)

@@ -5,18 +5,19 @@ import logging
 import re
 from collections.abc import Callable
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 
 from langsmith import tracing_context
 
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable
-from induct_learn.core.message import Message
 from induct_learn.core.models.model import Model, Reply
+from induct_learn.core.models.steps import Call, drive_with
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.runs.journal import Journal
 from induct_learn.core.runs.replies import replies
 from induct_learn.core.usage import Budget
-from induct_learn.evals.learning import Learner, drive_with
+from induct_learn.evals.learning import Learner
 from induct_learn.evals.plan import Plan
 from induct_learn.evals.saved import JOURNAL, Learned, Row, Run, Saved, refuse_unrelated
 from induct_learn.evals.task import Task
@@ -93,8 +94,10 @@ class _Runner:
         )
         return Saved(run, rows)
 
-    def _send(self, requests: list[list[Message]], model: Model) -> list[Reply]:
-        found = list(replies(requests, model, self._budget, self._journal))
+    def _send(self, calls: list[Call]) -> list[Reply]:
+        found: list[Reply] = []
+        for model, own in groupby(calls, lambda call: call.model):
+            found += replies([call.messages for call in own], model, self._budget, self._journal)
         self._failed_calls += sum(reply.failed for reply in found)
         return found
 
@@ -155,7 +158,7 @@ class _Runner:
         cell = self._plan.cells[at]
         given = map(as_data, predictions)
         step = verify(list(zip(given, task.test, strict=True)), self._plan.settings)
-        marked = zip(task.test, predictions, drive_with(step, self._send)[0], strict=True)
+        marked = zip(task.test, predictions, drive_with(step, self._send), strict=True)
         return [
             Row(
                 cell=at,

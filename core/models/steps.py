@@ -1,7 +1,7 @@
 """Steps: logic that needs a model, written once and run either sync or async.
 
 A step is a generator. It yields the calls it wants made, which run concurrently, and receives
-their replies in the same order. `drive` and `adrive` are the only code that waits.
+their replies in the same order. Whoever drives the step does the waiting.
 """
 
 import asyncio
@@ -24,6 +24,7 @@ class Call(NamedTuple):
 
 
 Step = Generator[list[Call], list[Reply], T]
+Send = Callable[[list[Call]], list[Reply]]
 # Told each reply as it arrives, and how many calls were made together with it.
 Observer = Callable[[Reply, int], None]
 
@@ -36,27 +37,32 @@ def ask_once(model: Model, *messages: Message) -> Step[Reply]:
     return reply
 
 
-def drive(step: Step[T], budget: Budget, observe: Observer | None = None) -> T:
-    def send(call: Call) -> Reply:
-        try:
-            reply = call.model.call(call.messages, budget)
-        except BudgetSpent as refusal:
-            return _unsent(call, refusal)
-        if observe:
-            observe(reply, len(calls))
-        return reply
-
+def drive_with(step: Step[T], send: Send) -> T:
     try:
         calls = next(step)
         while True:
-            if _width(calls) == 1:  # on this thread, where Ctrl-C reaches it
-                replies = [send(call) for call in calls]
-            else:
-                replies = _in_threads(send, calls)
-            calls = step.send(replies)
+            calls = step.send(send(calls))
     except StopIteration as finished:
         result: T = finished.value
         return result
+
+
+def drive(step: Step[T], budget: Budget, observe: Observer | None = None) -> T:
+    def send_all(calls: list[Call]) -> list[Reply]:
+        def send(call: Call) -> Reply:
+            try:
+                reply = call.model.call(call.messages, budget)
+            except BudgetSpent as refusal:
+                return _unsent(call, refusal)
+            if observe:
+                observe(reply, len(calls))
+            return reply
+
+        if _width(calls) == 1:  # on this thread, where Ctrl-C reaches it
+            return list(map(send, calls))
+        return _in_threads(send, calls)
+
+    return drive_with(step, send_all)
 
 
 async def adrive(step: Step[T], budget: Budget, observe: Observer | None = None) -> T:
