@@ -31,7 +31,7 @@ def ask(
 
     prompt = Prompt.load(prompt_file)
     if question == "-":
-        question = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+        question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
     asked = Example(shared.as_text(question).strip(), audio=Clip.open(audio) if audio else None)
     options: CallOptions = {
         "model": model,

@@ -64,8 +64,13 @@ def load_matcher(name: str | None) -> Any:
 
 def read_text(path: Path | None) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig") if path else ""
+        return as_utf8(path.read_bytes(), str(path)) if path else ""
     except OSError as error:
         raise InductLearnError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def as_utf8(content: bytes, name: str) -> str:
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise InductLearnError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InductLearnError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None

@@ -12,6 +12,7 @@ class Request:
     path: str
     body: dict
     headers: dict
+    port: int  # the client's, which tells its connections apart
 
     @property
     def is_gemini(self):
@@ -126,7 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(self.path, body, dict(self.headers))
+        request = Request(self.path, body, dict(self.headers), self.client_address[1])
         self.server.requests.append(request)
         try:
             response = self.server.respond(request)

@@ -162,6 +162,24 @@ def test_a_short_western_file_is_never_garbled(save, text):
         assert "--encoding" in str(error)
 
 
+def test_a_file_joined_from_two_encodings_is_refused(save):
+    western = "".join(f"Größe {n} passt nicht für mich,returns\n" for n in range(20))
+    path = save("input,output\ncafé,billing\n".encode() + western.encode("cp1252"))
+    assert "mix UTF-8" in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (CLEAN.encode("cp1252"), "read as cp1252"),
+        ("cat,chat\ndog,chien\n", 'header: "cat", "chat"'),
+    ],
+)
+def test_a_guess_about_a_file_is_told(save, cli, content, said):
+    assert said in cli("learn", save(content), "--task", "any", "--dry-run").err
+    assert said not in cli("learn", save(CLEAN), "--task", "any", "--dry-run").err
+
+
 def test_a_file_that_cannot_be_opened_is_named(tmp_path):
     assert "does not exist" in refusal(tmp_path / "absent.csv")
     assert "folder" in refusal(tmp_path)

@@ -1,8 +1,12 @@
 import asyncio
+import io
+import sys
+import threading
 import time
+from contextlib import closing
 
 import pytest
-from loopback import Response
+from loopback import Provider, Response
 from scripted import MODEL, PAIRS, TASK
 
 from induct_learn import InductLearnError, Prompt, learn
@@ -156,3 +160,39 @@ def test_limits_on_calls_and_cost_hold_with_calls_in_flight(provider):
     with pytest.raises(InductLearnError, match="--max-cost"):
         learn(PAIRS, TASK, method="induct-learn", model=MODEL, max_cost=5.5 * one_call)
     assert 1 < len(provider.requests) <= 5
+
+
+def test_calls_at_once_get_a_connection_each_and_later_calls_reuse_them(provider):
+    together = threading.Barrier(4, timeout=20)
+    provider.respond = lambda request: (together.wait(), request.last)[1]
+    questions = [f"ticket {number}" for number in range(12)]
+    predictions = PROMPT.batch(questions, model=MODEL, concurrency=4)
+    assert [one.answer for one in predictions] == questions
+    assert len({request.port for request in provider.requests}) == 4
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "OPENAI_PROXY"])
+def test_a_proxy_in_the_environment_is_used(provider, monkeypatch, variable):
+    PROMPT.ask("I was charged twice", model=MODEL)  # a client that is kept must not bypass it
+    proxy = Provider(lambda request: "by proxy")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.setenv(variable, proxy.url)
+    with closing(proxy):
+        assert PROMPT.ask("I was charged twice", model=MODEL).answer == "by proxy"
+
+
+def test_a_provider_that_does_not_reply_is_reported_while_it_is_retried(provider, cli):
+    provider.respond = in_turn(Response(delay=3), Response(status=503), "billing")
+    PROMPT.save("prompt.yaml")
+    result = cli("ask", "prompt.yaml", "Hello", "--model", MODEL, "--timeout", 1)
+    assert result.out == "billing\n"
+    assert result.err.count("trying again") == 1
+    assert "timed out" in result.err
+
+
+def test_a_piped_question_in_another_encoding_is_refused_not_garbled(provider, cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("Größe".encode("cp1252"))))
+    PROMPT.save("prompt.yaml")
+    assert "not UTF-8" in cli("ask", "prompt.yaml", "-", "--model", MODEL).err
+    assert not provider.requests

@@ -1,5 +1,6 @@
 """Finding a table's header among its first rows, or finding that it has none."""
 
+import logging
 import re
 
 from induct_learn.core.errors import InductLearnError
@@ -11,6 +12,8 @@ from induct_learn.core.files.values import quote
 NAME = re.compile(r"#|[^\W\d][\w/()-]*(?:[ .][\w/()-]+){0,2}|Unnamed: \d+")
 NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 TITLE_ROWS = 10
+
+logger = logging.getLogger(__name__)
 
 
 def find_header(head: list[Row], columns: Columns) -> int | None:
@@ -40,16 +43,27 @@ def find_header(head: list[Row], columns: Columns) -> int | None:
         # A first column of numbers may only identify the rows.
         if wide == 0 and not NUMBER.fullmatch(row.filled[0].strip()):
             return None
-    elif columns.named or (
-        all(NAME.fullmatch(cell.rstrip()) for cell in row.filled)
-        and not any("?" in title.filled[0] for title in head[:wide])
+    elif columns.named:
+        return wide
+    elif all(NAME.fullmatch(cell.rstrip()) for cell in row.filled) and not any(
+        "?" in title.filled[0] for title in head[:wide]
     ):
+        logger.info(
+            "%s is taken as the header: %s. If it is data, give the columns by number, as in "
+            "--input-column 1 --output-column 2.",
+            row.origin,
+            _first_cells(row),
+        )
         return wide
     raise InductLearnError(
-        f"{row.origin} may be a header or data: {', '.join(map(quote, row.filled[:4]))}. "
+        f"{row.origin} may be a header or data: {_first_cells(row)}. "
         "Give --input-column and --output-column: by name if it is a header, by number (from 1) "
         "if there is none. If each line is one question, give --delimiter none."
     )
+
+
+def _first_cells(row: Row) -> str:
+    return ", ".join(map(quote, row.filled[:4]))
 
 
 def _single_column(

@@ -1,6 +1,8 @@
 """Opening a path or standard input, and turning its bytes into text."""
 
 import io
+import logging
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +18,10 @@ UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What Excel writes around the world. Only the first is told from the rest reliably.
 CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874")
 CODE_PAGES_WIDE = ("cp932", "cp949", "gb18030", "big5", "mac-roman")
+# UTF-8's accents and curly quotes, as they look when read as cp1252.
+MISREAD_UTF8 = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80")
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -76,7 +82,15 @@ def _detect_encoding(sample: bytes, name: str) -> str:
     )["encoding"]
     if found in ("ascii", None):
         return "utf-8"
-    if found in (*UNICODE, "cp1252"):
+    if found in UNICODE:
+        return found
+    if found == "cp1252":
+        if MISREAD_UTF8.search(sample):
+            raise InductLearnError(
+                f"{name} seems to mix UTF-8 with another encoding, as when two exports are joined. "
+                "Save each as UTF-8 first, or name the one --encoding."
+            )
+        logger.info("%s is read as cp1252. If its letters come out wrong, give --encoding.", name)
         return found
     raise InductLearnError(
         f"{name} is not UTF-8, and its encoding is uncertain. Save it as UTF-8, or give "

@@ -1,6 +1,7 @@
 """The one place where a model is called: limits, retries, and what the reply used."""
 
 import asyncio
+import logging
 import threading
 import time
 from dataclasses import dataclass
@@ -19,15 +20,19 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
     from langchain_core.runnables import RunnableConfig
+    from tenacity import RetryCallState
 
 HOSTED_MAX_TOKENS = 8192  # hidden reasoning counts against the cap
 LOCAL_MAX_TOKENS = 320
 BUDGET_POLL_SECONDS = 0.02
+SECONDS_BETWEEN_NOTICES = 60
 CUT_OFF = "the reply was cut off at the token limit (--max-tokens)"
 BLOCKED = "the model refused, or the provider blocked the reply"
 
 # The tag keeps our calls out of a parent graph's message stream.
 _CONFIG: "RunnableConfig" = {"tags": ["nostream"]}
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Model:
         self._settings = settings
         self._chat: BaseChatModel | None = None
         self._loading = threading.Lock()
+        self._next_notice = 0.0
         self.provider, self._model_id = providers.identify(self._choice)
         self.name = providers.public_name(self.provider, self._model_id)
         local = self.provider == "local"
@@ -69,7 +75,8 @@ class Model:
         reply = Reply("", NO_USAGE)
         try:
             with redacted():
-                reply = self._read(Retrying(**_retries())(chat.invoke, request, _CONFIG), messages)
+                message = Retrying(**self._retries())(chat.invoke, request, _CONFIG)
+            reply = self._read(message, messages)
         except Exception as error:
             reply = self._failure(error, messages)
         finally:
@@ -88,7 +95,7 @@ class Model:
             await asyncio.sleep(BUDGET_POLL_SECONDS)
         reply = Reply("", NO_USAGE)
         try:
-            retrying = AsyncRetrying(**_retries())
+            retrying = AsyncRetrying(**self._retries())
             with redacted():
                 message: AIMessage = await retrying(chat.ainvoke, request, _CONFIG)
             reply = self._read(message, messages)
@@ -215,13 +222,21 @@ class Model:
         fault, wait = failures.fault(error), failures.seconds_to_wait(error, failures.ATTEMPTS)
         return Reply("", Usage(calls=1), f"{self.name}: {detail}", True, fault, wait)
 
+    def _retries(self) -> dict[str, Any]:
+        from tenacity import retry_if_exception, stop_after_attempt
 
-def _retries() -> dict[str, Any]:
-    from tenacity import retry_if_exception, stop_after_attempt
+        return {
+            "retry": retry_if_exception(failures.is_passing),
+            "stop": stop_after_attempt(failures.ATTEMPTS),
+            "wait": lambda at: failures.seconds_to_wait(at.outcome.exception(), at.attempt_number),
+            "before_sleep": self._explain_wait,
+            "reraise": True,
+        }
 
-    return {
-        "retry": retry_if_exception(failures.is_passing),
-        "stop": stop_after_attempt(failures.ATTEMPTS),
-        "wait": lambda at: failures.seconds_to_wait(at.outcome.exception(), at.attempt_number),
-        "reraise": True,
-    }
+    def _explain_wait(self, at: "RetryCallState") -> None:
+        """Without this, a provider that never replies would look like a program that hangs."""
+        if time.monotonic() >= self._next_notice and (
+            error := at.outcome and at.outcome.exception()
+        ):
+            self._next_notice = time.monotonic() + SECONDS_BETWEEN_NOTICES
+            logger.info("%s: trying again. (%s)", self.name, failures.describe(error))
