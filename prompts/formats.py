@@ -1,5 +1,6 @@
 """Telling a model what the answer looks like and where in its reply to put it."""
 
+import json
 from typing import Literal, TypedDict
 
 from induct_learn.core.answers import answer_set
@@ -19,7 +20,9 @@ def describe_answers(answers: list[str]) -> str:
         separator = " | " if any("," in label for label in labels) else ", "
         return fill("format_labels", labels=separator.join(labels))
     if keys := answer_set.json_keys(answers):
-        return fill("format_json", keys=", ".join(keys))
+        # Told only the keys, a small model repeats that sentence instead of writing the object.
+        fields = ", ".join(f"{json.dumps(key, ensure_ascii=False)}: ..." for key in keys)
+        return fill("format_json", shape=f"{{{fields}}}")
     if answer_set.are_numbers(answers):
         return fill("format_number")
     if answer_set.are_options(answers) and answers[0].startswith("("):

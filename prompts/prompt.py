@@ -1,6 +1,7 @@
 """A prompt: plain data that is rendered as chat messages and works with any model."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Unpack
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 
 from induct_learn.core.answers.extraction import read_json_object, read_reply
-from induct_learn.core.answers.matching import matches
+from induct_learn.core.answers.labels import as_label
 from induct_learn.core.answers.reading import Reading
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
@@ -24,11 +25,11 @@ from induct_learn.core.tracing import atraced, each_call_traced, traced
 from induct_learn.core.usage import Usage
 from induct_learn.prompts import file
 from induct_learn.prompts.record import Data, Record
-from induct_learn.prompts.templates import fill
 
 FORMAT_VERSION = 1
 TYPICAL_REASONING_TOKENS = 150
 TYPICAL_ANSWER_TOKENS = 10
+ASKS_FOR_JSON = re.compile(r"\banswer (?:is|as) (?:a|one) JSON object\b")
 
 AnswerStyle = Literal["bare", "line", "tagged"]
 Audio = Clip | bytes | str | os.PathLike[str]
@@ -203,14 +204,11 @@ class Prompt(Data):
         return Prediction(answer, reasoning, "answered", usage=reply.usage)
 
     def _find_answer(self, reply: str, question: str) -> Reading:
-        if self.answer_format.startswith(fill("format_json", keys="").rstrip(" .")):
+        if ASKS_FOR_JSON.search(self.answer_format):
             return read_json_object(reply)
         bare = self.answer_style == "bare"
-        answer, reasoning = read_reply(reply, question, bare=bare, finished=True)
-        if answer is None or answer in self.labels:
-            return Reading(answer, reasoning)
-        meant = [label for label in self.labels if matches(answer, label, question)]
-        return Reading(meant[0] if len(meant) == 1 else answer, reasoning)
+        reading = read_reply(reply, question, bare=bare, finished=True)
+        return as_label(reading, self.labels, question)
 
     def _as_reply(self, one: Demonstration) -> str:
         reasoning = one.reasoning.strip()

@@ -346,6 +346,34 @@ def test_an_answer_that_means_a_label_is_spelt_like_it(provider, said):
     assert prompt.ask("Charged twice", model=MODEL).answer == "billing"
 
 
+@pytest.mark.parametrize(
+    ("closing", "answer"),
+    [
+        ('The appropriate category for this input would be "technical".', "technical"),
+        ('It can be filed as "Billing" since it is about a card or a refund.', "billing"),
+        ('The input "It is not here" belongs under "shipping".', "shipping"),
+        ('The answer is "billing" as it is the closest.', "billing"),
+        ('It would not be "billing".', None),
+        ('It could be "billing" or "shipping".', None),
+        ('It is closer to delivery than to "billing".', None),
+        ('One might think of it as "billing", but that is wrong.', None),
+        ('It mentions the word "billing".', None),
+        ('Final answer: refunds\nThis is close to "billing".', "refunds"),
+    ],
+)
+def test_a_closing_sentence_that_settles_on_one_label_is_the_answer(provider, closing, answer):
+    prompt = learn(PAIRS, TASK, method="zero-shot-cot", model=MODEL)
+    provider.respond = lambda request: f"The customer has a problem. {closing}"
+    prediction = prompt.ask("It is not here.", model=MODEL)
+    assert prediction.answer == answer
+    assert prediction.reasoning.startswith("The customer has a problem.")
+
+
+def test_the_shape_of_a_json_answer_is_spelt_out():
+    prompt = learn([("Two for Zoë", '{"名": "Zoë", "guests": 2}')], "bookings", method="few-shot")
+    assert '{"名": ..., "guests": ...}' in prompt.messages()[0].text
+
+
 OBJECT = '{\n "answer": "yes",\n "page": {"number": 0}\n}'
 
 

@@ -16,10 +16,12 @@ from induct_learn.core.answers.markup import (
 from induct_learn.core.answers.options import list_options, split_label
 from induct_learn.core.answers.reading import (
     CONNECTIVE,
+    HEDGE,
     PLACEHOLDER,
     REFUSAL,
     RETRACTION,
     Reading,
+    last_sentence,
     lead_up,
 )
 
@@ -36,7 +38,6 @@ _STATEMENT = re.compile(
     r"(\S+(?: \S+){0,2}?)(?:,? (?:as|because|since|which) .*|\.|(?<=\.\"))",
     re.I,
 )
-_HEDGE = re.compile(r"\b(?:not|no|n?or|n?either|if|unclear|unknown|ambiguous|follows)\b|n't", re.I)
 _COMMENTARY = re.compile(r"reason|expla|thought|think|step|rational|analys|deduct|justif", re.I)
 
 
@@ -114,9 +115,9 @@ def _read_tagged(text: str) -> Reading | None:
 
 def _read_statement(text: str) -> Reading | None:
     """Read a closing "The faster one is the jet, as ...", which small models prefer to a marker."""
-    last = re.split(r'(?<=[.!?])"? (?=[A-Z])|\n', text[-600:])[-1]
+    last = last_sentence(text)
     stated = _STATEMENT.fullmatch(last)
-    if not stated or _HEDGE.search(last[: stated.end(1)]) or RETRACTION.search(last):
+    if not stated or HEDGE.search(last[: stated.end(1)]) or RETRACTION.search(last):
         return None
     answer = unwrap(stated[1]).rstrip(",")
     return Reading(answer, text)

@@ -17,6 +17,7 @@ REFUSAL = re.compile(
     r"|(?:je suis )?désolé, (?:mais )?je ne peux pas|lo siento, (?:pero )?no puedo",
     re.I,
 )
+HEDGE = re.compile(r"\b(?:not|no|n?or|n?either|if|unclear|unknown|ambiguous|follows)\b|n't", re.I)
 CONNECTIVE = r"(?:so|thus|hence|therefore|in conclusion|donc|also|por lo tanto|所以|因此)"
 _DANGLING = re.compile(
     rf"(?:^|(?<=[\s.,。，]))[#>*$\\\[( \n]*(?:{CONNECTIVE}[,，]? ?)?(?:the |my |our )?"
@@ -30,6 +31,10 @@ class Reading(NamedTuple):
 
     answer: str | None
     reasoning: str
+
+
+def last_sentence(text: str) -> str:
+    return re.split(r'(?<=[.!?])"? (?=[A-Z])|\n', text[-600:])[-1]
 
 
 def lead_up(text: str) -> str:
