@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import io
 import sys
 import threading
@@ -16,6 +17,9 @@ GEMINI = "google_genai:gemini-3.8-flash"
 MISTRAL = "mistralai:voxtral-small-latest"
 PROMPT = Prompt(task=TASK)
 every_provider = pytest.mark.parametrize("model", [MODEL, GEMINI, MISTRAL])
+each_way_to_ask = pytest.mark.parametrize(
+    "ask", [Prompt.ask, lambda *a, **k: asyncio.run(Prompt.aask(*a, **k))]
+)
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
@@ -35,7 +39,7 @@ def test_a_reply_is_read_with_its_tokens_and_cost_and_its_length_is_capped(provi
 
 
 @every_provider
-@pytest.mark.parametrize("ask", [Prompt.ask, lambda *a, **k: asyncio.run(Prompt.aask(*a, **k))])
+@each_way_to_ask
 def test_passing_failures_are_retried(provider, model, ask):
     provider.respond = in_turn(
         Response(status=429),
@@ -162,24 +166,38 @@ def test_limits_on_calls_and_cost_hold_with_calls_in_flight(provider):
     assert 1 < len(provider.requests) <= 5
 
 
-def test_calls_at_once_get_a_connection_each_and_later_calls_reuse_them(provider):
+@pytest.mark.parametrize(
+    "batch", [Prompt.batch, lambda *a, **k: asyncio.run(Prompt.abatch(*a, **k))]
+)
+def test_calls_at_once_get_a_connection_each_and_later_calls_reuse_them(provider, batch):
     together = threading.Barrier(4, timeout=20)
     provider.respond = lambda request: (together.wait(), request.last)[1]
     questions = [f"ticket {number}" for number in range(12)]
-    predictions = PROMPT.batch(questions, model=MODEL, concurrency=4)
+    predictions = batch(PROMPT, questions, model=MODEL, concurrency=4)
     assert [one.answer for one in predictions] == questions
     assert len({request.port for request in provider.requests}) == 4
 
 
 @pytest.mark.parametrize("variable", ["http_proxy", "OPENAI_PROXY"])
-def test_a_proxy_in_the_environment_is_used(provider, monkeypatch, variable):
-    PROMPT.ask("I was charged twice", model=MODEL)  # a client that is kept must not bypass it
+@each_way_to_ask
+def test_a_proxy_in_the_environment_is_used(provider, monkeypatch, variable, ask):
+    ask(PROMPT, "I was charged twice", model=MODEL)  # a client that is kept must not bypass it
     proxy = Provider(lambda request: "by proxy")
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.delenv("NO_PROXY", raising=False)
     monkeypatch.setenv(variable, proxy.url)
     with closing(proxy):
-        assert PROMPT.ask("I was charged twice", model=MODEL).answer == "by proxy"
+        assert ask(PROMPT, "I was charged twice", model=MODEL).answer == "by proxy"
+
+
+def test_one_event_loop_after_another_needs_no_retry_and_logs_no_error(provider, caplog):
+    async def ask():
+        gc.collect()  # which is when the client of an earlier loop would try to close
+        return await PROMPT.aask("I was charged twice", model=MODEL)
+
+    caplog.set_level("INFO", "induct_learn")
+    assert [asyncio.run(ask()).answer for _ in range(3)] == ["billing"] * 3
+    assert not caplog.records
 
 
 def test_a_provider_that_does_not_reply_is_reported_while_it_is_retried(provider, cli):

@@ -87,11 +87,10 @@ def _options(provider: str) -> dict[str, Any]:
     # The clients disagree on whether max_retries counts the first attempt.
     options: dict[str, Any] = {"max_retries": int(provider in ("google_genai", "mistralai"))}
     if provider == "openai":
-        options["use_responses_api"] = False  # that API drops audio without an error
-        if not os.environ.get("OPENAI_PROXY"):  # for which LangChain makes its own client
-            from induct_learn.core.models.connections import shared_client
+        from induct_learn.core.models.connections import client_options
 
-            options["http_client"] = shared_client()
+        options |= client_options()
+        options["use_responses_api"] = False  # that API drops audio without an error
     variables = KEY_VARIABLES.get(provider)
     if variables and not any(map(os.environ.get, variables)):
         own_server = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
