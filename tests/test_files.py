@@ -180,6 +180,36 @@ def test_a_guess_about_a_file_is_told(save, cli, content, said):
     assert said not in cli("learn", save(CLEAN), "--task", "any", "--dry-run").err
 
 
+def test_text_that_a_run_leaves_out_of_the_input_is_mentioned(save, caplog):
+    caplog.set_level("INFO", "induct_learn")
+    path = save("id,subject,text\n1,Refund,Charged twice\n")
+    list(read_inputs(path, Columns(("subject", "text"))))
+    assert not caplog.text
+    list(read_inputs(path))
+    assert 'only "text" is sent' in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",Type,Description\n0,Question,Parcel late\n1,Incident,Charged twice\n",
+        "Type,Description,\nQuestion,Parcel late,urgent\nIncident,Charged twice,\n",
+        "Type,Description,Comment,Comment\nQuestion,Parcel late,a,b\nIncident,Charged twice,c,d\n",
+    ],
+)
+def test_a_header_with_a_blank_or_repeated_name_loses_no_row(save, content):
+    rows = read_inputs(save(content), Columns(("Description",)))
+    assert [row.text for row in rows] == ["Parcel late", "Charged twice"]
+    with pytest.raises(InductLearnError, match="--input-column"):
+        list(read_inputs(save(content)))
+
+
+def test_addresses_are_not_taken_for_the_input_because_they_are_long(save):
+    path = save("Requester,Message\nalexandra.smith@example.com,Refund please\n")
+    with pytest.raises(InductLearnError, match="which column is the input"):
+        list(read_inputs(path))
+
+
 def test_a_file_that_cannot_be_opened_is_named(tmp_path):
     assert "does not exist" in refusal(tmp_path / "absent.csv")
     assert "folder" in refusal(tmp_path)

@@ -63,6 +63,14 @@ def test_two_sheets_of_data_need_a_choice(tmp_path):
     assert read_examples(path, Columns(sheet="Test"))[0].input == "c"
 
 
+def test_a_legend_is_not_mistaken_for_the_data(tmp_path):
+    tickets = [("Description", "Team"), ("Charged twice", "billing")]
+    path = save(tmp_path, tickets=tickets, legend=[("Label", "Meaning"), ("billing", "Money")])
+    with pytest.raises(InductLearnError, match="--sheet"):
+        read_examples(path)
+    assert read_examples(path, Columns(("Description",), "Team"))[0].input == "Charged twice"
+
+
 def test_a_formula_with_no_result_is_not_an_empty_cell(tmp_path):
     with pytest.raises(InductLearnError, match="cell B3 is a formula"):
         read_examples(save(tmp_path, data=[*TABLE, ("c", "=1+1")]))

@@ -26,7 +26,7 @@ def find_header(head: list[Row], columns: Columns) -> int | None:
         return _single_column(head, named, by_number, columns)
 
     # A label such as "question" can occur in the data, so the rows above must look like a title.
-    found = [index for index, count in enumerate(named) if count and _under_title(head, index)]
+    found = [at for at, count in enumerate(named) if count and _under_title(head, at, count)]
     if named[0] > 1:
         return 0
     if found:
@@ -88,7 +88,7 @@ def _single_column(
     )
 
 
-def _under_title(head: list[Row], index: int) -> bool:
+def _under_title(head: list[Row], index: int, usual_names: int) -> bool:
     row = head[index]
     if len(row.filled) == 1:
         return all(len(above.filled) == 1 for above in head[:index])
@@ -97,6 +97,11 @@ def _under_title(head: list[Row], index: int) -> bool:
         return False
     if row.after_gap and names and not recurs:
         return True
+    # A header with a blank cell, as pandas writes one, is narrower than its data but is no title.
+    if usual_names == 1 and any(
+        len(above.filled) > 1 and all(map(_is_name, above.filled)) for above in head[:index]
+    ):
+        return False
     return all(
         len(above.filled) < len(row.filled) or above.filled[0].rstrip().endswith(":")
         for above in head[:index]

@@ -1,5 +1,6 @@
 """The rows that a prompt is run over, one at a time."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,12 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.files.columns import AUTOMATIC, Columns
+from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fold
 from induct_learn.core.files.layout import cell, choose_layout, clip_path
 from induct_learn.core.files.records import Source
+from induct_learn.core.files.values import quote
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.
 HEAD_ROWS = 100
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,13 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
         if not head:
             raise InductLearnError(f"{file.name} has no rows. Add a row for each question.")
         layout = choose_layout(head, columns, file.name, answers=False)
+        guessed = layout.output and not columns.output and fold(layout.output) not in OUTPUT_NAMES
+        if layout.input and not columns.input and (layout.spare or guessed):
+            logger.info(
+                "Of the text in %s, only %s is sent. For other columns, give --input-column.",
+                file.name,
+                quote(layout.input[0]),
+            )
         for record in chain(head, records):
             audio = clip_path(cell(record, layout.audio), file.folder, record.origin)
             yield InputRow(record.origin, record.fields, layout.text(record), audio)

@@ -102,8 +102,9 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
     if not inputs and not (audio and filled(audio)):
         # Where no answers are needed, "Customer, Message" is as likely as input and answer.
         if len(spare) == 2 and output is None and columns.output is None:
-            first, second = (sum(len(str(cell(row, c) or "")) for row in records) for c in spare)
-            output = spare.pop() if answers or first > second else None
+            first, second = (" ".join(str(cell(row, c) or "") for row in records) for c in spare)
+            longer = len(first) > len(second) and len(first.split()) >= len(second.split())
+            output = spare.pop() if answers or longer else None
         # With the first column left empty, the next may well hold the answers.
         if len(names) > 1 and (len(spare) != 1 or (output is None and spare != unknown[:1])):
             raise InductLearnError(

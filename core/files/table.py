@@ -28,7 +28,7 @@ def read_table(rows: Iterator[Row], columns: Columns, *, typed: bool) -> Iterato
             if cell.strip()
         }
     else:
-        header, names = head[index].cells, _names(head[index])
+        header, names = head[index].cells, _names(head[index], columns)
         width = len(header)
         head = head[index + 1 :]
     names = dict(sorted(names.items()))
@@ -50,14 +50,17 @@ def read_table(rows: Iterator[Row], columns: Columns, *, typed: bool) -> Iterato
         yield Record(row.origin, fields)
 
 
-def _names(header: Row) -> dict[int, str]:
+def _names(header: Row, columns: Columns) -> dict[int, str]:
     names = {place: cell.strip() for place, cell in enumerate(header.cells) if cell.strip()}
+    words = columns.header_words
     seen: set[str] = set()
-    for name in names.values():
+    for place, name in names.items():
         if fold(name) in seen:
-            raise InductLearnError(
-                f"{header.origin} has two columns named {quote(name)}. Rename or delete one."
-            )
+            if fold(name) in words:
+                raise InductLearnError(
+                    f"{header.origin} has two columns named {quote(name)}. Rename or delete one."
+                )
+            names[place] = f"{name} (column {place + 1})"  # as Jira repeats "Comment"
         seen.add(fold(name))
     return names
 

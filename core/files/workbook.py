@@ -1,5 +1,6 @@
 """A sheet of an xlsx workbook, as rows of cells."""
 
+import logging
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
@@ -8,10 +9,12 @@ from typing import IO
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
-from induct_learn.core.files.columns import Columns, fold
+from induct_learn.core.files.columns import AUDIO_NAMES, INPUT_NAMES, Columns, fold
 from induct_learn.core.files.rows import Row
 from induct_learn.core.files.values import quote
 from induct_learn.core.files.xlsx_parts import Book, Sheet, TextsOnDisk
+
+logger = logging.getLogger(__name__)
 
 
 def read_sheet(file: IO[bytes], name: str, columns: Columns) -> Iterator[Row]:
@@ -56,7 +59,12 @@ def _choose_sheet(book: Book, columns: Columns) -> Sheet:
         tops = {sheet: _top_cells(book, sheet) for sheet in book.sheets if sheet.visible}
         sheets = [sheet for sheet in tops if tops[sheet]] or [next(iter(tops))]
         # A sheet of notes beside the data is no reason to ask.
-        chosen = [sheet for sheet in sheets if tops[sheet] & columns.header_words] or sheets
+        asked = {fold(name) for name in columns.named if not name.isdecimal()}
+        wanted = asked or INPUT_NAMES | AUDIO_NAMES
+        chosen = [sheet for sheet in sheets if tops[sheet] & wanted] or sheets
+        if len(chosen) == 1 < len(sheets):
+            title = quote(chosen[0].title)
+            logger.info("Reading the sheet %s of %s. For another, give --sheet.", title, book.name)
         problem = "has several sheets with data"
     if len(chosen) != 1:
         titles = ", ".join(quote(sheet.title) for sheet in sheets)
