@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from induct_learn.cli import options as shared
 from induct_learn.cli.output import (
+    INTERRUPTED,
     print_estimate,
     print_json,
-    quick_exit,
     say,
     step_progress,
     usage_json,
 )
-from induct_learn.core.errors import BudgetSpent, InductLearnError
+from induct_learn.core.errors import InductLearnError
 
 METHOD_HELP = (
     "auto, induct-learn, audio-induct, strategy-induct, induct, self-discover, human, few-shot, "
@@ -67,8 +67,8 @@ def learn(
     columns = shared.columns(input_column, output_column, audio_column, encoding, delimiter, sheet)
     rows = read_examples(examples, columns) if examples else []
     own_instruction = shared.read_text(instruction)
-    if instruction and method == "auto":
-        method = "human"
+    if instruction and not own_instruction.strip():
+        raise InductLearnError(f"{instruction} is empty. Write your instruction in it.")
     _check_writable(output)
     options: LearnOptions = {
         "model": model,
@@ -90,11 +90,12 @@ def learn(
     from induct_learn.cli.summary import summarise
     from induct_learn.graphs import learning
     from induct_learn.graphs.estimate import estimate_learning
+    from induct_learn.graphs.methods import method_meant
 
-    estimate = estimate_learning(
-        rows, Settings.of(**options), method, demonstrations, own_instruction
-    )
+    method = method_meant(method, own_instruction)
     if dry_run:
+        settings = Settings.of(**options)
+        estimate = estimate_learning(rows, settings, method, demonstrations, own_instruction)
         facts = {
             "method": estimate.method,
             "examples": len(rows),
@@ -102,21 +103,20 @@ def learn(
         }
         print_estimate(estimate.usual, as_json, **facts)
         return
-    if max_calls is not None and max_calls < estimate.fewest_calls:
-        raise BudgetSpent(
-            f"{method} needs at least {estimate.fewest_calls} calls for these examples. "
-            "Raise --max-calls, or lower -n."
-        )
-    with quick_exit(), step_progress() as show:
-        options["on_progress"] = show
-        prompt = learning.learn(
-            rows,
-            shared.as_text(task),
-            method=method,
-            demonstrations=demonstrations,
-            instruction=own_instruction,
-            **options,
-        )
+    try:
+        with step_progress() as show:
+            options["on_progress"] = show
+            prompt = learning.learn(
+                rows,
+                shared.as_text(task),
+                method=method,
+                demonstrations=demonstrations,
+                instruction=own_instruction,
+                **options,
+            )
+    except KeyboardInterrupt:
+        say("Interrupted. Nothing was saved.")
+        raise Exit(INTERRUPTED) from None
     prompt.save(output)
     say(summarise(prompt, rows, output, was_auto=method == "auto"))
     if as_json and prompt.learned:

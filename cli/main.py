@@ -3,7 +3,9 @@
 import gc
 import io
 import logging
+import os
 import sys
+import threading
 
 import typer
 
@@ -35,6 +37,17 @@ class _Explain(logging.Handler):
 
 def main() -> None:
     gc.set_threshold(50_000)  # every call in flight stands still during a collection
+    try:
+        run_command()
+    except SystemExit as stop:
+        # Python would wait for the calls that a stop left in flight, or abort as it cut them off.
+        if isinstance(stop.code, int) and stop.code and threading.active_count() > 1:
+            sys.stdout.flush()
+            os._exit(stop.code)
+        raise
+
+
+def run_command() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -1,14 +1,12 @@
 """Results go to stdout; progress and explanations go to stderr."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from induct_learn.core import tracing
 from induct_learn.core.usage import Usage
 
 INTERRUPTED = 130
@@ -35,17 +33,6 @@ def print_estimate(usage: Usage, as_json: bool, **facts: object) -> None:
         print(f"{name.replace('_', ' ').capitalize()}: {value}")
     print(f"Estimate: {usage}")
     say("Nothing was sent. Tokens are estimates, and leave out a model's hidden reasoning.")
-
-
-@contextmanager
-def quick_exit() -> Iterator[None]:
-    """Ends the process at Ctrl-C. A normal exit would wait for the calls in flight."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Interrupted. Nothing was saved.")
-        tracing.flush()
-        os._exit(INTERRUPTED)
 
 
 @contextmanager

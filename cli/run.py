@@ -42,7 +42,7 @@ def run(
     requests_per_minute: shared.RequestsPerMinute = None,
 ) -> None:
     """Answer every row of a file. The same command goes on where it stopped."""
-    from induct_learn.cli.run_job import Job
+    from induct_learn.cli.run_job import FileRun
     from induct_learn.core.files.inputs import read_inputs
     from induct_learn.core.runs.answers_file import refuse_unrelated
     from induct_learn.core.runs.questions import Questions
@@ -67,7 +67,7 @@ def run(
         refuse_unrelated(output)
     columns = shared.columns(input_column, output_column, audio_column, encoding, delimiter, sheet)
     with closing(Questions(read_inputs(inputs, columns), prompt.request)) as questions:
-        job = Job(prompt, answerer, questions, output)
+        job = FileRun(prompt, answerer, questions, output)
         if dry_run:
             print_estimate(job.estimate(), as_json, model=answerer.name, rows=questions.count)
             return
@@ -77,6 +77,8 @@ def run(
     written = sum(job.statuses.values())
     if written:
         say(f"{output}: {written:,} of {questions.count:,} rows ({statuses}).")
+    if unanswered := job.first_problem.get("unanswered"):
+        say(f"The first that is unanswered is {unanswered}.")
     if written or budget.spent.calls:
         say(f"This run: {budget.spent}.")
     if as_json:
@@ -87,8 +89,10 @@ def run(
     if stop:
         say("Interrupted. The same command goes on where it stopped.")
         raise Exit(INTERRUPTED)
-    if job.first_failure:
-        raise InductLearnError(f"{job.first_failure} The same command retries the failed rows.")
+    if failed := job.first_problem.get("failed"):
+        raise InductLearnError(
+            f"The first that failed is {failed} The same command retries the failed rows."
+        )
 
 
 def _check_output(output: Path, inputs: str, prompt_file: Path) -> None:

@@ -20,12 +20,12 @@ from induct_learn.core.usage import NO_USAGE, Budget, Usage
 from induct_learn.prompts.prompt import Prompt
 
 
-class Job:
+class FileRun:
     def __init__(self, prompt: Prompt, model: Model, questions: Questions, output: Path) -> None:
         self._prompt, self._model, self._questions, self._output = prompt, model, questions, output
         self._key = keys_for(model)
         self.statuses = {"answered": 0, "unanswered": 0, "failed": 0}
-        self.first_failure: str | None = None
+        self.first_problem: dict[str, str] = {}  # by status
 
     def estimate(self) -> Usage:
         """What is still to pay, with nothing sent or written."""
@@ -85,7 +85,7 @@ class Job:
             file.write(header + format.line(row, prediction))
             header = b""
             self.statuses[prediction.status] += 1
-            if prediction.status == "failed" and not self.first_failure:
-                self.first_failure = f"{row.origin} is the first that failed: {prediction.error}"
+            if prediction.error and prediction.status not in self.first_problem:
+                self.first_problem[prediction.status] = f"{row.origin}: {prediction.error}"
         file.finish()
         next(stream, None)  # raises what stopped a stream that was filled in

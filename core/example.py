@@ -13,3 +13,7 @@ class Example:
     also_accepted: tuple[str, ...] = ()
     # Where it came from, such as "tickets.csv, row 4", for messages.
     origin: str = field(default="", compare=False)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.input.strip() or self.audio)

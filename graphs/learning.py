@@ -1,14 +1,18 @@
 """`learn` and `alearn`: read the examples, run the method's graph, return its prompt."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Unpack
 
+from induct_learn.core.errors import BudgetSpent
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.files.examples import Examples, read_examples
 from induct_learn.core.settings import LearnOptions, Settings
 from induct_learn.core.tracing import redacted
-from induct_learn.graphs.builder import build_graph
+from induct_learn.graphs.builder import Graph, build_graph
+from induct_learn.graphs.estimate import estimate_learning
+from induct_learn.graphs.methods import method_meant
 from induct_learn.nodes.state import Demonstrations, ExampleData, Input
 from induct_learn.prompts.prompt import Prompt
 
@@ -24,10 +28,11 @@ def learn(
     **options: Unpack[LearnOptions],
 ) -> Prompt:
     """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s."""
-    graph = build_graph(method, demonstrations=demonstrations)
-    given = graph_input(_read(examples, columns), task, instruction)
+    settings, rows = Settings.of(**options), _read(examples, columns)
+    graph = _graph_for(rows, settings, method, demonstrations, instruction)
     with redacted():
-        return Prompt.from_dict(graph.invoke(given, context=Settings.of(**options))["prompt"])
+        result = graph.invoke(graph_input(rows, task, instruction), context=settings)
+    return Prompt.from_dict(result["prompt"])
 
 
 async def alearn(
@@ -41,10 +46,10 @@ async def alearn(
     **options: Unpack[LearnOptions],
 ) -> Prompt:
     """The async twin of `learn`."""
-    graph = build_graph(method, demonstrations=demonstrations)
-    given = graph_input(await asyncio.to_thread(_read, examples, columns), task, instruction)
+    settings, rows = Settings.of(**options), await asyncio.to_thread(_read, examples, columns)
+    graph = await asyncio.to_thread(_graph_for, rows, settings, method, demonstrations, instruction)
     with redacted():
-        result = await graph.ainvoke(given, context=Settings.of(**options))
+        result = await graph.ainvoke(graph_input(rows, task, instruction), context=settings)
     return Prompt.from_dict(result["prompt"])
 
 
@@ -60,6 +65,29 @@ def graph_input(examples: list[Example], task: str, instruction: str = "") -> In
     return {"task": task, "examples": list(map(as_data, examples)), "instruction": instruction}
 
 
+def _graph_for(
+    examples: list[Example],
+    settings: Settings,
+    method: str,
+    demonstrations: Demonstrations | None,
+    instruction: str,
+) -> Graph:
+    """Also refuses a limit that would stop learning after some of it was paid for."""
+    method = method_meant(method, instruction)
+    if settings.max_calls is not None:
+        fewest = estimate_learning(
+            examples, settings, method, demonstrations, instruction
+        ).fewest_calls
+        if settings.max_calls < fewest:
+            raise BudgetSpent(
+                f"{method} needs at least {fewest} calls for these examples. "
+                "Raise --max-calls, or lower -n."
+            )
+    return build_graph(method, demonstrations=demonstrations)
+
+
 def _read(examples: Examples, columns: Columns | None) -> list[Example]:
-    # Several baselines need no examples at all.
-    return read_examples(examples, columns or Columns()) if examples else []
+    # Several baselines need no examples at all. A data frame has no truth value to ask for.
+    if examples is None or (isinstance(examples, Sequence) and not examples):
+        return []
+    return read_examples(examples, columns or Columns())

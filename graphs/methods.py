@@ -1,4 +1,4 @@
-"""The methods, one row each. To add one, add a row here, and list it in `graphs/served.py`."""
+"""The methods, one row each. docs/learning.md says where else a new one is listed."""
 
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -55,6 +55,11 @@ def find_method(name: str, demonstrations: Demonstrations | None = None) -> tupl
     if demonstrations == "learned" and method.reasoning == "none":
         method = replace(method, reasoning="freely")
     return name, replace(method, demonstrations=demonstrations)
+
+
+def method_meant(method: str, instruction: str) -> str:
+    """An instruction of the user's own leaves `auto` nothing to induce."""
+    return "human" if instruction and method == "auto" else method
 
 
 def choose_recipe(name: str, method: Method, examples: list[Example], instruction: str) -> Recipe:

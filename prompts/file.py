@@ -16,7 +16,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 50_000
 HEADER = "# An induct-learn prompt. Edits take effect; `learned` is a record and is never sent.\n"
 
-_HASH_IN_TEXT = re.compile(r" +#[^\s\0]")  # "order #12", as against " # a comment"
+_HASH_IN_TEXT = re.compile(r" +#(?:[^\s\0]| \d)")  # "order #12", as against " # a comment"
 
 
 class _Loader(yaml.BaseLoader):
@@ -29,6 +29,9 @@ class _Loader(yaml.BaseLoader):
         self.values += 1
         if self.check_event(yaml.AliasEvent):  # a few aliases can expand to gigabytes
             raise _mistake("aliases are not allowed; quote text that starts with *", self)
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str") or event.anchor:
+            raise _mistake("YAML would drop a first word that starts with ! or &; quote it", self)
         if self.depth > MAX_DEPTH or self.values > MAX_VALUES:
             raise _mistake(f"over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values", self)
         node = super().compose_node(parent, index)
@@ -87,7 +90,7 @@ def read(path: Path) -> dict[str, Any]:
         raise InductLearnError(f"{path} is not plain UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(data, dict):
         raise InductLearnError(f"{path} is not a prompt file. Make one with `induct-learn learn`.")
-    for emptied in ("demonstrations", "learned"):
+    for emptied in ("demonstrations", "labels", "learned"):
         if data.get(emptied) == "":
             del data[emptied]
     return data

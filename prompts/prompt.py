@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Unpack
+from typing import Annotated, Any, Literal, Self, Unpack
 
-from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationError, model_validator
 
 from induct_learn.core.answers.extraction import read_json_object, read_reply
 from induct_learn.core.answers.labels import as_label
@@ -47,6 +47,12 @@ class Demonstration(Data):
     audio: StoredClip | None = None
     reasoning: str = ""
     answer: str
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not (self.input.strip() or self.audio):
+            raise ValueError("it needs an `input` or `audio`")
+        return self
 
 
 class Prompt(Data):
@@ -190,7 +196,7 @@ class Prompt(Data):
         where = f"{question.origin}: " if question.origin else ""
         if self.needs_audio and not question.audio:
             raise InductLearnError(f"{where}This prompt is for audio. Give a clip (--audio).")
-        if not (question.input.strip() or question.audio):
+        if question.is_empty:
             raise InductLearnError(f"{where}The question is empty.")
         return [*self.messages(), user(question.audio, question.input)]
 

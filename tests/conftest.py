@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 from typing import NamedTuple
@@ -6,9 +7,10 @@ import pytest
 from loopback import Provider
 from scripted import Scripted
 
-from induct_learn.cli.main import main
+from induct_learn.cli.main import run_command
 from induct_learn.core.models import failures
 
+LOGGER = logging.getLogger("induct_learn")
 OUTSIDE_SETTINGS = ("LANGSMITH_", "LANGCHAIN_", "INDUCT_LEARN_", "OPENAI_", "GOOGLE_", "GEMINI_")
 
 # A developer's own keys, endpoints and tracing must never reach a test.
@@ -38,11 +40,13 @@ class Result(NamedTuple):
 def cli(monkeypatch, capsys, tmp_path):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    for setting in ("handlers", "propagate"):  # a command sets them, and other tests read the log
+        monkeypatch.setattr(LOGGER, setting, getattr(LOGGER, setting))
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["induct-learn", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
-            main()
+            run_command()
         return Result(stop.value.code or 0, *capsys.readouterr())
 
     return run

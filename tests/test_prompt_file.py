@@ -48,7 +48,7 @@ TEXT = TRICKY | st.text()
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
-@given(instruction=TEXT, question=TEXT, answer=TEXT)
+@given(instruction=TEXT, question=TEXT.filter(str.strip), answer=TEXT)
 def test_any_text_survives_the_file(tmp_path_factory, instruction, question, answer):
     shown = [{"input": question, "reasoning": instruction, "answer": answer}]
     prompt = Prompt(task=question, instruction=instruction, demonstrations=shown)
@@ -88,7 +88,11 @@ def test_an_edit_takes_effect(provider, tmp_path):
         (f"{START}task: again", "line 3: the field `task` appears twice"),
         (f"{START}instruction: note: this", "line 3"),
         (f"{START}instruction: reply with issue #12", "line 3: .*#"),
-        (f"{START}a: &a [x, x]\nb: [*a, *a]", "aliases"),
+        (f"{START}instruction: quote order # 12", "line 3: .*#"),
+        (f"{START}instruction: !important be brief", "line 3: .*starts with !"),
+        (f"{START}demonstrations:\n- answer: y", "`demonstrations.1` .*needs an `input`"),
+        (f"{START}a: &a [x, x]\nb: [*a, *a]", "starts with ! or &"),
+        (f"{START}instruction: *really", "aliases"),
         (f"{START}a: {'[' * 5000}", "limit"),
         (START + "#" * 6_000_000, "limit of 5 MB"),
         ("format_version: 2\nnew_field: x", "format version 2.*Upgrade"),

@@ -7,11 +7,14 @@ import time
 from contextlib import closing
 
 import pytest
+from langchain_core.rate_limiters import InMemoryRateLimiter
+from langchain_openai import ChatOpenAI
 from loopback import Provider, Response
 from scripted import MODEL, PAIRS, TASK
 
 from induct_learn import InductLearnError, Prompt, learn
 from induct_learn.core.models import failures
+from induct_learn.core.usage import Budget
 
 GEMINI = "google_genai:gemini-3.8-flash"
 MISTRAL = "mistralai:voxtral-small-latest"
@@ -156,7 +159,7 @@ def test_a_model_that_cannot_be_reached_says_what_is_missing(model, message):
 
 def test_limits_on_calls_and_cost_hold_with_calls_in_flight(provider):
     with pytest.raises(InductLearnError, match="--max-calls"):
-        learn(PAIRS, TASK, method="induct-learn", model=MODEL, max_calls=4)
+        learn(PAIRS, TASK, method="induct-learn", model=MODEL, budget=Budget(max_calls=4))
     assert len(provider.requests) == 4
 
     one_call = PROMPT.ask("I was charged twice", model=MODEL).usage.cost
@@ -214,3 +217,17 @@ def test_a_piped_question_in_another_encoding_is_refused_not_garbled(provider, c
     PROMPT.save("prompt.yaml")
     assert "not UTF-8" in cli("ask", "prompt.yaml", "-", "--model", MODEL).err
     assert not provider.requests
+
+
+def test_separate_questions_share_a_limit_on_the_rate(provider, monkeypatch):
+    limiters = []
+    monkeypatch.setattr(InMemoryRateLimiter, "acquire", lambda self, **_: limiters.append(self))
+    for _ in range(2):
+        PROMPT.ask("I was charged twice", model=MODEL, requests_per_minute=7)
+    assert limiters[0] is limiters[1]
+
+
+def test_a_chat_model_of_ones_own_works_on_one_event_loop_after_another(provider):
+    chat = ChatOpenAI(model="gpt-6-luna", max_retries=0)
+    for _ in range(3):
+        assert asyncio.run(PROMPT.aask("I was charged twice", model=chat)).answer == "billing"

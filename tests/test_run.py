@@ -234,7 +234,7 @@ def test_failed_rows_are_recorded_and_only_they_are_retried(run, provider):
     faults["row 9"] = Response("cut", finish="length")
     provider.respond = lambda request: faults.get(request.last) or shout(request)
     result = run()
-    assert (result.code, "row 4 is the first that failed" in result.err) == (1, True)
+    assert (result.code, "first that failed is in.csv, row 4" in result.err) == (1, True)
     assert [rows()[n]["status"] for n in (2, 7, 9)] == ["failed", "failed", "unanswered"]
     provider.respond, provider.requests = shout, []
     # A retry that is stopped keeps the rows after the gap.

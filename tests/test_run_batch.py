@@ -111,3 +111,12 @@ def test_reading_ahead_of_a_slow_row_is_bounded(provider, monkeypatch):
     endless = ([user(str(number))] for number in numbers)
     with closing(replies(endless, Model(MODEL, Settings()), Budget())) as stream:
         assert (next(stream).text, next(numbers)) == ("0", 5)
+
+
+@pytest.mark.parametrize("wrap", [lambda chat: chat.bind(seed=1), lambda chat: chat.with_retry()])
+def test_a_journal_tells_apart_the_models_inside_a_wrapper(provider, tmp_path, wrap):
+    provider.respond = lambda request: request.model
+    for name in ("first", "second", "first"):
+        model = wrap(ChatOpenAI(model=name))
+        assert PROMPT.batch(["row"], model=model, journal=tmp_path / "kept")[0].answer == name
+    assert len(provider.requests) == 2

@@ -196,3 +196,23 @@ def test_a_full_disk_in_an_ascii_locale_is_resumed(run, provider, start):
     assert (child.returncode, b"free space" in error, b"Traceback" in error) == (1, True, False)
     assert (run("--input-column", "问题").code, answers()) == (0, shouted(30, "É中"))
     assert len(provider.requests) <= 30 + 8
+
+
+def test_an_input_that_a_gateway_forbids_fails_alone(run, provider):
+    flagged = Response("Your input was flagged by moderation", status=403)
+    provider.respond = lambda request: flagged if request.last == "row 5" else shout(request)
+    assert run().code == 1
+    assert Counter(row["status"] for row in rows()) == {"failed": 1, "answered": 11}
+
+
+def test_the_reason_for_unanswered_rows_is_given(run, provider):
+    provider.respond = lambda request: Response("It is", finish="length")
+    assert "in.csv, row 2: the reply was cut off" in run().err
+
+
+def test_a_rerun_on_an_edited_input_that_stops_keeps_the_other_answers(run, provider):
+    run()
+    Path("in.csv").write_text(Path("in.csv").read_text().replace("row 2", "row two"))
+    provider.respond = lambda request: Response("Incorrect API key", status=401)
+    assert run().code == 1
+    assert answers() == [None if one == "ROW 2" else one for one in shouted(12)]

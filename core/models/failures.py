@@ -18,6 +18,7 @@ LONGEST_WAIT_SECONDS = 300
 _BAD_KEY = re.compile(r"API.KEY.(not valid|invalid|expired)", re.I)
 _BAD_MODEL = re.compile(r"invalid.model|model_not_found", re.I)
 _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|PerDay|limit: 0\b")
+_FLAGGED = re.compile(r"flagged|moderation|content (?:policy|filter)|guardrail", re.I)
 _TOO_LONG = re.compile(r"maximum context length|exceeds? the (available )?context", re.I)
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _model_keys: dict[str, str] = {}
@@ -28,6 +29,8 @@ def lasting_cause(error: BaseException) -> str | None:
     from langchain_core import exceptions as kinds
 
     text = str(error)
+    if _status(error) == 403 and _FLAGGED.search(text):  # a gateway objects to this one input
+        return None
     refused = kinds.ModelAuthenticationError, kinds.ModelPermissionDeniedError
     if isinstance(error, refused) or _BAD_KEY.search(text):
         return "the provider refused the key. Check the API key and what it may use"
@@ -55,6 +58,7 @@ def is_passing(error: BaseException) -> bool:
         in_transport
         or isinstance(error, TimeoutError | ConnectionError)
         or getattr(error, "is_retryable", False)
+        or str(error) == "Event loop is closed"  # a chat model's connection from an earlier loop
         or status in (408, 429)
         or status >= 500
     )

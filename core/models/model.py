@@ -134,12 +134,7 @@ class Model:
                 chat = providers.connect(self._choice, self.max_tokens, self._settings.timeout)
                 failures.remember_keys(chat)
                 if per_minute := self._settings.requests_per_minute:
-                    from langchain_core.rate_limiters import InMemoryRateLimiter
-
-                    chat.rate_limiter = InMemoryRateLimiter(
-                        requests_per_second=per_minute / 60,
-                        check_every_n_seconds=min(0.1, 6 / per_minute),
-                    )
+                    chat.rate_limiter = providers.rate_limiter(self.name, per_minute)
                 self.estimate(1, 1, 1)  # reads the price table now, off any event loop
                 self._chat = chat
             return self._chat

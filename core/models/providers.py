@@ -1,6 +1,7 @@
 """From a `provider:name` string to a LangChain chat model that tries each request once."""
 
 import os
+from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from induct_learn.core.models.failures import without_secrets
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+    from langchain_core.rate_limiters import BaseRateLimiter
 
 PROVIDER_OF_CLASS = {
     "ChatOpenAI": "openai",
@@ -79,6 +81,18 @@ def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
     # Gemini's sampling is fixed, and OpenAI's client sends a temperature that its model forbids.
     adjustable = provider != "google_genai" and (chat.profile or {}).get("temperature", True)
     return chat.model_copy(update={"temperature": 0}) if adjustable else chat
+
+
+@cache
+def rate_limiter(model: str, per_minute: float) -> "BaseRateLimiter":
+    """One for each model, so that the limit holds over separate questions and graph nodes."""
+    from langchain_core.rate_limiters import InMemoryRateLimiter
+
+    limiter = InMemoryRateLimiter(
+        requests_per_second=per_minute / 60, check_every_n_seconds=min(0.1, 6 / per_minute)
+    )
+    limiter.available_tokens = 1  # or the first request would wait a whole interval
+    return limiter
 
 
 def _options(provider: str) -> dict[str, Any]:

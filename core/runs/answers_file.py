@@ -50,7 +50,7 @@ class AnswersFile:
         self._size = 0
         # While the same job gives the same bytes, the file stays as it is.
         self._unchanged = self._job.items() <= self._before.items()
-        self.was_finished = self._unchanged and self._before["finished"]
+        self.was_finished = self._before.get("recipe") == recipe and self._before["finished"]
 
     def refuse_to_lose_work(self) -> None:
         if not _has_content(self._path):

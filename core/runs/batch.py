@@ -24,7 +24,7 @@ class Batch:
             raise InductLearnError("A batch takes a list of questions. For one, use ask.")
         self._questions = [_as_example(one, place) for place, one in enumerate(questions)]
         # All are built first, so that a bad one is refused before any is paid for.
-        self.requests = [request(one) for one in self._questions if not _is_empty(one)]
+        self.requests = [request(one) for one in self._questions if not one.is_empty]
         self.replies: list[Reply] = []
 
     @contextmanager
@@ -38,7 +38,7 @@ class Batch:
 
     def predictions(self, read: Callable[[Reply, Example], Prediction]) -> list[Prediction]:
         replies = iter(self.replies)
-        return [EMPTY if _is_empty(one) else read(next(replies), one) for one in self._questions]
+        return [EMPTY if one.is_empty else read(next(replies), one) for one in self._questions]
 
 
 def _as_example(question: object, place: int) -> Example:
@@ -49,7 +49,3 @@ def _as_example(question: object, place: int) -> Example:
             f"questions[{place}] is a {type(question).__name__}. Give text or an Example."
         )
     return Example(question or "", origin=f"questions[{place}]")
-
-
-def _is_empty(question: Example) -> bool:
-    return not (question.input.strip() or question.audio)

@@ -20,7 +20,7 @@ def keys_for(model: Model) -> Callable[[list[Message]], bytes]:
     """Nothing is loaded, so replies that are kept can be read with no key and no download."""
     choice, transcriber = model.makeup
     origin = [model.provider, _described(choice), _endpoint(model), model.max_tokens, transcriber]
-    start = json.dumps(origin, sort_keys=True, default=lambda value: type(value).__name__)
+    start = json.dumps(origin, sort_keys=True, default=_wrapped)
 
     def key(messages: list[Message]) -> bytes:
         content = [
@@ -37,13 +37,23 @@ def _described(choice: Any) -> object:
         return {
             name: value
             for name, value in vars(choice).items()
-            if isinstance(value, str | int | float | list | dict) and not _NO_EFFECT.search(name)
+            if (isinstance(value, str | int | float | list | dict) or hasattr(value, "invoke"))
+            and not _NO_EFFECT.search(name)
         }
     folder = Path(choice.removeprefix("local:")).expanduser()
     if choice.startswith("local:") and folder.is_dir():  # it may be trained again in place
         files = sorted(file for file in folder.iterdir() if file.is_file())
         return [choice, [(file.name, file.stat().st_mtime_ns) for file in files]]
     return choice
+
+
+def _wrapped(value: object) -> object:
+    """`bind`, `with_retry` and `with_fallbacks` hold the model that answers in a field."""
+    return (
+        [type(value).__name__, _described(value)]
+        if hasattr(value, "invoke")
+        else type(value).__name__
+    )
 
 
 def _endpoint(model: Model) -> list[str]:
