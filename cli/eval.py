@@ -161,13 +161,12 @@ def _run(plan: "Plan", output: Path, langsmith: bool) -> "Report":
 
 def _rebuild(output: Path, langsmith: bool) -> "Report":
     from induct_learn.evals.experiment import upload
-    from induct_learn.evals.report import write_report
+    from induct_learn.evals.report import Report
     from induct_learn.evals.saved import Saved
 
-    saved = Saved.read(output)
-    report = write_report(saved, output)
+    report = Report.rebuild(output)
     if langsmith:
-        upload(report, saved)
+        upload(report, Saved.read(output))
     return report
 
 

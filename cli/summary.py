@@ -10,7 +10,7 @@ from induct_learn.prompts.record import Check, Record
 
 FALLBACKS = {
     "asked-again": "The first instruction was not usable, so it was asked for again.",
-    "by-section": "So was the second, so it was asked for one section at a time.",
+    "by-section": "Nor was the second, so it was asked for one section at a time.",
     "spares": "Too few examples passed, so spare examples were practised too.",
     "repair": "Too few examples passed, so the model was asked to repair the instruction.",
     "plain-examples": "Plain examples fill the places that verified reasoning could not.",
@@ -69,5 +69,8 @@ def _unchecked(prompt: Prompt, record: Record, was_auto: bool) -> str:
     if prompt.method == "strategy-induct":
         return "Unchecked: without answers nothing can be verified."
     if was_auto:
-        return "Unchecked: a comparison with few-shot needs spare examples, and calls that succeed."
+        return (
+            "Unchecked: a comparison with few-shot needs spare examples, room under any "
+            "--max-calls or --max-cost, and calls that succeed."
+        )
     return "Not compared with few-shot; --method auto does that."

@@ -54,6 +54,7 @@ class _Builder(Builder):
                 return replies
 
             update: State = drive_with(cast(Step[State], node(state, settings)), send)
-            return update | {"usage": asdict(sum(used, Usage(**state["usage"])))}
+            update["usage"] = asdict(sum(used, Usage(**state["usage"])))
+            return update
 
         super().add_step(name, driven if inspect.isgeneratorfunction(node) else node)

@@ -1,6 +1,6 @@
 """A user's own task, split so that no test item is one that learning saw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from induct_learn.core.answers import answer_set
@@ -13,11 +13,16 @@ from induct_learn.prompts.prompt import Demonstration, Prompt
 MOST_ROWS_NAMED = 5
 
 
-def own_suite(task: Task, cells: Sequence[Cell], saved: Iterable[Prompt], sample: Sample) -> Suite:
+def own_suite(
+    task: Task, cells: Sequence[Cell], saved: Collection[Prompt], sample: Sample
+) -> Suite:
     """With no `task.test`, the examples are split first, since `auto` uses all that it is given."""
     given, examples, test, notes = task.examples, task.examples, task.test, []
     if not test:
         needed = max((one.examples_needed(task) for one in cells if not one.saved), default=0)
+        if saved:  # its rivals need enough examples to be told the labels, as it was
+            usual = max((one.recipe(task).n for one in cells if not one.saved), default=0)
+            needed = max(needed, min(usual, len(given) // 2))
         if any(one.draw for one in cells):
             needed *= 2  # so that there is something to choose among
         examples, test = _split(given, needed)

@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from induct_learn.core.answers.grading import Verdict
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals.grid import Cell
-from induct_learn.nodes.state import Verdict
 from induct_learn.prompts.record import Data
 
 JOURNAL, RUN, PREDICTIONS = "journal.sqlite", "run.json", "predictions.jsonl"

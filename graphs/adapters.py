@@ -42,11 +42,15 @@ def as_tool(
     *,
     name: str | None = None,
     description: str | None = None,
-    audio: bool = True,
+    audio: bool | None = None,
     **options: Unpack[CallOptions],
 ) -> BaseTool:
-    """A tool that answers one question. With `audio`, the user's latest clip goes with it."""
+    """A tool that answers one question.
+
+    With `audio`, the default for a prompt that needs it, the user's latest clip goes with it.
+    """
     prompt.answerer(Settings.of(**options))
+    audio = prompt.needs_audio if audio is None else audio
 
     # An agent's model cannot type a clip, so that comes from the state, which the model never sees.
     def run(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
@@ -63,7 +67,7 @@ def as_tool(
         except InductLearnError as error:
             raise _for_the_agent(error) from None
 
-    hears = "It hears the user's audio by itself." if prompt.needs_audio else ""
+    hears = "It hears the user's audio by itself." if audio else ""
     about = (f"Answers one question of the task: {prompt.task}.", prompt.answer_format, hears)
     return StructuredTool.from_function(
         run,

@@ -155,11 +155,11 @@ def _add_validation(graph: Builder, then: str, otherwise: str) -> None:
     valid = _add_review(graph, then)
     graph.add_router(
         "instruction_induction",
-        routers.validate_instruction,
+        routers.is_instruction_valid,
         valid | {"invalid": "instruction_induction", "invalid twice": "induction_by_section"},
     )
     graph.add_router(
-        "induction_by_section", routers.validate_sections, valid | {"unusable": otherwise}
+        "induction_by_section", routers.are_sections_valid, valid | {"unusable": otherwise}
     )
 
 

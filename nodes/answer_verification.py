@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from induct_learn.core.answers.extraction import read_reply
+from induct_learn.core.answers.grading import Verdict
 from induct_learn.core.answers.matching import matches
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
@@ -10,7 +11,7 @@ from induct_learn.core.message import user
 from induct_learn.core.models.model import Model
 from induct_learn.core.models.steps import Call, Step
 from induct_learn.core.settings import Settings
-from induct_learn.nodes.state import Attempt, PredictionData, State, Verdict, example_of, passed
+from induct_learn.nodes.state import Attempt, PredictionData, State, example_of, passed
 from induct_learn.prompts.templates import fill
 
 
@@ -21,12 +22,12 @@ def answer_verification(state: State, settings: Settings) -> Step[State]:
     verified: list[Attempt] = [
         {**draft, "verdict": verdict} for draft, verdict in zip(drafts, verdicts, strict=True)
     ]
-    if state["candidate"] is None:
+    if state["repaired"] is None:
         return {"attempts": state["attempts"] + verified}
     if len(passed(verified)) > len(passed(state["attempts"])):
-        return {"attempts": verified, "induced": state["candidate"], "candidate": None}
+        return {"attempts": verified, "induced": state["repaired"], "repaired": None}
     note = "The repaired instruction passed no more examples, so the first one stays."
-    return {"candidate": None, "notes": [*state["notes"], note]}
+    return {"repaired": None, "notes": [*state["notes"], note]}
 
 
 def verify(

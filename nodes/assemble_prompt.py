@@ -1,6 +1,6 @@
 """Assembling the prompt, with the record of how it came about."""
 
-from induct_learn.core.answers.answer_set import is_free_text
+from induct_learn.core.answers.answer_set import is_free_text, labels
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
@@ -77,6 +77,8 @@ def _record(state: State, settings: Settings) -> Record:
             one["number"] for one in state["chosen"] if quotes(state["induced"], one["input"])
         }
     notes = list(state["notes"])
+    if plan_of(state)["labels"] and not labels(known_answers(state)):
+        notes.append("The prompt lists the examples' answers, to show what an answer looks like.")
     if state["problem"]:
         notes.append(f"The model wrote no usable instruction: {state['problem']}.")
     if state["attempts"] and not right:

@@ -1,5 +1,6 @@
 """The check against few-shot: the learned prompt is kept unless something plainer clearly wins."""
 
+from induct_learn.core.answers.grading import Verdict
 from induct_learn.core.models.model import Model
 from induct_learn.core.models.steps import Call, Step
 from induct_learn.core.settings import Settings
@@ -8,7 +9,7 @@ from induct_learn.nodes.answer_verification import verify
 from induct_learn.nodes.assemble_prompt import candidate_prompt
 from induct_learn.nodes.inference import as_data
 from induct_learn.nodes.pick_demonstrations import plain_examples
-from induct_learn.nodes.state import Item, Shown, State, Verdict, example_of, plan_of
+from induct_learn.nodes.state import Item, Shown, State, example_of, plan_of
 from induct_learn.prompts.record import Candidate, Check
 
 MARGIN = 2  # one example's lead is noise
@@ -28,6 +29,9 @@ def check_against_few_shot(state: State, settings: Settings) -> Step[State]:
         for name in candidates(state)
     }
     trials = [(name, example) for name in prompts for example in examples]
+    # That order suits prompt caches, but a limit on cost would cut off only the last candidate.
+    if settings.open_budget().max_cost is not None:
+        trials = [(name, example) for example in examples for name in prompts]
     replies = yield [Call(model, prompts[name].request(one), optional=True) for name, one in trials]
     tried = list(zip(trials, replies, strict=True))
     pairs = [(as_data(prompts[name].read(reply, one)), one) for (name, one), reply in tried]
@@ -47,7 +51,8 @@ def check_against_few_shot(state: State, settings: Settings) -> Step[State]:
     notes = [f"Calls of the check failed: {problem.partition(' (')[0]}"] if problem else []
     if fair and not any(scores.values()):
         notes.append("No candidate got any answer right, so do not rely on this prompt.")
-    return {"check": check.model_dump() if fair else None, "notes": state["notes"] + notes}
+    decides = len(fair) >= MARGIN
+    return {"check": check.model_dump() if decides else None, "notes": state["notes"] + notes}
 
 
 def use_plainer_prompt(state: State, settings: Settings) -> State:

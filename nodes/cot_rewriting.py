@@ -13,7 +13,7 @@ from induct_learn.prompts.templates import fill
 
 def cot_rewriting(state: State, settings: Settings) -> Step[State]:
     model = Model(settings.model, settings)
-    instruction = state["candidate"] or state["induced"]
+    instruction = state["repaired"] or state["induced"]
     prompt = draft_prompt(state, instruction, plan_of(state)["reasoning"], [])
     examples = [example_of(item, state) for item in state["practising"]]
     # With no demonstration to copy, a small model keeps to the format only if it comes last.

@@ -29,7 +29,7 @@ def instruction_repair(state: State, settings: Settings) -> Step[State]:
     [reply] = yield [Call(Model(settings.model, settings), messages, optional=True)]
     repaired, _ = read_instruction(reply, state)
     return {
-        "candidate": repaired if repaired and repaired != state["induced"] else None,
+        "repaired": repaired if repaired and repaired != state["induced"] else None,
         "practising": [attempt["item"] for attempt in state["attempts"]],
         "fallbacks": [*state["fallbacks"], "repair"],
     }

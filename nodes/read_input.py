@@ -78,7 +78,7 @@ def read_input(choose: ChooseRecipe, state: State, settings: Settings) -> State:
         "strategies": [],
         "induced": instruction,
         "problem": None,
-        "candidate": None,
+        "repaired": None,
         "reviewed": False,
         "attempts": [],
         "shown": [],
@@ -91,7 +91,9 @@ def read_input(choose: ChooseRecipe, state: State, settings: Settings) -> State:
 def _plan(
     recipe: Recipe, task: str, instruction: str, items: list[Item], settings: Settings
 ) -> Plan:
-    models = [Model(choice, settings).name for choice in (settings.model, settings.answer_model)]
+    helpers = filter(None, (settings.judge, settings.transcriber))
+    choices = (settings.model, settings.answer_model, *helpers)
+    models = [Model(choice, settings).name for choice in choices]
     asked_for = [settings.n, settings.k, settings.answer_format, settings.meta_prompt, *models]
     identity = json.dumps([asdict(recipe), task, instruction, items, asked_for])
     answers = _answers(items)

@@ -29,13 +29,13 @@ def wants_review(state: State) -> Literal["valid", "to review"]:
     return "to review" if current_settings().review else "valid"
 
 
-def validate_instruction(state: State) -> Validity:
+def is_instruction_valid(state: State) -> Validity:
     if not state["problem"]:
         return wants_review(state)
     return "invalid twice" if "asked-again" in state["fallbacks"] else "invalid"
 
 
-def validate_sections(state: State) -> Validity:
+def are_sections_valid(state: State) -> Validity:
     return "unusable" if state["problem"] else wants_review(state)
 
 
@@ -64,7 +64,7 @@ def enough_chains(state: State) -> Literal["enough", "try spares", "repair", "no
 
 
 def was_repaired(state: State) -> Literal["repaired", "unchanged"]:
-    return "repaired" if state["candidate"] else "unchanged"
+    return "repaired" if state["repaired"] else "unchanged"
 
 
 def enough_demonstrations(state: State) -> Literal["too few", "check", "nothing to check on"]:

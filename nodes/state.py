@@ -7,13 +7,13 @@ from langgraph.channels import DeltaChannel, EphemeralValue
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from induct_learn.core.answers.grading import Verdict
 from induct_learn.core.clip import Clip
 from induct_learn.core.example import Example
 from induct_learn.core.prediction import Status
 from induct_learn.prompts.formats import Reasoning
 
 Demonstrations = Literal["none", "plain", "learned"]
-Verdict = Literal["correct", "wrong", "unanswered", "failed"]
 
 
 class ExampleData(TypedDict, total=False):
@@ -96,7 +96,7 @@ class State(Input, Output, total=False):
     strategies: list[str]
     induced: str  # the instruction so far
     problem: str | None  # why the last induction gave no instruction
-    candidate: str | None  # a repaired instruction on trial
+    repaired: str | None  # an instruction on trial
     reviewed: bool
     practising: list[Item]
     drafts: list[Attempt]

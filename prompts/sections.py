@@ -26,11 +26,18 @@ _AFTERWORD = re.compile(
     r"|would you like|let me know|I hope th|feel free to)",
     re.I | re.M,
 )
+_STEP_WITH_EXAMPLE = re.compile(
+    r"(?P<step>^[ *]{0,8}(?P<number>\d\d?)[.)] .*(?:\n(?![ *]{0,8}\d\d?[.)] ).*){0,8}?)"
+    r"\n[ #*_]{0,8}examples?[ *_]{0,4}:.*(?:\n(?![ *]{0,8}\d\d?[.)] ).*){0,8}"
+    r"(?=\n[ *]{0,8}(?P<next>\d\d?)[.)] )",
+    re.I | re.M,
+)
 _SAMPLES = re.compile(
     r""",? \(?(?:such as|e\.g\.,?|for example,?|like) (?:"[^"\n]*"(?:,? (?:or |and )?(?="))?)+\)?"""
 )
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _LONG_NUMBER = re.compile(r"\d(?:[ -]?\d){5,}")
+_ROUND_NUMBER = re.compile(r"[1-9]\d{0,2}0{4,}")  # a rule's threshold, not anyone's account
 
 
 def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
@@ -55,8 +62,17 @@ def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
 
 def without_afterword(text: str) -> str:
     """Drops the worked examples and the offers of more help that models like to add."""
-    kept = _AFTERWORD.split(text.strip())[0].strip()
+    kept = _AFTERWORD.split(_without_asides_between_steps(text.strip()))[0].strip()
     return kept.removesuffix("```").strip() if kept.count("```") % 2 else kept
+
+
+def _without_asides_between_steps(text: str) -> str:
+    """An example under step 1 is no afterword if step 2 follows it."""
+
+    def step_alone(found: re.Match[str]) -> str:
+        return found["step"] if int(found["next"]) == int(found["number"]) + 1 else found[0]
+
+    return _STEP_WITH_EXAMPLE.sub(step_alone, text)
 
 
 def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
@@ -111,8 +127,11 @@ def without_private_details(instruction: str, inputs: list[str]) -> str:
     """Masks the email addresses and long numbers that were copied from the examples."""
     source = _squeezed("\n".join(inputs))
 
+    def is_private(text: str) -> bool:
+        return _squeezed(text) in source and not _ROUND_NUMBER.fullmatch(_squeezed(text))
+
     def mask(pattern: re.Pattern[str], name: str, text: str) -> str:
-        return pattern.sub(lambda found: name if _squeezed(found[0]) in source else found[0], text)
+        return pattern.sub(lambda found: name if is_private(found[0]) else found[0], text)
 
     return mask(_LONG_NUMBER, "[number]", mask(_EMAIL, "[email address]", instruction))
 

@@ -161,10 +161,11 @@ def test_the_tool_takes_the_users_clip_from_the_agents_state(provider, invoke):
     assert provider.requests[1].audio == [OPENAI_AUDIO]
 
 
-def test_a_tool_for_text_can_leave_the_clip_out(provider):
-    tool = as_tool(PROMPT, model=MODEL, audio=False)
+def test_a_tool_for_text_leaves_the_users_clip_out(provider):
+    tool = as_tool(PROMPT, model=MODEL)
     state = {"messages": [HumanMessage([AUDIO])]}
     assert tool.invoke({"question": "Where is my parcel?", "state": state}) == "shipping"
+    assert not provider.requests[0].audio
 
 
 @pytest.mark.parametrize("adapter", [as_node, as_tool])

@@ -193,4 +193,5 @@ def test_with_no_closed_set_the_model_is_shown_every_known_answer(provider, exam
     rows = [row | {"audio": Clip.from_bytes(row["audio"])} for row in rows]
     prompt = learn(rows, "pitch", method="audio-induct", model=GEMINI)
     assert ", ".join(words) in prompt.answer_format
+    assert "lists the examples' answers" in prompt.learned.notes[0]
     assert "exactly" not in prompt.answer_format

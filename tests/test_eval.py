@@ -259,3 +259,9 @@ def test_langsmith_gets_experiments_only_when_asked(provider, langsmith):  # noq
     assert learned["experiment_metadata"]["method"] == "induct-learn"
     assert learned["summary_experiment_scores"] == [{"key": "accuracy", "score": 1}]
     assert len(provider.requests) == calls and not langsmith.runs
+
+
+def test_a_saved_prompts_rival_is_told_the_labels_too(provider):
+    Prompt(task=TASK).save("mine.yaml")
+    report = run(prompts=["mine.yaml"], methods=["few-shot"])
+    assert Prompt.load(Path("out", report.results[0].prompts[TASK])).labels == list(TEAMS)

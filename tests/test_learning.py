@@ -393,3 +393,72 @@ def test_where_answers_are_json_objects_only_a_whole_object_is_an_answer(provide
     prompt = learn([("Is it signed?", OBJECT)], "contracts", method="zero-shot-cot", model=MODEL)
     provider.respond = lambda request: reply
     assert prompt.ask("Is it dated?", model=MODEL).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ('Final answer: {"city": "Rome"}\nWith no city I would give {}.', '{"city": "Rome"}'),
+        (
+            'Final answer: {"city": "Pisa"}\nWait.\nFinal answer: {"city": "Rome"}',
+            '{"city": "Rome"}',
+        ),
+        ('{"city": "Rome"}\nFinal answer: It is in Rome.', '{"city": "Rome"}'),
+        ('It is not {"city": "Rome"}.\nFinal answer: null', None),
+    ],
+)
+def test_the_json_object_that_is_marked_as_final_is_the_answer(provider, reply, answer):
+    prompt = learn([("In Oslo", '{"city": "Oslo"}')], "cities", method="zero-shot-cot", model=MODEL)
+    provider.respond = lambda request: reply
+    assert prompt.ask("Near the Tiber", model=MODEL).answer == answer
+
+
+def test_an_example_under_a_step_does_not_take_the_later_steps_with_it(provider):
+    asides = INSTRUCTION.replace("complaint.", "complaint.\n   Example: a double charge.")
+    provider.respond = Scripted(induction=f"{asides}\n\nExample:\n1. It is a charge.")
+    assert learn(PAIRS, TASK, method="induct", model=MODEL).instruction == INSTRUCTION
+
+
+def test_a_round_threshold_is_not_masked_as_an_account_number(provider):
+    rows = {"Wire 1000000 to 48151623": "large", "Wire 20": "small"}
+    provider.respond = Scripted(rows, induction=f"{INSTRUCTION} Above 100000, as 48151623 is.")
+    prompt = learn(list(rows.items()), TASK, method="induct", model=MODEL)
+    assert prompt.instruction.endswith("Above 100000, as [number] is.")
+
+
+@pytest.mark.parametrize(("answers", "labels"), [("YNYNYN", ["N", "Y"]), ("ABABAB", [])])
+def test_single_letters_are_labels_unless_they_could_name_options(answers, labels):
+    rows = [(f"question {number}", answer) for number, answer in enumerate(answers)]
+    assert learn(rows, TASK, method="few-shot").labels == labels
+
+
+def test_examples_may_be_a_data_frame():
+    class Frame:  # as much of pandas' as is used
+        columns = ("input", "output")
+
+        def __bool__(self):
+            raise ValueError("The truth value of a DataFrame is ambiguous.")
+
+        def to_dict(self, orient):
+            return [dict(zip(self.columns, pair, strict=True)) for pair in PAIRS]
+
+    assert learn(Frame(), TASK, method="few-shot") == learn(PAIRS, TASK, method="few-shot")
+
+
+def test_a_limit_too_low_to_finish_is_refused_before_any_call(provider):
+    with pytest.raises(InductLearnError, match="at least 10 calls"):
+        learn(PAIRS, TASK, model=MODEL, max_calls=8)
+    assert not provider.requests
+
+
+def test_a_check_that_meets_the_limit_on_cost_compares_all_candidates_on_what_it_paid_for(provider):
+    whole = learn(PAIRS, TASK, model=MODEL).learned.usage
+    limit = whole.cost * 21 / whole.calls
+    record = learn(PAIRS, TASK, model=MODEL, max_cost=limit, concurrency=1).learned
+    assert record.usage.calls < whole.calls
+    assert record.check.items == (record.usage.calls - 10) // 3
+
+
+def test_an_instruction_of_ones_own_is_used_as_it_is(provider):
+    prompt = learn(PAIRS, TASK, instruction="Pick a team.", model=MODEL)
+    assert (prompt.method, prompt.instruction) == ("human", "Pick a team.")

@@ -14,7 +14,7 @@ MAX_LABEL_CHARACTERS = 60
 FREE_TEXT_WORDS = 6
 
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?")
-_OPTION = re.compile(r"\([A-Z]\)|[A-Z]")
+_OPTION = re.compile(r"\([A-Z]\)|[A-F]")  # Y and N, or S, M and L, are labels
 
 
 def labels(answers: Sequence[str]) -> list[str]:

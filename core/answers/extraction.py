@@ -38,6 +38,8 @@ _STATEMENT = re.compile(
     r"(\S+(?: \S+){0,2}?)(?:,? (?:as|because|since|which) .*|\.|(?<=\.\"))",
     re.I,
 )
+_MARKED_FINAL = re.compile(r"final answer\**:|<final_answer>", re.I)
+_MARKED_NOTHING = re.compile(rf"(?:{_MARKED_FINAL.pattern})[\s*]{{0,8}}(?:null|none|n/a)\b", re.I)
 _COMMENTARY = re.compile(r"reason|expla|thought|think|step|rational|analys|deduct|justif", re.I)
 
 
@@ -62,25 +64,25 @@ def read_reply(
 
 
 def read_json_object(reply: str) -> Reading:
-    """For a task whose answers are JSON objects: the last whole one, whatever is around it."""
+    """For answers that are JSON objects: the one marked as final, or else the last whole one."""
     text = strip_thinking(reply)
-    reading, end = Reading(None, text), 0
+    reading, end, marked = Reading(None, text), 0, False
     for opening in islice(re.finditer(r'\{\s*["}]', text), MOST_OBJECTS):
-        if opening.start() < end:
+        start = opening.start()
+        if start < end or (marked and not _MARKED_FINAL.search(text, end, start)):
             continue
+        marked = bool(_MARKED_FINAL.search(text, end, start))
         try:
-            end = json.JSONDecoder().raw_decode(text, opening.start())[1]
+            end = json.JSONDecoder().raw_decode(text, start)[1]
         except json.JSONDecodeError as error:
             end = error.pos  # an object inside a broken one is not the answer
-            reading = Reading(None, text)
+            reading, marked = Reading(None, text), False
         except (ValueError, RecursionError):
             return Reading(None, text)
         else:
-            before = re.sub(
-                r"```(?:json)?\s*\Z|</?(?:deduction|final_answer)>", "", text[: opening.start()]
-            )
-            reading = Reading(text[opening.start() : end], lead_up(before))
-    return reading
+            before = re.sub(r"```(?:json)?\s*\Z|</?(?:deduction|final_answer)>", "", text[:start])
+            reading = Reading(text[start:end], lead_up(before))
+    return Reading(None, text) if _MARKED_NOTHING.search(text, end) else reading
 
 
 def _read_json(text: str, bare: bool) -> Reading | None:

@@ -8,7 +8,7 @@ from induct_learn.core.answers.extraction import read_reply
 from induct_learn.core.answers.markup import parse_json, strip_thinking, unwrap
 from induct_learn.core.answers.matching import Matcher, matches
 
-Verdict = Literal["correct", "wrong", "unanswered"]
+Verdict = Literal["correct", "wrong", "unanswered", "failed"]  # the last: no reply to grade
 
 
 @dataclass(frozen=True)
