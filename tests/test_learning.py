@@ -462,3 +462,9 @@ def test_a_check_that_meets_the_limit_on_cost_compares_all_candidates_on_what_it
 def test_an_instruction_of_ones_own_is_used_as_it_is(provider):
     prompt = learn(PAIRS, TASK, instruction="Pick a team.", model=MODEL)
     assert (prompt.method, prompt.instruction) == ("human", "Pick a team.")
+
+
+@pytest.mark.parametrize("stray", ["Billing", "billing.", "ｂｉｌｌｉｎｇ"])
+def test_a_label_typed_another_way_once_is_still_one_label(stray):
+    prompt = learn([("I paid twice", stray), *PAIRS], TASK, method="few-shot")
+    assert prompt.labels == ["billing", "shipping", "technical"]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -19,7 +20,7 @@ _OPTION = re.compile(r"\([A-Z]\)|[A-F]")  # Y and N, or S, M and L, are labels
 
 def labels(answers: Sequence[str]) -> list[str]:
     """The answers as a closed set, or nothing if unseen answers are likely."""
-    counts = Counter(answers)
+    counts = Counter(_spelt_alike(answers))
     # The share of answers seen only once estimates the chance that the next one is new.
     seen_once = sum(count == 1 for count in counts.values())
     closed = 2 <= len(counts) <= MAX_LABELS and seen_once * 3 <= len(answers)
@@ -27,6 +28,16 @@ def labels(answers: Sequence[str]) -> list[str]:
     if not closed or open_ended or max(map(len, counts)) > MAX_LABEL_CHARACTERS:
         return []
     return sorted(counts)
+
+
+def _spelt_alike(answers: Sequence[str]) -> list[str]:
+    """A stray `Billing.` is no label beside `billing`: each answer takes its commonest spelling."""
+
+    def plain(answer: str) -> str:
+        return unicodedata.normalize("NFKC", answer).casefold().rstrip(".") or answer
+
+    usual = {plain(one): one for one, _ in reversed(Counter(answers).most_common())}
+    return [usual[plain(one)] for one in answers]
 
 
 def samples(answers: Sequence[str]) -> list[str]:
