@@ -19,7 +19,7 @@ _HEADING = re.compile(
 )
 _TAGGED = re.compile(r"<instruction>(.*?)(?:</instruction>|\Z)", re.S)
 _ABOUT_OUR_REQUEST = re.compile(
-    r"\b(?:write|create|provide) an? (?:\w+,? ){0,3}instruction\b", re.I
+    r"\b(?:write|create|provide) an? (?:\w+,? ){0,3}(instruction|new example|new task)\b", re.I
 )
 _AFTERWORD = re.compile(
     r"\n[ #*_]{0,8}(?:(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)"
@@ -86,7 +86,8 @@ def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
 def problem_with(
     sections: dict[str, str], names: Sequence[str], task: str, inputs: list[str]
 ) -> str | None:
-    if _ABOUT_OUR_REQUEST.search(sections.get(names[0], "")) and "instruction" not in task.lower():
+    asks_for = _ABOUT_OUR_REQUEST.search(sections.get(names[0], ""))
+    if asks_for and asks_for[1].lower().removeprefix("new ") not in task.lower():
         return "it describes writing an instruction instead of the task"
     if any(body[:60].lower() in _REQUESTS for body in sections.values() if len(body) > 30):
         return "it repeats the request instead of answering it"

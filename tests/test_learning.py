@@ -468,3 +468,19 @@ def test_an_instruction_of_ones_own_is_used_as_it_is(provider):
 def test_a_label_typed_another_way_once_is_still_one_label(stray):
     prompt = learn([("I paid twice", stray), *PAIRS], TASK, method="few-shot")
     assert prompt.labels == ["billing", "shipping", "technical"]
+
+
+@pytest.mark.parametrize("meta", ["Write a concise instruction", "Write a new example of a task"])
+def test_a_repair_that_is_about_our_request_is_never_practised_or_saved(provider, meta):
+    def induce(request):
+        asked_to_repair = "It led to these mistakes" in request.last
+        return INSTRUCTION.replace("Send each", meta) if asked_to_repair else INSTRUCTION
+
+    def practise(request):
+        return RIGHT.answer(request) if meta in request.text else wrong(request)
+
+    provider.respond = Scripted(induction=induce, practice=practise)
+    prompt = learn(PAIRS, TASK, model=MODEL)
+    assert "repair" in prompt.learned.fallbacks
+    assert prompt.instruction == INSTRUCTION
+    assert kinds(provider).count("practice") == len(PAIRS)

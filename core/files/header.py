@@ -48,12 +48,13 @@ def find_header(head: list[Row], columns: Columns) -> int | None:
     elif all(NAME.fullmatch(cell.rstrip()) for cell in row.filled) and not any(
         "?" in title.filled[0] for title in head[:wide]
     ):
-        logger.info(
-            "%s is taken as the header: %s. If it is data, give the columns by number, as in "
-            "--input-column 1 --output-column 2.",
-            row.origin,
-            _first_cells(row),
-        )
+        if any(all(map(_is_name, below.filled)) for below in head[wide + 1 :]):
+            logger.info(
+                "%s is taken as the header: %s. If it is data, give the columns by number, as in "
+                "--input-column 1 --output-column 2.",
+                row.origin,
+                _first_cells(row),
+            )
         return wide
     raise InductLearnError(
         f"{row.origin} may be a header or data: {_first_cells(row)}. "
