@@ -21,8 +21,8 @@ from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals import stats
 
-METHODS = ("few-shot", "induct-learn", "auto", "dspy")
 DSPY_OPTIONS = {"dspy": {}, "dspy-chains-only": {"max_labeled_demos": 0}}
+METHODS = ("few-shot", "induct-learn", "auto", *DSPY_OPTIONS)
 ANSWER_TOKENS = 160
 
 
@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/accuracy"))
     parser.add_argument("--model")
     parser.add_argument("--limit", type=int, default=30, help="test items for each task")
-    parser.add_argument("--methods", nargs="+", choices={*METHODS, *DSPY_OPTIONS}, default=METHODS)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--tasks", nargs="+")
     options = parser.parse_args()
     tasks = options.tasks or sorted(
