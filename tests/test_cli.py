@@ -15,7 +15,9 @@ from induct_learn.graphs import METHODS
 
 LEARN = ("learn", "tickets.csv", "--task", TASK, "-o", "routing.yaml", "--model", MODEL)
 ASK = ("ask", "routing.yaml", "Where is my parcel?", "--model", MODEL)
-COMMAND = [sys.executable, "-c", "from induct_learn.cli.main import main; main()"]
+# A test run that was started in the background would pass on its deafness to Ctrl-C.
+HEAR_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+COMMAND = [sys.executable, "-c", f"{HEAR_CTRL_C}; from induct_learn.cli.main import main; main()"]
 
 
 @pytest.fixture(autouse=True)
