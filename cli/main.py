@@ -11,6 +11,7 @@ import typer
 
 from induct_learn.cli.ask import ask
 from induct_learn.cli.eval import eval
+from induct_learn.cli.flags import with_flags
 from induct_learn.cli.learn import learn
 from induct_learn.cli.output import say
 from induct_learn.cli.push import push
@@ -32,7 +33,7 @@ for command in (learn, ask, run, show, eval, push):
 
 class _Explain(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        say(with_flags(record.getMessage()))
 
 
 def main() -> None:
@@ -57,7 +58,7 @@ def run_command() -> None:
     try:
         app()
     except InductLearnError as error:
-        say(f"Error: {error}")
+        say(with_flags(f"Error: {error}"))
         sys.exit(1)
     finally:
         tracing.flush()
