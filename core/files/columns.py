@@ -1,7 +1,10 @@
 """What the user can say about a file, and the column names that need no saying."""
 
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from induct_learn.core.errors import InductLearnError
 
 INPUT_NAMES = frozenset(
     {"input", "inputs", "question", "questions", "text", "prompt", "query", "messages"}
@@ -17,28 +20,49 @@ class Columns:
     """The options that settle how a file is read. A column is a name, or a number from 1."""
 
     input: tuple[str, ...] = ()
-    # The empty string says that the file has no answers.
-    output: str | None = None
+    # Several make one JSON object. The empty string says that the file has no answers.
+    output: str | Sequence[str] | None = None
     audio: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
+    # What a missing, blank or null answer means, such as "none" or "{}".
+    empty_answer: str | None = None
+    # The columns that a prompt was learned from. They are the input where `input` names none.
+    remembered: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        # A lone name is an easy slip, and would be read letter by letter.
-        names = (self.input,) if isinstance(self.input, str) else tuple(self.input)
-        object.__setattr__(self, "input", names)
+        object.__setattr__(self, "input", _several(self.input))
+        object.__setattr__(self, "remembered", _several(self.remembered))
+        outputs = _several(self.output)
+        object.__setattr__(self, "output", outputs if outputs[1:] else next(iter(outputs), None))
+        if self.empty_answer is not None and not self.empty_answer.strip():
+            raise InductLearnError('`Columns(empty_answer=)` is blank. Give text such as "none".')
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(filter(None, _several(self.output)))
 
     @property
     def named(self) -> list[str]:
         """The columns that the user asked for."""
-        return [name for name in (*self.input, self.output, self.audio) if name]
+        return [name for name in (*self.input, *self.outputs, self.audio) if name]
+
+    @property
+    def expected(self) -> frozenset[str]:
+        """The folded names that the user or the prompt expects in the file."""
+        asked = [name for name in self.named if not name.isdecimal()]
+        return frozenset(map(fold, (*asked, *(() if self.input else self.remembered))))
 
     @property
     def header_words(self) -> frozenset[str]:
         """The folded names that mark a row as the header."""
-        asked = {fold(name) for name in self.named if not name.isdecimal()}
-        return INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES | asked
+        return INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES | self.expected
+
+
+def _several(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    # A lone name would be read letter by letter.
+    return (names,) if isinstance(names, str) else tuple(names or ())
 
 
 AUTOMATIC = Columns()

@@ -7,6 +7,7 @@ from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import chat, limits
 from induct_learn.core.files.columns import AUDIO_NAMES, Columns, fold
+from induct_learn.core.files.layout import remembered_input
 from induct_learn.core.files.rows import Record
 from induct_learn.core.langsmith_client import connected
 
@@ -46,8 +47,11 @@ def read_dataset(source: str, columns: Columns) -> tuple[list[Record], Columns]:
     output = columns.output
     if output is None and len(outputs) <= 1:
         output = next(iter(outputs.values()), "")
-    text = columns.input or tuple(key for key in inputs if key not in (audio, output))
-    return records, replace(columns, input=text, output=output, audio=audio)
+    columns = replace(columns, output=output, audio=audio)
+    if not columns.input and not remembered_input(records, columns, source):
+        text = tuple(key for key in inputs if key not in (audio, *columns.outputs))
+        columns = replace(columns, input=text)
+    return records, columns
 
 
 def _answer(value: Any) -> Any:

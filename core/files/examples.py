@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
@@ -15,14 +16,26 @@ from induct_learn.core.files.layout import Layout, cell, choose_layout, clip_pat
 from induct_learn.core.files.objects import OWN_LAYOUT, python_records
 from induct_learn.core.files.records import Source
 from induct_learn.core.files.rows import Record
-from induct_learn.core.files.values import as_text, measure, quote
+from induct_learn.core.files.values import as_json, as_text, measure, quote
 
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
 
 
+class ExampleSet(NamedTuple):
+    examples: list[Example]
+    # The columns that made the input; none if the source has no column names.
+    input_columns: tuple[str, ...]
+
+
 def read_examples(
-    source: Examples, columns: Columns = AUTOMATIC, *, as_test_set: bool = False
+    source: Examples, columns: Columns = AUTOMATIC, as_test_set: bool = False
 ) -> list[Example]:
+    return read_example_set(source, columns, as_test_set).examples
+
+
+def read_example_set(
+    source: Examples, columns: Columns = AUTOMATIC, as_test_set: bool = False
+) -> ExampleSet:
     """Read a path, "-", "langsmith:NAME" or Python items. A test set keeps its repeats."""
     if isinstance(source, str) and source.startswith(dataset.PREFIX):
         name, folder = source, Path()
@@ -48,8 +61,13 @@ def read_examples(
     if empty := [e for e in examples if not e.input and e.audio is None]:
         raise InductLearnError(f"{_name_rows(empty)}: no input. Fill in or delete each such row.")
     if columns.output != "":
+        if columns.empty_answer and (layout.output or any(one.output for one in examples)):
+            examples = [replace(e, output=e.output or columns.empty_answer) for e in examples]
         _check_answers(examples, layout if loose else None, name)
-    return examples if as_test_set else _without_repeats(examples)
+    return ExampleSet(
+        examples if as_test_set else _without_repeats(examples),
+        layout.input if any(record.named for record in loose) else (),
+    )
 
 
 def _hold(stream: Iterable[Record], name: str) -> list[Record]:
@@ -78,16 +96,29 @@ def _example(record: Record, layout: Layout, folder: Path, answered: bool) -> Ex
 
 
 def _answers(record: Record, layout: Layout) -> list[str]:
-    value = cell(record, layout.output)
+    if len(layout.output) > 1:
+        return _one_object(record, layout.output)
+    column = next(iter(layout.output), None)
+    value = cell(record, column)
     if value is None:
         value = next((v for name in layout.input if chat.is_chat(v := cell(record, name))), None)
     if chat.is_chat(value):
         texts = [chat.reply(value, record.origin)]
-    elif isinstance(value, list | tuple) and fold(layout.output or "") == "ideal":
+    elif isinstance(value, list | tuple) and fold(column or "") == "ideal":
         texts = [as_text(item, record.origin) for item in value]
     else:
         texts = [as_text(value, record.origin)]
     return list(dict.fromkeys(text for text in texts if text))
+
+
+def _one_object(record: Record, columns: tuple[str, ...]) -> list[str]:
+    fields = {}
+    for column in columns:
+        value = cell(record, column)
+        if text := as_text(value, record.origin):
+            is_json = isinstance(value, int | float | list | tuple | Mapping)
+            fields[column] = value if is_json else text
+    return [as_json(fields, record.origin)] if fields else []
 
 
 def _clip(value: Any, folder: Path, origin: str) -> Clip | None:
@@ -104,15 +135,16 @@ def _check_answers(examples: list[Example], layout: Layout | None, name: str) ->
     lacking = [example for example in examples if example.output is None]
     if 0 < len(lacking) < len(examples):
         raise InductLearnError(
-            f"{_name_rows(lacking)}: no answer. Fill in or delete each such row."
+            f"{_name_rows(lacking)}: no answer. Fill in or delete each such row, or say what "
+            'an empty answer means, as in `Columns(empty_answer="none")`.'
         )
     if not lacking or layout is None:
         return
     alone = 'give --output-column "" to learn from the questions alone.'
-    if layout.output is not None:
+    if layout.output:
         raise InductLearnError(
-            f"{_name_rows(lacking)}: no answer under {quote(layout.output)}. "
-            f"Fill that column in, or {alone}"
+            f"{_name_rows(lacking)}: no answer under {quote(layout.output[0])}. Fill that column "
+            f"in, say what an empty answer means with `Columns(empty_answer=)`, or {alone}"
         )
     if layout.spare:
         raise InductLearnError(

@@ -72,12 +72,13 @@ def _single_column(
 ) -> int | None:
     if by_number:
         return 0 if named[0] else None
-    asked = {fold(name) for name in columns.named}
     found = [index for index, count in enumerate(named) if count]
     for index in found:
-        if (index <= 2 and head[index].after_gap) or fold(head[index].filled[0]) in asked:
+        if (index <= 2 and head[index].after_gap) or fold(
+            head[index].filled[0]
+        ) in columns.expected:
             return index
-    if named[0] or asked:
+    if named[0] or columns.named:
         return 0
     row = head[found[0] if found else 0]
     cell = row.filled[0].strip()

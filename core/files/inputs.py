@@ -38,8 +38,9 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
         if not head:
             raise InductLearnError(f"{file.name} has no rows. Add a row for each question.")
         layout = choose_layout(head, columns, file.name, answers=False)
-        guessed = layout.output and not columns.output and fold(layout.output) not in OUTPUT_NAMES
-        if layout.input and not columns.input and (layout.spare or guessed):
+        guessed = not columns.output and set(map(fold, layout.output)) - OUTPUT_NAMES
+        chosen = columns.input or layout.input == columns.remembered
+        if layout.input and not chosen and (layout.spare or guessed):
             logger.info(
                 "Of the text in %s, only %s is sent. For other columns, give --input-column.",
                 file.name,

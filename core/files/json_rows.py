@@ -37,6 +37,7 @@ def read_json(text: TextIO, name: str, columns: Columns) -> Iterator[Record]:
     text.seek(0)
     for origin, item in _lines(text, name) if by_line else _document(text, name, columns):
         measure(item, origin)
+        named = isinstance(item, dict)
         if isinstance(item, str):
             item = {"input": item}
         elif is_chat(item):
@@ -50,7 +51,7 @@ def read_json(text: TextIO, name: str, columns: Columns) -> Iterator[Record]:
                 f'{origin} is not a row. Write it as {{"input": "...", "output": "..."}}.'
             )
         if any(value not in (None, "") for value in item.values()):
-            yield Record(origin, item)
+            yield Record(origin, item, named)
 
 
 def _has_a_value_per_line(text: TextIO) -> bool:

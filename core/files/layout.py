@@ -22,7 +22,7 @@ BOOKKEEPING = re.compile(r"(.*[ _-])?(id|idx|uuid)|index|row|no\.?|#|unnamed: \d
 @dataclass(frozen=True)
 class Layout:
     input: tuple[str, ...]
-    output: str | None
+    output: tuple[str, ...]
     audio: str | None
     # Columns with content and no use, which may hold answers under another name.
     spare: tuple[str, ...] = ()
@@ -62,14 +62,16 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
     """With `answers` false, the answer column matters only for not being the input."""
     names = _names(records)
     inputs = [_find(asked, names, "--input-column", name) for asked in columns.input]
-    output = _find(columns.output, names, "--output-column", name) if columns.output else None
+    output = [_find(asked, names, "--output-column", name) for asked in columns.outputs]
     audio = _find(columns.audio, names, "--audio-column", name) if columns.audio else None
-    if output in inputs:
+    inputs = inputs or remembered_input(records, columns, name)
+    if both := [column for column in output if fold(column) in map(fold, inputs)]:
         raise InductLearnError(
-            f"{name}: {quote(output)} is given as both --input-column and --output-column. "
+            f"{name}: {quote(both[0])} is given as both --input-column and --output-column. "
             "Change one."
         )
-    free = [column for column in names if column not in (*inputs, output, audio)]
+    taken = {fold(column) for column in (*inputs, *output, audio) if column is not None}
+    free = [column for column in names if fold(column) not in taken]
 
     def usual(words: frozenset[str]) -> list[str]:
         return [column for column in free if fold(column) in words]
@@ -87,7 +89,7 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
                 f"{name}: the answer could be {_listed(outputs, 'or')}. "
                 "Choose with --output-column."
             )
-        output = next(iter(outputs), None)
+        output = outputs[:1]
     known = INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES
     unknown = [c for c in free if fold(c) not in known and not BOOKKEEPING.fullmatch(fold(c))]
     spare = [column for column in unknown if filled(column)]
@@ -101,19 +103,35 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
             )
     if not inputs and not (audio and filled(audio)):
         # Where no answers are needed, "Customer, Message" is as likely as input and answer.
-        if len(spare) == 2 and output is None and columns.output is None:
+        if len(spare) == 2 and not output and columns.output is None:
             first, second = (" ".join(str(cell(row, c) or "") for row in records) for c in spare)
             longer = len(first) > len(second) and len(first.split()) >= len(second.split())
-            output = spare.pop() if answers or longer else None
+            output = [spare.pop()] if answers or longer else []
         # With the first column left empty, the next may well hold the answers.
-        if len(names) > 1 and (len(spare) != 1 or (output is None and spare != unknown[:1])):
+        if len(names) > 1 and (len(spare) != 1 or (not output and spare != unknown[:1])):
             raise InductLearnError(
                 f"{name}: which column is the input? It has {_listed(names, 'and')}. "
                 "Choose with --input-column."
             )
         inputs, spare = spare or names, []
-        output = None if output in inputs else output
-    return Layout(tuple(inputs), output, audio, tuple(spare))
+        output = [column for column in output if column not in inputs]
+    return Layout(tuple(inputs), tuple(output), audio, tuple(spare))
+
+
+def remembered_input(records: Sequence[Record], columns: Columns, name: str) -> list[str]:
+    """The prompt's own input columns, in its spelling, or none if the usual rules apply."""
+    names = _names(record for record in records if record.named)
+    found = set(map(fold, names)) - set(map(fold, columns.named))
+    lacking = [column for column in columns.remembered if fold(column) not in found]
+    if not lacking:
+        return list(columns.remembered)
+    # A bare question has no columns to lack.
+    if len(columns.remembered) == 1 or not names:
+        return []
+    raise InductLearnError(
+        f"The prompt was learned from {_listed(columns.remembered, 'and')}, but {name} lacks "
+        f"{_listed(lacking, 'and')}. Add what is missing, or choose with `Columns(input=)`."
+    )
 
 
 def _names(records: Iterable[Record]) -> list[str]:

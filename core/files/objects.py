@@ -1,4 +1,4 @@
-"""Examples given as Python objects, as records."""
+"""Examples and questions given as Python objects."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,11 +7,35 @@ from typing import Any
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.files.layout import Layout
+from induct_learn.core.files.columns import OUTPUT_NAMES, Columns, fold
+from induct_learn.core.files.layout import Layout, cell, choose_layout
 from induct_learn.core.files.rows import Record
+from induct_learn.core.files.values import as_text, quote
 
 # For pairs, strings and Examples, which have no column names of their own.
-OWN_LAYOUT = Layout(input=("input",), output="ideal", audio="audio")
+OWN_LAYOUT = Layout(input=("input",), output=("ideal",), audio="audio")
+
+
+def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Example:
+    """A dict as a question, read as a row of a file is. It never opens a path or a URL."""
+    origin = "the question"
+    answers = OUTPUT_NAMES - set(map(fold, remembered))
+    row = Record(origin, {str(k): v for k, v in fields.items() if fold(str(k)) not in answers})
+    try:
+        layout = choose_layout([row], Columns(output="", remembered=remembered), origin, False)
+    except InductLearnError:
+        # The reader's own advice is an option that a question does not take.
+        raise InductLearnError(
+            f"Cannot tell the input from a question's keys ({', '.join(map(quote, row.fields))}). "
+            f"Give it under {' and '.join(map(quote, remembered or ('input',)))}, or as text."
+        ) from None
+    clip = cell(row, layout.audio)
+    if not isinstance(clip, Clip) and as_text(clip, origin):
+        raise InductLearnError("A question's audio must be a Clip. Give `Clip.open(path)`.")
+    question = Example(layout.text(row), audio=clip if isinstance(clip, Clip) else None)
+    if question.is_empty:
+        raise InductLearnError("The question is empty. Give it text or a clip.")
+    return question
 
 
 def python_records(items: Any) -> Iterator[Record]:
@@ -35,12 +59,12 @@ def _record(item: Any, origin: str) -> Record:
     if isinstance(item, Example):
         answers = [item.output, *item.also_accepted]
         fields = {"input": item.input, "ideal": answers, "audio": item.audio}
-        return Record(item.origin or origin, fields, laid_out=True)
+        return Record(item.origin or origin, fields, named=False, laid_out=True)
     if isinstance(item, str):
-        return Record(origin, {"input": item}, laid_out=True)
+        return Record(origin, {"input": item}, named=False, laid_out=True)
     if isinstance(item, tuple | list) and len(item) == 2:
         role = "audio" if isinstance(item[0], Clip | os.PathLike) else "input"
-        return Record(origin, {role: item[0], "ideal": [item[1]]}, laid_out=True)
+        return Record(origin, {role: item[0], "ideal": [item[1]]}, named=False, laid_out=True)
     raise InductLearnError(
         f"{origin} is not a dict, an (input, answer) pair, a question or an Example. "
         "Give one of those."

@@ -20,5 +20,7 @@ class Record(NamedTuple):
 
     origin: str
     fields: dict[str, Any]
-    # True if the reader named the fields itself, so that there are no columns to choose.
+    # False if the source has no column names, and the reader made them up.
+    named: bool = True
+    # True if there are no columns to choose either.
     laid_out: bool = False

@@ -47,7 +47,7 @@ def read_table(rows: Iterator[Row], columns: Columns, *, typed: bool) -> Iterato
                 fields[names[place]] = cell
             elif cell.strip():
                 fields[f"(column {place + 1})"] = cell
-        yield Record(row.origin, fields)
+        yield Record(row.origin, fields, named=index is not None)
 
 
 def _names(header: Row, columns: Columns) -> dict[int, str]:

@@ -59,9 +59,11 @@ def _choose_sheet(book: Book, columns: Columns) -> Sheet:
         tops = {sheet: _top_cells(book, sheet) for sheet in book.sheets if sheet.visible}
         sheets = [sheet for sheet in tops if tops[sheet]] or [next(iter(tops))]
         # A sheet of notes beside the data is no reason to ask.
-        asked = {fold(name) for name in columns.named if not name.isdecimal()}
-        wanted = asked or INPUT_NAMES | AUDIO_NAMES
-        chosen = [sheet for sheet in sheets if tops[sheet] & wanted] or sheets
+        chosen = (
+            [sheet for sheet in sheets if tops[sheet] & columns.expected]
+            or [sheet for sheet in sheets if tops[sheet] & (INPUT_NAMES | AUDIO_NAMES)]
+            or sheets
+        )
         if len(chosen) == 1 < len(sheets):
             title = quote(chosen[0].title)
             logger.info("Reading the sheet %s of %s. For another, give --sheet.", title, book.name)

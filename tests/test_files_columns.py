@@ -1,0 +1,116 @@
+"""A prompt's own input columns, several answer columns, and answers left empty."""
+
+import json
+from pathlib import Path
+
+import pytest
+from openpyxl import Workbook
+
+from induct_learn.core.clip import Clip
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files.columns import Columns
+from induct_learn.core.files.examples import read_example_set, read_examples
+from induct_learn.core.files.inputs import read_inputs
+from induct_learn.core.files.objects import question_from
+
+BOTH = ("Subject", "Body")
+JOINED = "Subject: Hi\nBody: Pay me"
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="t.csv"):
+        (tmp_path / name).write_text(content)
+        return tmp_path / name
+
+    return save
+
+
+def texts(path, **options):
+    return [row.text for row in read_inputs(path, Columns(**options))]
+
+
+def answers(source, **options):
+    return [example.output for example in read_examples(source, Columns(**options))]
+
+
+def test_only_real_column_names_are_remembered(save):
+    def remembered(source, **options):
+        return read_example_set(source, Columns(**options)).input_columns
+
+    assert remembered(save("Subject,Body,label\nHi,Pay me,x\n"), input=("subject", "body")) == BOTH
+    assert remembered([{"Question": "a", "answer": "b"}]) == ("Question",)
+    assert remembered(save("Is it?,4\nWas it?,5\n"), input=("1",), output="2") == ()
+    assert remembered(save('[["a", "b"]]', "t.json")) == remembered([("a", "b")]) == ()
+
+
+def test_remembered_columns_are_joined_as_at_learning(save):
+    path = save("Export of May\n\nBODY,text,subject,label\nPay me,other,Hi,refund\n")
+    assert texts(path, remembered=BOTH) == [JOINED]
+    assert read_examples(path, Columns(remembered=BOTH))[0].input == JOINED
+    assert texts(path, remembered=BOTH, input=("text",)) == ["other"]
+    assert texts(save("review\nGood\n"), remembered=("Review",)) == ["Good"]
+
+
+def test_a_file_may_lack_a_lone_remembered_column_but_not_one_of_several(save):
+    path = save("subject,text\nHi,Pay me\n")
+    assert texts(path, remembered=("ticket",)) == ["Pay me"]
+    with pytest.raises(InductLearnError, match=r'lacks "Body".*Columns\(input='):
+        texts(path, remembered=BOTH)
+    assert texts(save("Where is it?\n", "t.txt"), remembered=BOTH) == ["Where is it?"]
+
+
+def test_remembered_columns_find_their_sheet(tmp_path):
+    book = Workbook()
+    for title, rows in {"faq": [["question"], ["Why?"]], "new": [BOTH, ["Hi", "Pay me"]]}.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert texts(tmp_path / "t.xlsx", remembered=BOTH) == [JOINED]
+
+
+def test_a_dict_is_a_question():
+    assert question_from({"body": "Pay me", "SUBJECT": "Hi", "label": "x"}, BOTH).input == JOINED
+    assert question_from({"id": 7, "ticket": "Pay me", "answer": "x"}, ()).input == "Pay me"
+    assert question_from({"text": "Pay me"}, ("ticket",)).input == "Pay me"
+    clip = Clip.open(Path(__file__).parents[1] / "examples/voice/new.mp3")
+    assert question_from({"audio": clip}, ()).audio == clip
+
+
+@pytest.mark.parametrize(
+    ("fields", "remembered", "words"),
+    [
+        ({"subject": "Hi"}, BOTH, '"Subject" and "Body"'),
+        ({"from": "Ann", "about": "Pay me"}, (), 'under "input"'),
+        ({"audio": "examples/voice/new.mp3"}, (), "must be a Clip"),
+        ({"answer": "x"}, (), "empty"),
+        ({}, (), "empty"),
+    ],
+)
+def test_a_dict_that_is_no_question_is_refused(fields, remembered, words):
+    with pytest.raises(InductLearnError, match=words):
+        question_from(fields, remembered)
+
+
+def test_several_answer_columns_make_one_object(save):
+    path = save("text,Team,priority\na,billing,007\nb, shipping ,\n")
+    assert list(map(json.loads, answers(path, output=["team", "priority"]))) == [
+        {"Team": "billing", "priority": "007"},
+        {"Team": "shipping"},
+    ]
+    assert answers(path, output=["team"]) == ["billing", "shipping"]
+    assert answers(path, output=[""]) == [None, None]
+    path = save('{"text": "a", "n": 1.10, "ok": false, "why": null}', "t.jsonl")
+    assert answers(path, output=("n", "ok", "why")) == ['{"n": 1.10, "ok": false}']
+
+
+def test_an_empty_answer_means_what_the_user_says(save):
+    rows = [{"output": "Acme"}, {"output": None}, {"output": " "}, {}]
+    lines = (json.dumps(row | {"input": f"q{at}"}) for at, row in enumerate(rows))
+    path = save("\n".join(lines), "t.jsonl")
+    assert answers(path, empty_answer="none") == ["Acme", "none", "none", "none"]
+    with pytest.raises(InductLearnError, match=r"line 2, line 3, line 4: no answer.*empty_answer="):
+        answers(path)
+    assert answers(save("text,a,b\nq,,\n"), output=("a", "b"), empty_answer="{}") == ["{}"]
+    assert answers(save("question\nWhy?\n"), empty_answer="none") == [None]
