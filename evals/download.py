@@ -3,18 +3,14 @@
 import json
 import logging
 import os
-import shutil
 import tarfile
 import tempfile
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.request import urlopen
 
+from induct_learn.core import extras
 from induct_learn.core.errors import InductLearnError
-
-TIMEOUT_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +32,7 @@ class Files:
             raise InductLearnError(f"The data names {name}, which is outside {self.folder}.")
         if not path.is_file():
             if self.url is None:
-                raise InductLearnError(f"{path} is missing. Check the folder given with --data.")
+                raise InductLearnError(f"{path} is missing. Check the folder given with `data=`.")
             _fetch(f"{self.url}/{name}", path)
         return path
 
@@ -73,25 +69,20 @@ class Files:
                 (Path(draft) / member).rename(self.folder / member)
         except (OSError, EOFError, tarfile.TarError) as error:
             raise InductLearnError(
-                f"Cannot unpack {path}: {error}. Delete it and try again, or use --data DIR."
+                f"Cannot unpack {path}: {error}. Delete it and try again, or use `data=`."
             ) from None
         path.unlink()
 
 
 def _fetch(url: str, path: Path) -> None:
+    extras.require("eval", "Downloading a benchmark", "pooch")
+    import pooch
+
     logger.info("Downloading %s", url)
-    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
+    pooch.get_logger().setLevel(logging.WARNING)  # Its advice on hashes is not for our users.
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with urlopen(url, timeout=TIMEOUT_SECONDS) as response, draft.open("wb") as file:
-                shutil.copyfileobj(response, file)
-                if response.length:
-                    raise HTTPException("it was cut short")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except (OSError, HTTPException) as error:
+        pooch.retrieve(url, known_hash=None, fname=path.name, path=path.parent)
+    except OSError as error:
         raise InductLearnError(
-            f"Cannot download {url}: {error}. Try again, or give a copy with --data DIR."
+            f"Cannot download {url}: {error}. Try again, or give a copy's folder with `data=`."
         ) from None

@@ -221,8 +221,17 @@ def test_only_the_chosen_tasks_are_downloaded_and_only_once(source):
         assert load_benchmark("bbh-induct", None, Sample(["x"])).tasks[0].test[0].input == "q"
     assert len(source) == 4
     shutil.rmtree("data")
-    with pytest.raises(InductLearnError, match=r"Cannot download .* --data DIR"):
+    with pytest.raises(InductLearnError, match=r"Cannot download .* `data=`"):
         load_benchmark("bbh-induct", None, Sample(["y"]))
+
+
+def test_a_download_that_is_cut_short_is_not_kept(source, monkeypatch):
+    write_bbh({"x": [("q", "a")]})
+    with monkeypatch.context() as broken:
+        broken.setattr(SimpleHTTPRequestHandler, "copyfile", lambda _, file, out: out.write(b"{"))
+        with pytest.raises(InductLearnError, match="Cannot download"):
+            load_benchmark("bbh-induct", None, Sample())
+    assert load_benchmark("bbh-induct", None, Sample()).tasks[0].test[0].input == "q"
 
 
 def test_mmars_clips_are_downloaded_as_one_archive(source):

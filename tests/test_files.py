@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from induct_learn.cli.flags import with_flags
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
@@ -48,7 +49,8 @@ def pairs(source, **options):
 def refusal(source, **options):
     with pytest.raises(InductLearnError) as error:
         pairs(source, **options)
-    return str(error.value)
+    assert "--" not in str(error.value)
+    return with_flags(str(error.value))
 
 
 def lines(*rows):
@@ -159,7 +161,7 @@ def test_a_short_western_file_is_never_garbled(save, text):
     try:
         assert pairs(save(f"input,output\n{text},x\n".encode("cp1252"))) == [(text, "x")]
     except InductLearnError as error:
-        assert "--encoding" in str(error)
+        assert "Columns(encoding=" in str(error)
 
 
 def test_a_file_joined_from_two_encodings_is_refused(save):
@@ -200,7 +202,7 @@ def test_text_that_a_run_leaves_out_of_the_input_is_mentioned(save, caplog):
 def test_a_header_with_a_blank_or_repeated_name_loses_no_row(save, content):
     rows = read_inputs(save(content), Columns(("Description",)))
     assert [row.text for row in rows] == ["Parcel late", "Charged twice"]
-    with pytest.raises(InductLearnError, match="--input-column"):
+    with pytest.raises(InductLearnError, match=r"Columns\(input="):
         list(read_inputs(save(content)))
 
 
@@ -303,7 +305,7 @@ def test_a_list_of_questions_never_loses_its_first(save):
     ]
     assert texts('question\n"Hi, you"\n') == ["Hi, you"]
     assert texts("My export\n\nquestion\nWhy?\n", "t.csv") == ["Why?"]
-    with pytest.raises(InductLearnError, match="--input-column 1"):
+    with pytest.raises(InductLearnError, match="input=1"):
         texts("review\nGood\n")
     assert texts("review\nGood\n", input=("review",)) == ["Good"]
     assert texts("review\nGood\n", input=("1",)) == ["review", "Good"]

@@ -56,7 +56,7 @@ def test_a_title_margins_and_a_sheet_of_notes_are_passed_over(tmp_path):
 
 def test_two_sheets_of_data_need_a_choice(tmp_path):
     path = save(tmp_path, train=TABLE, test=[TABLE[0], ("c", "d")])
-    with pytest.raises(InductLearnError, match='--sheet one of "train", "test"'):
+    with pytest.raises(InductLearnError, match=r'sheet=\)` one of "train", "test"'):
         read_examples(path)
     with pytest.raises(InductLearnError, match='no sheet "dev"'):
         read_examples(path, Columns(sheet="dev"))
@@ -66,7 +66,7 @@ def test_two_sheets_of_data_need_a_choice(tmp_path):
 def test_a_legend_is_not_mistaken_for_the_data(tmp_path):
     tickets = [("Description", "Team"), ("Charged twice", "billing")]
     path = save(tmp_path, tickets=tickets, legend=[("Label", "Meaning"), ("billing", "Money")])
-    with pytest.raises(InductLearnError, match="--sheet"):
+    with pytest.raises(InductLearnError, match="sheet="):
         read_examples(path)
     assert read_examples(path, Columns(("Description",), "Team"))[0].input == "Charged twice"
 

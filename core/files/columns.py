@@ -62,7 +62,7 @@ class Columns:
 
 def _several(names: str | Sequence[str] | None) -> tuple[str, ...]:
     # A lone name would be read letter by letter.
-    return (names,) if isinstance(names, str) else tuple(names or ())
+    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names or ()))
 
 
 AUTOMATIC = Columns()

@@ -8,13 +8,13 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import chat, limits
 from induct_learn.core.files.columns import AUDIO_NAMES, Columns, fold
 from induct_learn.core.files.layout import remembered_input
-from induct_learn.core.files.rows import Record
+from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.langsmith_client import connected
 
 PREFIX = "langsmith:"
 
 
-def read_dataset(source: str, columns: Columns) -> tuple[list[Record], Columns]:
+def read_dataset(source: str, columns: Columns) -> tuple[list[FieldRow], Columns]:
     """The records, oldest first, and the columns with what the dataset itself settles."""
     name = source.removeprefix(PREFIX)
     if not name:
@@ -33,7 +33,7 @@ def read_dataset(source: str, columns: Columns) -> tuple[list[Record], Columns]:
     wanted = AUDIO_NAMES if columns.audio is None else {fold(columns.audio)}
     audio = next((key for key in inputs if fold(key) in wanted), "")
     if columns.audio and not audio:
-        raise InductLearnError(f"{source} has no input {columns.audio!r}. Check --audio-column.")
+        raise InductLearnError(f"{source} has no input {columns.audio!r}. Check `Columns(audio=)`.")
 
     records = []
     for number, row in enumerate(rows, 1):
@@ -42,7 +42,7 @@ def read_dataset(source: str, columns: Columns) -> tuple[list[Record], Columns]:
         fields |= {outputs[key]: _answer(value) for key, value in (row.outputs or {}).items()}
         if fields.get(audio):
             fields[audio] = _clip(fields[audio], origin)
-        records.append(Record(origin, fields))
+        records.append(FieldRow(origin, fields))
 
     output = columns.output
     if output is None and len(outputs) <= 1:

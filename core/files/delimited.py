@@ -11,7 +11,7 @@ from typing import TextIO
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
 from induct_learn.core.files.columns import Columns, fold
-from induct_learn.core.files.rows import Row
+from induct_learn.core.files.rows import CellRow
 
 DELIMITERS = (",", ";", "\t", "|")
 # No text holds a NUL, so splitting on it leaves each line whole.
@@ -23,7 +23,7 @@ SAMPLE_CHARACTERS = 200_000
 SAMPLE_ROWS = 50
 
 
-def read_delimited(text: TextIO, name: str, suffix: str, columns: Columns) -> Iterator[Row]:
+def read_delimited(text: TextIO, name: str, suffix: str, columns: Columns) -> Iterator[CellRow]:
     # The limit is shared by the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     sample = text.read(SAMPLE_CHARACTERS).lstrip("\ufeff")
@@ -39,7 +39,7 @@ def read_delimited(text: TextIO, name: str, suffix: str, columns: Columns) -> It
     return _rows(text, name, delimiter, padded, skipped=1 if hint else 0)
 
 
-def _rows(text: TextIO, name: str, delimiter: str, padded: bool, skipped: int) -> Iterator[Row]:
+def _rows(text: TextIO, name: str, delimiter: str, padded: bool, skipped: int) -> Iterator[CellRow]:
     number = line = skipped + 1
     size = gap = 0
 
@@ -55,7 +55,8 @@ def _rows(text: TextIO, name: str, delimiter: str, padded: bool, skipped: int) -
                 raise limits.row_too_long(origin())
             if "\0" in piece:
                 raise InductLearnError(
-                    f"{origin()} is not plain text. Save the file as UTF-8, or give --encoding."
+                    f"{origin()} is not plain text. "
+                    "Save the file as UTF-8, or give `Columns(encoding=)`."
                 )
             yield piece.lstrip("\ufeff")
 
@@ -71,7 +72,7 @@ def _rows(text: TextIO, name: str, delimiter: str, padded: bool, skipped: int) -
             if len(cells) > limits.COLUMNS:
                 raise limits.too_wide(origin())
             if any(map(str.strip, cells)):
-                yield Row(origin(), cells, after_gap=gap > 0)
+                yield CellRow(origin(), cells, after_gap=gap > 0)
                 gap = 0
             elif (gap := gap + 1) > limits.EMPTY_ROWS_IN_A_RUN:
                 raise limits.too_many_empty_rows(name)
@@ -87,7 +88,8 @@ def _parse_option(option: str) -> str:
     delimiter = SPELLED.get(option.lower(), option)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InductLearnError(
-            f'--delimiter cannot be {option!r}. Give one character such as ";", "tab" or "none".'
+            f"`Columns(delimiter=)` cannot be {option!r}. "
+            'Give one character such as ";", "tab" or "none".'
         )
     return delimiter
 
@@ -121,7 +123,8 @@ def _choose_delimiter(sample: str, name: str, suffix: str, columns: Columns) -> 
         return "\t"
     if len(best) > 1:
         raise InductLearnError(
-            f"{name} could be split at {' or '.join(map(repr, best))}. Choose with --delimiter."
+            f"{name} could be split at {' or '.join(map(repr, best))}. "
+            "Choose with `Columns(delimiter=)`."
         )
     if best:
         return best[0]

@@ -15,7 +15,7 @@ from induct_learn.core.files.columns import AUTOMATIC, Columns, fold
 from induct_learn.core.files.layout import Layout, cell, choose_layout, clip_path
 from induct_learn.core.files.objects import OWN_LAYOUT, python_records
 from induct_learn.core.files.records import Source
-from induct_learn.core.files.rows import Record
+from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import as_json, as_text, measure, quote
 
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
@@ -70,7 +70,7 @@ def read_example_set(
     )
 
 
-def _hold(stream: Iterable[Record], name: str) -> list[Record]:
+def _hold(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:
     records = []
     size = 0
     for record in stream:
@@ -84,7 +84,7 @@ def _hold(stream: Iterable[Record], name: str) -> list[Record]:
     return records
 
 
-def _example(record: Record, layout: Layout, folder: Path, answered: bool) -> Example:
+def _example(record: FieldRow, layout: Layout, folder: Path, answered: bool) -> Example:
     answers = _answers(record, layout) if answered else []
     return Example(
         input=layout.text(record),
@@ -95,7 +95,7 @@ def _example(record: Record, layout: Layout, folder: Path, answered: bool) -> Ex
     )
 
 
-def _answers(record: Record, layout: Layout) -> list[str]:
+def _answers(record: FieldRow, layout: Layout) -> list[str]:
     if len(layout.output) > 1:
         return _one_object(record, layout.output)
     column = next(iter(layout.output), None)
@@ -111,7 +111,7 @@ def _answers(record: Record, layout: Layout) -> list[str]:
     return list(dict.fromkeys(text for text in texts if text))
 
 
-def _one_object(record: Record, columns: tuple[str, ...]) -> list[str]:
+def _one_object(record: FieldRow, columns: tuple[str, ...]) -> list[str]:
     fields = {}
     for column in columns:
         value = cell(record, column)
@@ -140,7 +140,7 @@ def _check_answers(examples: list[Example], layout: Layout | None, name: str) ->
         )
     if not lacking or layout is None:
         return
-    alone = 'give --output-column "" to learn from the questions alone.'
+    alone = 'give `Columns(output="")` to learn from the questions alone.'
     if layout.output:
         raise InductLearnError(
             f"{_name_rows(lacking)}: no answer under {quote(layout.output[0])}. Fill that column "
@@ -149,7 +149,7 @@ def _check_answers(examples: list[Example], layout: Layout | None, name: str) ->
     if layout.spare:
         raise InductLearnError(
             f"{name} seems to have answers under {' or '.join(map(quote, layout.spare[:8]))}. "
-            f"Name their column with --output-column, or {alone}"
+            f"Name their column with `Columns(output=)`, or {alone}"
         )
 
 

@@ -5,7 +5,7 @@ import re
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns, fold
-from induct_learn.core.files.rows import Row
+from induct_learn.core.files.rows import CellRow
 from induct_learn.core.files.values import quote
 
 # Up to three words with no sentence punctuation.
@@ -16,7 +16,7 @@ TITLE_ROWS = 10
 logger = logging.getLogger(__name__)
 
 
-def find_header(head: list[Row], columns: Columns) -> int | None:
+def find_header(head: list[CellRow], columns: Columns) -> int | None:
     """The header's place in `head`, or None if the first row is already data."""
     words = columns.header_words
     named = [len(words.intersection(map(fold, row.cells))) for row in head[: TITLE_ROWS + 1]]
@@ -51,24 +51,25 @@ def find_header(head: list[Row], columns: Columns) -> int | None:
         if any(all(map(_is_name, below.filled)) for below in head[wide + 1 :]):
             logger.info(
                 "%s is taken as the header: %s. If it is data, give the columns by number, as in "
-                "--input-column 1 --output-column 2.",
+                '`Columns(input="1")` and `Columns(output="2")`.',
                 row.origin,
                 _first_cells(row),
             )
         return wide
     raise InductLearnError(
         f"{row.origin} may be a header or data: {_first_cells(row)}. "
-        "Give --input-column and --output-column: by name if it is a header, by number (from 1) "
-        "if there is none. If each line is one question, give --delimiter none."
+        "Give `Columns(input=)` and `Columns(output=)`: by name if it is a header, "
+        "by number (from 1) "
+        'if there is none. If each line is one question, give `Columns(delimiter="none")`.'
     )
 
 
-def _first_cells(row: Row) -> str:
+def _first_cells(row: CellRow) -> str:
     return ", ".join(map(quote, row.filled[:4]))
 
 
 def _single_column(
-    head: list[Row], named: list[int], by_number: bool, columns: Columns
+    head: list[CellRow], named: list[int], by_number: bool, columns: Columns
 ) -> int | None:
     if by_number:
         return 0 if named[0] else None
@@ -86,11 +87,11 @@ def _single_column(
         return None
     raise InductLearnError(
         f"{row.origin}: {quote(cell)} may be a header or a question. Give "
-        f"--input-column {quote(cell)} if it is a header, or --input-column 1 if there is none."
+        f"`Columns(input={quote(cell)})` if it is a header, or `Columns(input=1)` if there is none."
     )
 
 
-def _under_title(head: list[Row], index: int, usual_names: int) -> bool:
+def _under_title(head: list[CellRow], index: int, usual_names: int) -> bool:
     row = head[index]
     if len(row.filled) == 1:
         return all(len(above.filled) == 1 for above in head[:index])
@@ -114,11 +115,11 @@ def _is_name(cell: str) -> bool:
     return bool(NAME.fullmatch(cell.strip()))
 
 
-def _holds_data(row: Row, below: list[Row]) -> bool:
+def _holds_data(row: CellRow, below: list[CellRow]) -> bool:
     return any(NUMBER.fullmatch(cell.strip()) for cell in row.cells) or _recurs(row, below)
 
 
-def _recurs(row: Row, others: list[Row]) -> bool:
+def _recurs(row: CellRow, others: list[CellRow]) -> bool:
     """A label comes up again in its column, and a column's name does not."""
     return any(
         cell.strip() and cell == other_cell

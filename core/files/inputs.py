@@ -42,7 +42,7 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
         chosen = columns.input or layout.input == columns.remembered
         if layout.input and not chosen and (layout.spare or guessed):
             logger.info(
-                "Of the text in %s, only %s is sent. For other columns, give --input-column.",
+                "Of the text in %s, only %s is sent. For other columns, give `Columns(input=)`.",
                 file.name,
                 quote(layout.input[0]),
             )

@@ -10,7 +10,7 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
 from induct_learn.core.files.chat import is_chat
 from induct_learn.core.files.columns import Columns, fold
-from induct_learn.core.files.rows import Record
+from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import TypedFloat, measure, quote
 
 NOT_SPACE = re.compile(r"[^\s\ufeff]")
@@ -31,7 +31,7 @@ DECODER = json.JSONDecoder(
 )
 
 
-def read_json(text: TextIO, name: str, columns: Columns) -> Iterator[Record]:
+def read_json(text: TextIO, name: str, columns: Columns) -> Iterator[FieldRow]:
     """The content decides between the two formats, as people give both either suffix."""
     by_line = _has_a_value_per_line(text)
     text.seek(0)
@@ -51,7 +51,7 @@ def read_json(text: TextIO, name: str, columns: Columns) -> Iterator[Record]:
                 f'{origin} is not a row. Write it as {{"input": "...", "output": "..."}}.'
             )
         if any(value not in (None, "") for value in item.values()):
-            yield Record(origin, item, named)
+            yield FieldRow(origin, item, named)
 
 
 def _has_a_value_per_line(text: TextIO) -> bool:

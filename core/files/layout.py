@@ -10,12 +10,12 @@ from typing import Any
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import chat
 from induct_learn.core.files.columns import AUDIO_NAMES, INPUT_NAMES, OUTPUT_NAMES, Columns, fold
-from induct_learn.core.files.rows import Record
+from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import as_text, quote
 
 # Beside a question these are usually part of it, so they are not dropped unasked.
 PART_OF_THE_INPUT = frozenset({"instruction", "context", "passage", "choices", "options"})
-# Row numbers and columns with no header are neither inputs nor answers.
+# CellRow numbers and columns with no header are neither inputs nor answers.
 BOOKKEEPING = re.compile(r"(.*[ _-])?(id|idx|uuid)|index|row|no\.?|#|unnamed: \d+|\(column \d+\)|")
 
 
@@ -27,7 +27,7 @@ class Layout:
     # Columns with content and no use, which may hold answers under another name.
     spare: tuple[str, ...] = ()
 
-    def text(self, record: Record) -> str:
+    def text(self, record: FieldRow) -> str:
         parts = {}
         for name in self.input:
             value = cell(record, name)
@@ -38,7 +38,7 @@ class Layout:
         return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
 
 
-def cell(record: Record, name: str | None) -> Any:
+def cell(record: FieldRow, name: str | None) -> Any:
     if name is None:
         return None
     if name in record.fields:
@@ -58,16 +58,18 @@ def clip_path(value: Any, folder: Path, origin: str) -> Path | None:
     return folder / os.path.expanduser(value.strip().replace("\\", "/"))  # noqa: PTH111
 
 
-def choose_layout(records: Sequence[Record], columns: Columns, name: str, answers: bool) -> Layout:
+def choose_layout(
+    records: Sequence[FieldRow], columns: Columns, name: str, answers: bool
+) -> Layout:
     """With `answers` false, the answer column matters only for not being the input."""
     names = _names(records)
-    inputs = [_find(asked, names, "--input-column", name) for asked in columns.input]
-    output = [_find(asked, names, "--output-column", name) for asked in columns.outputs]
-    audio = _find(columns.audio, names, "--audio-column", name) if columns.audio else None
+    inputs = [_find(asked, names, "`Columns(input=)`", name) for asked in columns.input]
+    output = [_find(asked, names, "`Columns(output=)`", name) for asked in columns.outputs]
+    audio = _find(columns.audio, names, "`Columns(audio=)`", name) if columns.audio else None
     inputs = inputs or remembered_input(records, columns, name)
     if both := [column for column in output if fold(column) in map(fold, inputs)]:
         raise InductLearnError(
-            f"{name}: {quote(both[0])} is given as both --input-column and --output-column. "
+            f"{name}: {quote(both[0])} is given as both `Columns(input=)` and `Columns(output=)`. "
             "Change one."
         )
     taken = {fold(column) for column in (*inputs, *output, audio) if column is not None}
@@ -87,7 +89,7 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
         if answers and len(outputs) > 1:
             raise InductLearnError(
                 f"{name}: the answer could be {_listed(outputs, 'or')}. "
-                "Choose with --output-column."
+                "Choose with `Columns(output=)`."
             )
         output = outputs[:1]
     known = INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES
@@ -99,7 +101,7 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
         if inputs and len(rivals) > 1:
             raise InductLearnError(
                 f"{name}: the input could be {_listed(rivals, 'or')}. "
-                "Choose with --input-column, or repeat that option to join several."
+                "Choose with `Columns(input=)`, or repeat that option to join several."
             )
     if not inputs and not (audio and filled(audio)):
         # Where no answers are needed, "Customer, Message" is as likely as input and answer.
@@ -111,14 +113,14 @@ def choose_layout(records: Sequence[Record], columns: Columns, name: str, answer
         if len(names) > 1 and (len(spare) != 1 or (not output and spare != unknown[:1])):
             raise InductLearnError(
                 f"{name}: which column is the input? It has {_listed(names, 'and')}. "
-                "Choose with --input-column."
+                "Choose with `Columns(input=)`."
             )
         inputs, spare = spare or names, []
         output = [column for column in output if column not in inputs]
     return Layout(tuple(inputs), tuple(output), audio, tuple(spare))
 
 
-def remembered_input(records: Sequence[Record], columns: Columns, name: str) -> list[str]:
+def remembered_input(records: Sequence[FieldRow], columns: Columns, name: str) -> list[str]:
     """The prompt's own input columns, in its spelling, or none if the usual rules apply."""
     names = _names(record for record in records if record.named)
     found = set(map(fold, names)) - set(map(fold, columns.named))
@@ -134,7 +136,7 @@ def remembered_input(records: Sequence[Record], columns: Columns, name: str) -> 
     )
 
 
-def _names(records: Iterable[Record]) -> list[str]:
+def _names(records: Iterable[FieldRow]) -> list[str]:
     names: dict[str, str] = {}
     for keys, origin in {tuple(r.fields): r.origin for r in records}.items():
         seen = set()

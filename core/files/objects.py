@@ -9,7 +9,7 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import OUTPUT_NAMES, Columns, fold
 from induct_learn.core.files.layout import Layout, cell, choose_layout
-from induct_learn.core.files.rows import Record
+from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import as_text, quote
 
 # For pairs, strings and Examples, which have no column names of their own.
@@ -20,7 +20,7 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
     """A dict as a question, read as a row of a file is. It never opens a path or a URL."""
     origin = "the question"
     answers = OUTPUT_NAMES - set(map(fold, remembered))
-    row = Record(origin, {str(k): v for k, v in fields.items() if fold(str(k)) not in answers})
+    row = FieldRow(origin, {str(k): v for k, v in fields.items() if fold(str(k)) not in answers})
     try:
         layout = choose_layout([row], Columns(output="", remembered=remembered), origin, False)
     except InductLearnError:
@@ -38,7 +38,7 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
     return question
 
 
-def python_records(items: Any) -> Iterator[Record]:
+def python_records(items: Any) -> Iterator[FieldRow]:
     # Iterating over a data frame or a dict would make examples of its column names.
     if hasattr(items, "columns") and hasattr(items, "to_dict"):
         items = items.to_dicts() if hasattr(items, "to_dicts") else items.to_dict("records")
@@ -53,18 +53,18 @@ def python_records(items: Any) -> Iterator[Record]:
         yield _record(item, f"example {number}")
 
 
-def _record(item: Any, origin: str) -> Record:
+def _record(item: Any, origin: str) -> FieldRow:
     if isinstance(item, Mapping):
-        return Record(origin, {str(key): value for key, value in item.items()})
+        return FieldRow(origin, {str(key): value for key, value in item.items()})
     if isinstance(item, Example):
         answers = [item.output, *item.also_accepted]
         fields = {"input": item.input, "ideal": answers, "audio": item.audio}
-        return Record(item.origin or origin, fields, named=False, laid_out=True)
+        return FieldRow(item.origin or origin, fields, named=False, laid_out=True)
     if isinstance(item, str):
-        return Record(origin, {"input": item}, named=False, laid_out=True)
+        return FieldRow(origin, {"input": item}, named=False, laid_out=True)
     if isinstance(item, tuple | list) and len(item) == 2:
         role = "audio" if isinstance(item[0], Clip | os.PathLike) else "input"
-        return Record(origin, {role: item[0], "ideal": [item[1]]}, named=False, laid_out=True)
+        return FieldRow(origin, {role: item[0], "ideal": [item[1]]}, named=False, laid_out=True)
     raise InductLearnError(
         f"{origin} is not a dict, an (input, answer) pair, a question or an Example. "
         "Give one of those."

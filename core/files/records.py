@@ -9,7 +9,7 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.files.delimited import read_delimited
 from induct_learn.core.files.json_rows import read_json
-from induct_learn.core.files.rows import Record
+from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.source import open_bytes, open_text
 from induct_learn.core.files.table import read_table
 
@@ -29,7 +29,7 @@ class Source:
         # Fixed now, as rows are read lazily and the working directory may change.
         self.folder = self.path.absolute().parent if self.path else Path.cwd()
 
-    def records(self, columns: Columns) -> Generator[Record, None, None]:
+    def records(self, columns: Columns) -> Generator[FieldRow, None, None]:
         suffix = self.path.suffix.lower() if self.path else ""
         with open_bytes(self.path, self.name) as file:
             signature = file.read(4)

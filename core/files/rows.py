@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     """A table's row that is not empty, before the header is known."""
 
     origin: str
@@ -15,7 +15,7 @@ class Row(NamedTuple):
         return [cell for cell in self.cells if cell.strip()]
 
 
-class Record(NamedTuple):
+class FieldRow(NamedTuple):
     """A row of any format, by column name."""
 
     origin: str

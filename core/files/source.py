@@ -58,14 +58,15 @@ def open_text(file: IO[bytes], name: str, encoding: str | None) -> Iterator[Text
         text = io.TextIOWrapper(file, encoding=encoding)
     except LookupError:
         raise InductLearnError(
-            f'"{encoding}" is not a text encoding. Give --encoding one such as utf-8 or cp1252.'
+            f'"{encoding}" is not a text encoding. '
+            "Give `Columns(encoding=)` one such as utf-8 or cp1252."
         ) from None
     try:
         yield text
     except UnicodeError:
         raise InductLearnError(
             f"{name} is not {encoding} text throughout. "
-            "Save it as UTF-8, or name its encoding, such as --encoding cp1252."
+            'Save it as UTF-8, or name its encoding, such as `Columns(encoding="cp1252")`.'
         ) from None
     finally:
         text.close()
@@ -88,13 +89,15 @@ def _detect_encoding(sample: bytes, name: str) -> str:
         if MISREAD_UTF8.search(sample):
             raise InductLearnError(
                 f"{name} seems to mix UTF-8 with another encoding, as when two exports are joined. "
-                "Save each as UTF-8 first, or name the one --encoding."
+                "Save each as UTF-8 first, or name the one `Columns(encoding=)`."
             )
-        logger.info("%s is read as cp1252. If its letters come out wrong, give --encoding.", name)
+        logger.info(
+            "%s is read as cp1252. If its letters come out wrong, give `Columns(encoding=)`.", name
+        )
         return found
     raise InductLearnError(
         f"{name} is not UTF-8, and its encoding is uncertain. Save it as UTF-8, or give "
-        f"--encoding: perhaps {found}, or cp1252 for Western European text."
+        f"`Columns(encoding=)`: perhaps {found}, or cp1252 for Western European text."
     )
 
 

@@ -6,13 +6,13 @@ from itertools import chain, islice
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns, fold
 from induct_learn.core.files.header import find_header
-from induct_learn.core.files.rows import Record, Row
+from induct_learn.core.files.rows import CellRow, FieldRow
 from induct_learn.core.files.values import quote
 
 HEAD_ROWS = 50
 
 
-def read_table(rows: Iterator[Row], columns: Columns, *, typed: bool) -> Iterator[Record]:
+def read_table(rows: Iterator[CellRow], columns: Columns, *, typed: bool) -> Iterator[FieldRow]:
     """In a `typed` table, unlike a sheet, a stray or missing delimiter shifts the cells."""
     head = list(islice(rows, HEAD_ROWS))
     if not head:
@@ -47,10 +47,10 @@ def read_table(rows: Iterator[Row], columns: Columns, *, typed: bool) -> Iterato
                 fields[names[place]] = cell
             elif cell.strip():
                 fields[f"(column {place + 1})"] = cell
-        yield Record(row.origin, fields, named=index is not None)
+        yield FieldRow(row.origin, fields, named=index is not None)
 
 
-def _names(header: Row, columns: Columns) -> dict[int, str]:
+def _names(header: CellRow, columns: Columns) -> dict[int, str]:
     names = {place: cell.strip() for place, cell in enumerate(header.cells) if cell.strip()}
     words = columns.header_words
     seen: set[str] = set()
@@ -65,7 +65,7 @@ def _names(header: Row, columns: Columns) -> dict[int, str]:
     return names
 
 
-def _check_width(row: Row, width: int, widths: set[int], needed: int) -> None:
+def _check_width(row: CellRow, width: int, widths: set[int], needed: int) -> None:
     count = len(row.cells)
     if count < needed:
         raise InductLearnError(
@@ -73,8 +73,11 @@ def _check_width(row: Row, width: int, widths: set[int], needed: int) -> None:
             "Add what is missing, or put quotes around a cell that holds a line break."
         )
     if count > width and (count not in widths or any(map(str.strip, row.cells[width:]))):
-        whole = " If each line is one question, give --delimiter none." if width == 1 else ""
+        whole = (
+            ' If each line is one question, give `Columns(delimiter="none")`.' if width == 1 else ""
+        )
         raise InductLearnError(
             f"{row.origin} has {count} cells where the table has {width}. "
-            f"Put quotes around a cell that holds the delimiter, or check --delimiter.{whole}"
+            "Put quotes around a cell that holds the delimiter, "
+            f"or check `Columns(delimiter=)`.{whole}"
         )

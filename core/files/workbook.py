@@ -10,14 +10,14 @@ from typing import IO
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
 from induct_learn.core.files.columns import AUDIO_NAMES, INPUT_NAMES, Columns, fold
-from induct_learn.core.files.rows import Row
+from induct_learn.core.files.rows import CellRow
 from induct_learn.core.files.values import quote
 from induct_learn.core.files.xlsx_parts import Book, Sheet, TextsOnDisk
 
 logger = logging.getLogger(__name__)
 
 
-def read_sheet(file: IO[bytes], name: str, columns: Columns) -> Iterator[Row]:
+def read_sheet(file: IO[bytes], name: str, columns: Columns) -> Iterator[CellRow]:
     with TemporaryFile() as texts, TemporaryFile() as spans:
         try:
             _check_expansion(file, name)
@@ -66,11 +66,13 @@ def _choose_sheet(book: Book, columns: Columns) -> Sheet:
         )
         if len(chosen) == 1 < len(sheets):
             title = quote(chosen[0].title)
-            logger.info("Reading the sheet %s of %s. For another, give --sheet.", title, book.name)
+            logger.info(
+                "Reading the sheet %s of %s. For another, give `Columns(sheet=)`.", title, book.name
+            )
         problem = "has several sheets with data"
     if len(chosen) != 1:
         titles = ", ".join(quote(sheet.title) for sheet in sheets)
-        raise InductLearnError(f"{book.name} {problem}. Give --sheet one of {titles}.")
+        raise InductLearnError(f"{book.name} {problem}. Give `Columns(sheet=)` one of {titles}.")
     return chosen[0]
 
 
@@ -78,11 +80,11 @@ def _top_cells(book: Book, sheet: Sheet) -> set[str]:
     return {fold(cell) for row in islice(_rows(book, sheet), 10) for cell in row.filled}
 
 
-def _rows(book: Book, sheet: Sheet) -> Iterator[Row]:
+def _rows(book: Book, sheet: Sheet) -> Iterator[CellRow]:
     last = 0
     for number, cells in book.rows(sheet):
         if number - last > limits.EMPTY_ROWS_IN_A_RUN:
             raise limits.too_many_empty_rows(book.name)
         if any(map(str.strip, cells)):
-            yield Row(f"{book.name}, row {number}", cells, after_gap=number > last + 1)
+            yield CellRow(f"{book.name}, row {number}", cells, after_gap=number > last + 1)
             last = number
