@@ -64,8 +64,8 @@ def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
         return own
     provider, name = identify(model)
     if provider == "local":
-        require("local", "A local: model", "mistralrs", "huggingface_hub")
-        from induct_learn.core.models.local import LocalChatModel
+        require("local", "A local: model", "openvino_genai", "outlines_core", "huggingface_hub")
+        from induct_learn.core.embedded.chat import LocalChatModel
 
         return LocalChatModel(model=name, max_tokens=max_tokens)
 

@@ -1,0 +1,140 @@
+"""Requests decoded together by OpenVINO GenAI, which keeps the prefixes that it has read."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openvino as ov
+import openvino_genai as genai
+from numpy.typing import NDArray
+
+from induct_learn.core.embedded.architecture import Architecture
+from induct_learn.core.embedded.grammar import cannot_compile
+
+# The cache is allocated once. When it is full, the prefix that was used longest ago goes.
+MAX_CACHE_BYTES = 3 * 2**30
+MAX_CACHE_TOKENS = 40_960
+BLOCK_TOKENS = 32  # the engine's unit of caching, on a CPU
+STEP_TOKENS = 256
+ACTIVATION_GROUP = 128  # inputs that share a scale; the default of 32 is a quarter slower
+
+
+@dataclass(eq=False)
+class Request:
+    number: int
+    prompt: NDArray[np.int64]
+    max_tokens: int
+    regex: str | None = None
+    stop: list[str] = field(default_factory=list)
+    reply: list[int] = field(default_factory=list)
+    error: Exception | None = None
+    finished: bool = False
+    handle: Any = None
+
+
+class Engine:
+    def __init__(self, folder: Path, config: Architecture, ends: list[int]) -> None:
+        self._folder, self._ends = folder, ends
+        token_bytes = 4 * config.num_hidden_layers * config.kv_heads * config.head_size
+        self._blocks = min(MAX_CACHE_TOKENS, MAX_CACHE_BYTES // token_bytes) // BLOCK_TOKENS
+        self.context_size = min(config.max_position_embeddings, (self._blocks - 2) * BLOCK_TOKENS)
+        self.requests: dict[int, Request] = {}
+        self._just_read: list[Request] = []
+        self._compiled: set[int] = {hash(None)}
+        self._open()
+
+    def add(self, request: Request) -> None:
+        self.requests[request.number] = request
+
+    def drop(self, number: int) -> None:
+        request = self.requests.pop(number, None)
+        if request and request.handle and not request.finished:
+            request.handle.stop()
+
+    def step(self) -> list[Request]:
+        """Read more prompt and write a token of each reply. Gives the requests that moved on."""
+        for request in self.requests.values():
+            if not request.handle and self._may_start(request):
+                self._start(request)
+        try:
+            self._pipeline.step()
+        except RuntimeError as error:
+            return self._recover(error)
+        moved = [request for request in self._running() if self._collect(request)]
+        self._just_read = [request for request in moved if request.reply]
+        self._compiled |= {hash(request.regex) for request in self._just_read}
+        return moved
+
+    def _open(self) -> None:
+        scheduler = genai.SchedulerConfig()
+        scheduler.num_kv_blocks = self._blocks
+        scheduler.max_num_batched_tokens = STEP_TOKENS
+        scheduler.enable_prefix_caching = True
+        # A cache of 16 bits is read faster than the default one of 8, and loses nothing.
+        native = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT")
+        properties = {
+            "KV_CACHE_PRECISION": "bf16" if native == ov.Type.bf16 else "f16",
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": ACTIVATION_GROUP,
+        }
+        self._pipeline = genai.ContinuousBatchingPipeline(
+            self._folder, scheduler, "CPU", properties
+        )
+
+    def _running(self) -> list[Request]:
+        return [request for request in self.requests.values() if request.handle]
+
+    def _may_start(self, request: Request) -> bool:
+        """The engine looks a prefix up only when a request starts, so a request waits for any
+        that is reading its prefix now. New schemas go one by one, to tell which one fails."""
+        reading = [other for other in self._running() if not other.reply]
+        new_schemas = {hash(other.regex) for other in [request, *reading]} - self._compiled
+        if len(new_schemas) > 1:
+            return False
+        coming = _longest_shared(request, reading)
+        return coming == 0 or coming <= _longest_shared(request, self._just_read)
+
+    def _start(self, request: Request) -> None:
+        settings = genai.GenerationConfig()
+        settings.max_new_tokens = request.max_tokens
+        settings.stop_token_ids = set(self._ends)
+        settings.set_eos_token_id(self._ends[0])
+        if request.regex:
+            settings.structured_output_config = genai.StructuredOutputConfig(regex=request.regex)
+        prompt = ov.Tensor(request.prompt[np.newaxis])
+        request.handle = self._pipeline.add_request(request.number, prompt, settings)
+
+    def _collect(self, request: Request) -> bool:
+        before = len(request.reply)
+        while request.handle.can_read():
+            for output in request.handle.read().values():
+                request.reply += output.generated_ids
+        status = request.handle.get_status()
+        request.finished = status != genai.GenerationStatus.RUNNING
+        if status == genai.GenerationStatus.IGNORED:
+            request.error = RuntimeError("The local model had no room for this request.")
+        return request.finished or len(request.reply) > before
+
+    def _recover(self, error: RuntimeError) -> list[Request]:
+        """A schema is compiled in the middle of a step, and a failure spoils the whole batch."""
+        failed = [each for each in self._running() if hash(each.regex) not in self._compiled]
+        if not failed:
+            raise error
+        for request in self._running():
+            request.handle, request.reply = None, []
+        for request in failed:
+            request.error = cannot_compile(str(error).strip().rpartition(": ")[2])
+        self._just_read = []
+        del self._pipeline
+        self._open()
+        return failed
+
+
+def _longest_shared(request: Request, others: list[Request]) -> int:
+    """The most whole blocks that the request's prompt opens with in common with another's."""
+    longest = 0
+    for other in others:
+        length = min(len(request.prompt), len(other.prompt))
+        differs = np.flatnonzero(request.prompt[:length] != other.prompt[:length])
+        longest = max(longest, int(differs[0]) if len(differs) else length)
+    return longest // BLOCK_TOKENS

@@ -1,0 +1,44 @@
+"""A model's safetensors weights as OpenVINO constants, with the matrices at 8 bits."""
+
+from pathlib import Path
+
+import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
+import numpy as np
+import openvino as ov
+from numpy.typing import NDArray
+from openvino import opset13 as ops
+from safetensors import safe_open
+
+LEVELS = 255
+
+
+class Weights:
+    def __init__(self, files: list[Path]) -> None:
+        self._file_of: dict[str, Path] = {}
+        for file in files:
+            with safe_open(file, "numpy") as stored:
+                self._file_of |= dict.fromkeys(stored.keys(), file)
+
+    def vector(self, name: str) -> ov.Node:
+        return ops.constant(self._read(name).reshape(1, 1, -1))
+
+    def matrix(self, name: str) -> ov.Node:
+        """Each row has its own scale and zero. The engine multiplies by the integers directly."""
+        rows = self._read(name)
+        low = rows.min(axis=1, keepdims=True).clip(max=0)
+        high = rows.max(axis=1, keepdims=True).clip(min=0)
+        scale = ((high - low) / LEVELS).clip(min=np.finfo(np.float32).tiny)
+        zero = np.rint(-low / scale)
+        rows /= scale
+        rows += zero
+        np.rint(rows, out=rows).clip(0, LEVELS, out=rows)
+        return ops.multiply(ops.subtract(_bytes(rows), _bytes(zero)), ops.constant(scale))
+
+    def _read(self, name: str) -> NDArray[np.float32]:
+        # Opened for each tensor, or the whole file would stay in memory.
+        with safe_open(self._file_of[f"{name}.weight"], "numpy") as stored:
+            return np.array(stored.get_tensor(f"{name}.weight"), np.float32)
+
+
+def _bytes(values: NDArray[np.float32]) -> ov.Node:
+    return ops.convert(ops.constant(values.astype(np.uint8)), np.float32)
