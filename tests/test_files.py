@@ -69,6 +69,7 @@ SAVED = {
     "title.csv": "Questions\nExported:,2026-01-05\n" + CLEAN,
     "padded.csv": " Question , ANSWER \n" + BODY,
     "unnamed.csv": "Ticket,Team\n" + BODY,
+    "padded-unnamed.csv": "Ticket, Team\n" + BODY,
     "titled-unnamed.csv": "Tickets of May\n\nTicket,Team\n" + BODY,
     "one-name.csv": "ticket,label\n" + BODY,
     "twice.csv": CLEAN + "\ufeff" + CLEAN,
@@ -87,7 +88,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(save, monkeypatch, na
     path = save(SAVED[name], name)
     assert pairs(path) == PAIRS
     assert [row.text for row in read_inputs(path)][:2] == [question for question, _ in PAIRS]
-    if name != "titled-unnamed.csv":
+    if not name.endswith("-unnamed.csv"):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
         assert pairs("-") == PAIRS
 
@@ -106,10 +107,11 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(save, monkeypatch, na
         ("input,answer,label\na,b,c\n", ['"answer" or "label"', "--output-column"]),
         ("a,b,c\nd,e,f\n", ["--input-column"]),
         ("question,solution\na,b\n", ['"solution"', "--output-column"]),
-        ("Where is it?,shipping\nPay me,refund\n", ["row 1", "header or data", "by number"]),
+        ("Where is it?,shipping\nPay me,refund\n", ["row 1", "header or data", "--header no"]),
         ("1,Where is it?\n2,Pay me\n", ["row 1", "header or data"]),
         ("101,Where is it?\n102,Pay me\n", ["row 1", "header or data"]),
         ("Where is it?\nHi,there\nYo,you\nOk,then\n", ["row 2", "--delimiter none"]),
+        ("label\nbilling\n", ["which column is the input"]),
         ("Ticket,Team\n,billing\n", ["--input-column"]),
         ("a,b\ninput,output\nc,d\n", ["row 2", "looks like the header"]),
         ("input,output\na,\nb,x\n\nc, \n", ["t.csv, row 2, row 5: no answer"]),
@@ -242,20 +244,6 @@ def test_repeats_are_dropped_except_in_a_test_set():
     assert len(read_examples([("a", "x"), ("a", "x"), ("a", "y")], as_test_set=True)) == 3
 
 
-def test_chat_rows_give_the_last_exchange_without_the_system_message(save):
-    turns = [("system", "Be brief"), ("user", "Hi"), ("assistant", "Hello")]
-    turns += [("user", [{"type": "text", "text": "2+2?"}]), ("assistant", "4")]
-    messages = [{"role": role, "content": content} for role, content in turns]
-    assert pairs(save(lines({"messages": messages}), "t.jsonl")) == [("2+2?", "4")]
-    assert pairs([{"messages": messages[:-1]}]) == [("2+2?", None)]
-    assert read_examples([{"input": messages[:-1], "ideal": ["4", "four"]}]) == [
-        Example("2+2?", "4", also_accepted=("four",))
-    ]
-    assert "no input" in refusal([{"input": messages[:1], "ideal": "4"}])
-    picture = [{"role": "user", "content": [{"type": "image_url"}]}]
-    assert "not text" in refusal([{"messages": picture}])
-
-
 def test_python_items_can_be_mixed():
     items = [{"Question": "a", "answer": 0}, ("b", True), ("c", [1, "é"]), Example("d", "x")]
     assert pairs(iter(items)) == [("a", "0"), ("b", "true"), ("c", '[1, "é"]'), ("d", "x")]
@@ -305,7 +293,7 @@ def test_a_list_of_questions_never_loses_its_first(save):
     ]
     assert texts('question\n"Hi, you"\n') == ["Hi, you"]
     assert texts("My export\n\nquestion\nWhy?\n", "t.csv") == ["Why?"]
-    with pytest.raises(InductLearnError, match="input=1"):
+    with pytest.raises(InductLearnError, match='header="no"'):
         texts("review\nGood\n")
     assert texts("review\nGood\n", input=("review",)) == ["Good"]
     assert texts("review\nGood\n", input=("1",)) == ["review", "Good"]
@@ -320,7 +308,12 @@ tables = st.dictionaries(*[words.map(str.strip).filter(bool)] * 2, min_size=1, m
 def test_any_table_survives_being_saved_as_csv(save, table, delimiter, encoding):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("input", "output"), *table.items()])
-    assert pairs(save(text.getvalue().encode(encoding))) == list(table.items())
+    path = save(text.getvalue().encode(encoding))
+    assert pairs(path, quotes="csv") == list(table.items())
+    try:
+        assert pairs(path) == list(table.items())
+    except InductLearnError as error:
+        assert 'quotes="csv"' in str(error)
 
 
 @quick

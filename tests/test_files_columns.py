@@ -84,8 +84,9 @@ def test_a_dict_is_a_question():
         ({"subject": "Hi"}, BOTH, '"Subject" and "Body"'),
         ({"from": "Ann", "about": "Pay me"}, (), 'under "input"'),
         ({"audio": "examples/voice/new.mp3"}, (), "must be a Clip"),
-        ({"answer": "x"}, (), "empty"),
-        ({}, (), "empty"),
+        ({"answer": "x"}, (), 'under "input"'),
+        ({"text": " "}, (), "empty"),
+        ({}, (), 'under "input"'),
     ],
 )
 def test_a_dict_that_is_no_question_is_refused(fields, remembered, words):

@@ -3,11 +3,12 @@
 from datetime import datetime
 
 import pytest
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.files.examples import read_examples
+from induct_learn.core.files.inputs import read_inputs
 
 TABLE = [("input", "output"), ("a", "b")]
 
@@ -56,7 +57,7 @@ def test_a_title_margins_and_a_sheet_of_notes_are_passed_over(tmp_path):
 
 def test_two_sheets_of_data_need_a_choice(tmp_path):
     path = save(tmp_path, train=TABLE, test=[TABLE[0], ("c", "d")])
-    with pytest.raises(InductLearnError, match=r'sheet=\)` one of "train", "test"'):
+    with pytest.raises(InductLearnError, match=r'sheet=\)` one of "train" or "test"'):
         read_examples(path)
     with pytest.raises(InductLearnError, match='no sheet "dev"'):
         read_examples(path, Columns(sheet="dev"))
@@ -74,6 +75,19 @@ def test_a_legend_is_not_mistaken_for_the_data(tmp_path):
 def test_a_formula_with_no_result_is_not_an_empty_cell(tmp_path):
     with pytest.raises(InductLearnError, match="cell B3 is a formula"):
         read_examples(save(tmp_path, data=[*TABLE, ("c", "=1+1")]))
+
+
+def test_hidden_rows_are_left_out_and_counted(tmp_path, caplog):
+    path = save(tmp_path, data=[*TABLE, ("secret", "=1+1"), (), ("filtered", "x"), ("c", "d")])
+    book = load_workbook(path)
+    for number in 3, 4, 5:
+        book["data"].row_dimensions[number].hidden = True
+    book.save(path)
+    assert [(row.origin, row.text) for row in read_inputs(path)] == [
+        ("t.xlsx, row 2", "a"),
+        ("t.xlsx, row 6", "c"),
+    ]
+    assert caplog.text.count("Left out 2 hidden rows of t.xlsx") == 1
 
 
 def test_a_damaged_workbook_is_named(tmp_path):

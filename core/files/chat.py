@@ -1,14 +1,33 @@
 """Chat-format rows, as fine-tuning and evaluation sets have them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.values import as_text, quote
 
-USER = ("user", "human")
-ASSISTANT = ("assistant", "ai", "model")
-OTHER = ("system", "developer", "tool")
+ROLES = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    "tool": "tool",
+}
+
+
+class Turn(NamedTuple):
+    role: str
+    text: str
+
+
+class Chat(NamedTuple):
+    turns: list[Turn]
+    # What the assistant said last, if that was after the last question.
+    reply: str
+
+    def question(self, without: Collection[Turn]) -> str:
+        """The conversation before the reply. A lone message needs no speaker."""
+        turns = [turn for turn in self.turns if turn.text and turn not in without]
+        return turns[0].text if len(turns) == 1 else "\n\n".join(map(": ".join, turns))
 
 
 def is_chat(value: Any) -> bool:
@@ -16,23 +35,18 @@ def is_chat(value: Any) -> bool:
         isinstance(value, list | tuple)
         and all(isinstance(item, Mapping) and "role" in item for item in value)
         # A list of people also has roles.
-        and any("content" in item and _role(item) in USER + ASSISTANT + OTHER for item in value)
+        and any("content" in item and _role(item) in ROLES for item in value)
     )
 
 
-def question(messages: Sequence[Mapping[str, Any]], origin: str) -> str:
-    asked = [message for message in messages if _role(message) in USER]
-    return _content(asked[-1], origin) if asked else ""
-
-
-def reply(messages: Sequence[Mapping[str, Any]], origin: str) -> str:
-    """What the assistant said last, if that was after the last question."""
-    for message in reversed(messages):
-        if _role(message) in USER:
+def read_chat(messages: Sequence[Mapping[str, Any]], origin: str) -> Chat:
+    turns = [Turn(ROLES.get(_role(one), _role(one)), _content(one, origin)) for one in messages]
+    for at in reversed(range(len(turns))):
+        if turns[at].role == "user":
             break
-        if _role(message) in ASSISTANT:
-            return _content(message, origin)
-    return ""
+        if turns[at].role == "assistant":
+            return Chat(turns[:at], turns[at].text)
+    return Chat(turns, "")
 
 
 def _role(message: Mapping[str, Any]) -> str:
@@ -42,7 +56,7 @@ def _role(message: Mapping[str, Any]) -> str:
 def _content(message: Mapping[str, Any], origin: str) -> str:
     content = message.get("content")
     if not isinstance(content, list):
-        return as_text(content, origin)
+        return as_text(content, origin) or as_text(message.get("tool_calls") or None, origin)
     parts = []
     for block in content:
         if isinstance(block, Mapping) and "text" not in block:

@@ -28,6 +28,10 @@ class Columns:
     sheet: str | None = None
     # What a missing, blank or null answer means, such as "none" or "{}".
     empty_answer: str | None = None
+    # "yes" or "no": whether a table starts with column names.
+    header: str | None = field(default=None, kw_only=True)
+    # "csv" if quotes wrap cells, "text" if they are characters like any other.
+    quotes: str | None = field(default=None, kw_only=True)
     # The columns that a prompt was learned from. They are the input where `input` names none.
     remembered: tuple[str, ...] = field(default=(), kw_only=True)
 
@@ -38,6 +42,9 @@ class Columns:
         object.__setattr__(self, "output", outputs if outputs[1:] else next(iter(outputs), None))
         if self.empty_answer is not None and not self.empty_answer.strip():
             raise InductLearnError('`Columns(empty_answer=)` is blank. Give text such as "none".')
+        for option, choices in ("header", ("yes", "no")), ("quotes", ("csv", "text")):
+            if getattr(self, option) not in (None, *choices):
+                raise InductLearnError(f"`Columns({option}=)` takes {' or '.join(choices)}.")
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -47,6 +54,10 @@ class Columns:
     def named(self) -> list[str]:
         """The columns that the user asked for."""
         return [name for name in (*self.input, *self.outputs, self.audio) if name]
+
+    @property
+    def numbered(self) -> bool:
+        return any(name.removeprefix("column ").isdecimal() for name in self.named)
 
     @property
     def expected(self) -> frozenset[str]:

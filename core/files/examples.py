@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,13 +9,14 @@ from typing import Any, NamedTuple
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.files import chat, dataset, limits
+from induct_learn.core.files import dataset, limits, question
+from induct_learn.core.files.chat import Turn, is_chat, read_chat
 from induct_learn.core.files.columns import AUTOMATIC, Columns, fold
-from induct_learn.core.files.layout import Layout, cell, choose_layout, clip_path
-from induct_learn.core.files.objects import OWN_LAYOUT, python_records
-from induct_learn.core.files.records import Source
+from induct_learn.core.files.layout import Layout, choose_layout
+from induct_learn.core.files.objects import OWN_LAYOUT, python_rows
 from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.files.values import as_json, as_text, measure, quote
+from induct_learn.core.files.source import open_source
+from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
 
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
 
@@ -40,91 +40,95 @@ def read_example_set(
     if isinstance(source, str) and source.startswith(dataset.PREFIX):
         name, folder = source, Path()
         rows, columns = dataset.read_dataset(source, columns)
-        records = _hold(rows, name)
+        rows = _hold(rows, name)
     elif isinstance(source, str | os.PathLike):
-        file = Source(source)
-        name, folder = file.name, file.folder
-        with closing(file.records(columns)) as stream:
-            records = _hold(stream, name)
+        with open_source(source, columns) as file:
+            name, folder, rows = file.name, file.folder, _hold(file.rows(), file.name)
     else:
         name, folder = "The list", Path()
-        records = _hold(python_records(source), name)
-    if not records:
+        rows = _hold(python_rows(source), name)
+    if not rows:
         raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
 
-    loose = [record for record in records if not record.laid_out]
+    loose = [row for row in rows if not row.laid_out]
     layout = choose_layout(loose, columns, name, answers=True) if loose else OWN_LAYOUT
+    question.refuse_media(loose or rows, layout, name)
+    shared = question.shared_system(loose or rows, layout)
+    question.report_shared(shared, name)
+    answered = columns.output != ""
     examples = [
-        _example(record, OWN_LAYOUT if record.laid_out else layout, folder, columns.output != "")
-        for record in records
+        _example(row, OWN_LAYOUT if row.laid_out else layout, folder, shared, answered)
+        for row in rows
     ]
     if empty := [e for e in examples if not e.input and e.audio is None]:
         raise InductLearnError(f"{_name_rows(empty)}: no input. Fill in or delete each such row.")
-    if columns.output != "":
+    if answered:
         if columns.empty_answer and (layout.output or any(one.output for one in examples)):
             examples = [replace(e, output=e.output or columns.empty_answer) for e in examples]
         _check_answers(examples, layout if loose else None, name)
     return ExampleSet(
         examples if as_test_set else _without_repeats(examples),
-        layout.input if any(record.named for record in loose) else (),
+        layout.input if any(row.named for row in loose) else (),
     )
 
 
 def _hold(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:
-    records = []
+    rows = []
     size = 0
-    for record in stream:
-        records.append(record)
-        size += measure(record.fields, record.origin)
-        if len(records) > limits.EXAMPLES or size > limits.EXAMPLE_CHARACTERS:
+    for row in stream:
+        rows.append(row)
+        size += measure(row.fields, row.origin)
+        if len(rows) > limits.EXAMPLES or size > limits.EXAMPLE_CHARACTERS:
             raise InductLearnError(
                 f"{name} is over the limit of {limits.EXAMPLES:,} examples or "
                 f"{limits.EXAMPLE_CHARACTERS // limits.MB} MB of them. Use a sample."
             )
-    return records
+    return rows
 
 
-def _example(record: FieldRow, layout: Layout, folder: Path, answered: bool) -> Example:
-    answers = _answers(record, layout) if answered else []
+def _example(
+    row: FieldRow, layout: Layout, folder: Path, shared: frozenset[Turn], answered: bool
+) -> Example:
+    answers = _answers(row, layout) if answered else []
     return Example(
-        input=layout.text(record),
+        input=question.question_text(row, layout, shared),
         output=answers[0] if answers else None,
-        audio=_clip(cell(record, layout.audio), folder, record.origin),
+        audio=_clip(row.get(layout.audio), folder, row.origin),
         also_accepted=tuple(answers[1:]),
-        origin=record.origin,
+        origin=row.origin,
     )
 
 
-def _answers(record: FieldRow, layout: Layout) -> list[str]:
+def _answers(row: FieldRow, layout: Layout) -> list[str]:
     if len(layout.output) > 1:
-        return _one_object(record, layout.output)
+        return _one_object(row, layout.output)
     column = next(iter(layout.output), None)
-    value = cell(record, column)
+    value = row.get(column)
     if value is None:
-        value = next((v for name in layout.input if chat.is_chat(v := cell(record, name))), None)
-    if chat.is_chat(value):
-        texts = [chat.reply(value, record.origin)]
+        value = next((v for name in layout.input if is_chat(v := row.get(name))), None)
+    if is_chat(value):
+        texts = [read_chat(value, row.origin).reply]
     elif isinstance(value, list | tuple) and fold(column or "") == "ideal":
-        texts = [as_text(item, record.origin) for item in value]
+        texts = [as_text(item, row.origin) for item in value]
     else:
-        texts = [as_text(value, record.origin)]
+        texts = [as_text(value, row.origin)]
     return list(dict.fromkeys(text for text in texts if text))
 
 
-def _one_object(record: FieldRow, columns: tuple[str, ...]) -> list[str]:
+def _one_object(row: FieldRow, columns: tuple[str, ...]) -> list[str]:
     fields = {}
     for column in columns:
-        value = cell(record, column)
-        if text := as_text(value, record.origin):
+        value = row.get(column)
+        if text := as_text(value, row.origin):
             is_json = isinstance(value, int | float | list | tuple | Mapping)
             fields[column] = value if is_json else text
-    return [as_json(fields, record.origin)] if fields else []
+    return [as_json(fields, row.origin)] if fields else []
 
 
 def _clip(value: Any, folder: Path, origin: str) -> Clip | None:
     if isinstance(value, Clip):
         return value
-    path = clip_path(value, folder, origin)
+    path = question.clip_path(value, folder, origin)
     try:
         return Clip.open(path) if path else None
     except InductLearnError as error:
@@ -148,7 +152,7 @@ def _check_answers(examples: list[Example], layout: Layout | None, name: str) ->
         )
     if layout.spare:
         raise InductLearnError(
-            f"{name} seems to have answers under {' or '.join(map(quote, layout.spare[:8]))}. "
+            f"{name} seems to have answers under {listed(layout.spare, 'or')}. "
             f"Name their column with `Columns(output=)`, or {alone}"
         )
 

@@ -3,16 +3,16 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files import question
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fold
-from induct_learn.core.files.layout import cell, choose_layout, clip_path
-from induct_learn.core.files.records import Source
+from induct_learn.core.files.layout import choose_layout
+from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import quote
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.
@@ -32,20 +32,26 @@ class InputRow:
 
 def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) -> Iterator[InputRow]:
     """Stream a file, or standard input for "-". A fault is raised when its row is reached."""
-    file = Source(source)
-    with closing(file.records(columns)) as records:
-        head = list(islice(records, HEAD_ROWS))
+    with open_source(source, columns) as file:
+        rows = file.rows()
+        head = list(islice(rows, HEAD_ROWS))
         if not head:
             raise InductLearnError(f"{file.name} has no rows. Add a row for each question.")
         layout = choose_layout(head, columns, file.name, answers=False)
+        question.refuse_media(head, layout, file.name)
         guessed = not columns.output and set(map(fold, layout.output)) - OUTPUT_NAMES
-        chosen = columns.input or layout.input == columns.remembered
-        if layout.input and not chosen and (layout.spare or guessed):
+        if layout.input and not layout.chosen and (layout.spare or guessed):
             logger.info(
                 "Of the text in %s, only %s is sent. For other columns, give `Columns(input=)`.",
                 file.name,
                 quote(layout.input[0]),
             )
-        for record in chain(head, records):
-            audio = clip_path(cell(record, layout.audio), file.folder, record.origin)
-            yield InputRow(record.origin, record.fields, layout.text(record), audio)
+        if shared := question.shared_system(head, layout):
+            # The last row may differ, so the file is read once to see, and once for its rows.
+            shared = question.shared_system(chain(head, rows), layout)
+            head, rows = [], file.rows()
+            question.report_shared(shared, file.name)
+        for row in chain(head, rows):
+            text = question.question_text(row, layout, shared)
+            audio = question.clip_path(row.get(layout.audio), file.folder, row.origin)
+            yield InputRow(row.origin, row.fields, text, audio)

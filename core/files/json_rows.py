@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, as records."""
+"""JSON and JSON Lines, as rows."""
 
 import json
 import re

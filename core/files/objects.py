@@ -8,7 +8,8 @@ from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import OUTPUT_NAMES, Columns, fold
-from induct_learn.core.files.layout import Layout, cell, choose_layout
+from induct_learn.core.files.layout import Layout, choose_layout
+from induct_learn.core.files.question import question_text, refuse_media
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import as_text, quote
 
@@ -29,16 +30,17 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
             f"Cannot tell the input from a question's keys ({', '.join(map(quote, row.fields))}). "
             f"Give it under {' and '.join(map(quote, remembered or ('input',)))}, or as text."
         ) from None
-    clip = cell(row, layout.audio)
+    refuse_media([row], layout, "The question")
+    clip = row.get(layout.audio)
     if not isinstance(clip, Clip) and as_text(clip, origin):
         raise InductLearnError("A question's audio must be a Clip. Give `Clip.open(path)`.")
-    question = Example(layout.text(row), audio=clip if isinstance(clip, Clip) else None)
+    question = Example(question_text(row, layout), audio=clip if isinstance(clip, Clip) else None)
     if question.is_empty:
         raise InductLearnError("The question is empty. Give it text or a clip.")
     return question
 
 
-def python_records(items: Any) -> Iterator[FieldRow]:
+def python_rows(items: Any) -> Iterator[FieldRow]:
     # Iterating over a data frame or a dict would make examples of its column names.
     if hasattr(items, "columns") and hasattr(items, "to_dict"):
         items = items.to_dicts() if hasattr(items, "to_dicts") else items.to_dict("records")
@@ -50,10 +52,10 @@ def python_records(items: Any) -> Iterator[FieldRow]:
     if hasattr(items, "read"):
         raise InductLearnError("The examples cannot be an open file. Give its path.")
     for number, item in enumerate(items, 1):
-        yield _record(item, f"example {number}")
+        yield _row(item, f"example {number}")
 
 
-def _record(item: Any, origin: str) -> FieldRow:
+def _row(item: Any, origin: str) -> FieldRow:
     if isinstance(item, Mapping):
         return FieldRow(origin, {str(key): value for key, value in item.items()})
     if isinstance(item, Example):

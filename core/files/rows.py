@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from induct_learn.core.files.columns import fold
+
 
 class CellRow(NamedTuple):
     """A table's row that is not empty, before the header is known."""
@@ -24,3 +26,11 @@ class FieldRow(NamedTuple):
     named: bool = True
     # True if there are no columns to choose either.
     laid_out: bool = False
+
+    def get(self, name: str | None) -> Any:
+        if name is None:
+            return None
+        if name in self.fields:
+            return self.fields[name]
+        # Rows of JSON need not agree on a key's letter case.
+        return next((value for key, value in self.fields.items() if fold(key) == fold(name)), None)

@@ -3,7 +3,7 @@
 import json
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, Self
 
@@ -88,6 +88,14 @@ def _dump(value: str | float | None) -> str:
 def quote(text: str) -> str:
     """The text as a message shows it: in quotes, on one line, and short."""
     return _dump(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[str], word: str) -> str:
+    """Such as `"a", "b" or "c"`."""
+    shown = [quote(name) for name in names[:12]]
+    if len(names) > 12:
+        shown.append(f"{len(names) - 12} more")
+    return f"{', '.join(shown[:-1])} {word} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
 def measure(item: Any, origin: str) -> int:

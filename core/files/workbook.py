@@ -10,19 +10,21 @@ from typing import IO
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
 from induct_learn.core.files.columns import AUDIO_NAMES, INPUT_NAMES, Columns, fold
-from induct_learn.core.files.rows import CellRow
-from induct_learn.core.files.values import quote
+from induct_learn.core.files.rows import CellRow, FieldRow
+from induct_learn.core.files.table import read_table
+from induct_learn.core.files.values import listed, quote
 from induct_learn.core.files.xlsx_parts import Book, Sheet, TextsOnDisk
 
 logger = logging.getLogger(__name__)
 
 
-def read_sheet(file: IO[bytes], name: str, columns: Columns) -> Iterator[CellRow]:
+def read_sheet(file: IO[bytes], name: str, columns: Columns) -> Iterator[FieldRow]:
     with TemporaryFile() as texts, TemporaryFile() as spans:
         try:
             _check_expansion(file, name)
             book = Book(file, name, TextsOnDisk(texts, spans))
-            yield from _rows(book, _choose_sheet(book, columns))
+            sheet = _choose_sheet(book, columns)
+            yield from read_table(_rows(book, sheet, report=True), columns, typed=False)
         except InductLearnError:
             raise
         except Exception as error:  # openpyxl has no error type of its own for a damaged file.
@@ -71,7 +73,7 @@ def _choose_sheet(book: Book, columns: Columns) -> Sheet:
             )
         problem = "has several sheets with data"
     if len(chosen) != 1:
-        titles = ", ".join(quote(sheet.title) for sheet in sheets)
+        titles = listed([sheet.title for sheet in sheets], "or")
         raise InductLearnError(f"{book.name} {problem}. Give `Columns(sheet=)` one of {titles}.")
     return chosen[0]
 
@@ -80,11 +82,16 @@ def _top_cells(book: Book, sheet: Sheet) -> set[str]:
     return {fold(cell) for row in islice(_rows(book, sheet), 10) for cell in row.filled}
 
 
-def _rows(book: Book, sheet: Sheet) -> Iterator[CellRow]:
-    last = 0
+def _rows(book: Book, sheet: Sheet, report: bool = False) -> Iterator[CellRow]:
+    last = hidden = 0
     for number, cells in book.rows(sheet):
         if number - last > limits.EMPTY_ROWS_IN_A_RUN:
             raise limits.too_many_empty_rows(book.name)
-        if any(map(str.strip, cells)):
+        if cells is None:
+            hidden, last = hidden + 1, number
+        elif any(map(str.strip, cells)):
             yield CellRow(f"{book.name}, row {number}", cells, after_gap=number > last + 1)
             last = number
+    if hidden and report:
+        rows = "1 hidden row" if hidden == 1 else f"{hidden:,} hidden rows"
+        logger.warning("Left out %s of %s. Only rows that are shown are read.", rows, book.name)

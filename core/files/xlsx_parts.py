@@ -1,6 +1,7 @@
 """openpyxl's parsers, driven so that memory stays flat.
 
-Its own read-only mode keeps every text of the workbook, and a remnant of every row.
+Its own read-only mode keeps every text of the workbook and a remnant of every row, and does not
+tell which rows are hidden.
 """
 
 import struct
@@ -66,8 +67,8 @@ class Book:
                 text: Any = Text.from_tree(element)
                 texts.append(text.content)
 
-    def rows(self, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
-        """Each stored row's number, and its cells up to the last that has a value."""
+    def rows(self, sheet: Sheet) -> Iterator[tuple[int, list[str] | None]]:
+        """Each stored row's number, and its cells up to the last with a value; None if hidden."""
         parser = WorkSheetParser(
             sheet.part,
             self.texts,
@@ -78,6 +79,9 @@ class Book:
         )
         for row in self._elements(sheet.part, ROW_TAG):
             number = parser.row_counter = int(float(row.get("r", parser.row_counter + 1)))
+            if row.get("hidden") in ("1", "true") or row.get("ht") == "0":
+                yield number, None if any(len(element) for element in row) else []
+                continue
             parser.col_counter = 0
             cells: list[str] = []
             size = 0
