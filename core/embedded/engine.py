@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from induct_learn.core.embedded.architecture import Architecture
 from induct_learn.core.embedded.grammar import cannot_compile
 
-# The cache is allocated once. When it is full, the prefix that was used longest ago goes.
+# A cache fills up with old prompts, and then drops the one that was used longest ago. So it starts
+# small, and takes its full size only for a long prompt, which is dear to read again.
+FIRST_CACHE_TOKENS = 8192
+LONG_PROMPT_TOKENS = 2048
 MAX_CACHE_BYTES = 3 * 2**30
 MAX_CACHE_TOKENS = 40_960
 BLOCK_TOKENS = 32  # the engine's unit of caching, on a CPU
+SPARE_BLOCKS = 2
 STEP_TOKENS = 256
 ACTIVATION_GROUP = 128  # inputs that share a scale; the default of 32 is a quarter slower
 
@@ -30,27 +34,40 @@ class Request:
     reply: list[int] = field(default_factory=list)
     error: Exception | None = None
     finished: bool = False
+    dropped: bool = False
     handle: Any = None
 
 
 class Engine:
     def __init__(self, folder: Path, config: Architecture, ends: list[int]) -> None:
-        self._folder, self._ends = folder, ends
+        self._folder, self._ends, self._vocabulary_size = folder, ends, config.vocab_size
         token_bytes = 4 * config.num_hidden_layers * config.kv_heads * config.head_size
-        self._blocks = min(MAX_CACHE_TOKENS, MAX_CACHE_BYTES // token_bytes) // BLOCK_TOKENS
-        self.context_size = min(config.max_position_embeddings, (self._blocks - 2) * BLOCK_TOKENS)
+        self._max_cache = min(MAX_CACHE_TOKENS, MAX_CACHE_BYTES // token_bytes)
+        self._cache = min(FIRST_CACHE_TOKENS, self._max_cache)
+        self.context_size = min(config.max_position_embeddings, self._max_cache)
         self.requests: dict[int, Request] = {}
-        self._just_read: list[Request] = []
         self._compiled: set[int] = {hash(None)}
         self._open()
 
     def add(self, request: Request) -> None:
+        length = len(request.prompt)
+        long = length > LONG_PROMPT_TOKENS or length + request.max_tokens > self._cache
+        if long and self._cache < self._max_cache:
+            self._cache = self._max_cache
+            self._open()
         self.requests[request.number] = request
 
     def drop(self, number: int) -> None:
-        request = self.requests.pop(number, None)
-        if request and request.handle and not request.finished:
+        request = self.requests.get(number)
+        if request is None:
+            return
+        if request.handle and not request.finished:
+            if not request.reply:
+                # Stopped now, it would leave a block in the cache that is only half computed.
+                request.dropped = True
+                return
             request.handle.stop()
+        del self.requests[number]
 
     def step(self) -> list[Request]:
         """Read more prompt and write a token of each reply. Gives the requests that moved on."""
@@ -64,11 +81,19 @@ class Engine:
         moved = [request for request in self._running() if self._collect(request)]
         self._just_read = [request for request in moved if request.reply]
         self._compiled |= {hash(request.regex) for request in self._just_read}
-        return moved
+        for request in moved:
+            if request.dropped:
+                self.drop(request.number)
+        return [request for request in moved if not request.dropped]
 
     def _open(self) -> None:
+        """Requests that were running start again."""
+        for request in self._running():
+            request.handle, request.reply = None, []
+        self._just_read: list[Request] = []
+        self._pipeline: Any = None  # two would not fit in memory
         scheduler = genai.SchedulerConfig()
-        scheduler.num_kv_blocks = self._blocks
+        scheduler.num_kv_blocks = self._cache // BLOCK_TOKENS + SPARE_BLOCKS
         scheduler.max_num_batched_tokens = STEP_TOKENS
         scheduler.enable_prefix_caching = True
         # A cache of 16 bits is read faster than the default one of 8, and loses nothing.
@@ -101,8 +126,12 @@ class Engine:
         settings.set_eos_token_id(self._ends[0])
         if request.regex:
             settings.structured_output_config = genai.StructuredOutputConfig(regex=request.regex)
-        prompt = ov.Tensor(request.prompt[np.newaxis])
-        request.handle = self._pipeline.add_request(request.number, prompt, settings)
+        # The engine caches a prompt's last, half-filled block too. Two prompts that go on from it
+        # would both write into it, and one would get the other's answer. So the last token is
+        # named by its index from the vocabulary's end, which no longer prompt has in that place.
+        prompt = request.prompt[np.newaxis].copy()
+        prompt[0, -1] -= self._vocabulary_size
+        request.handle = self._pipeline.add_request(request.number, ov.Tensor(prompt), settings)
 
     def _collect(self, request: Request) -> bool:
         before = len(request.reply)
@@ -120,12 +149,9 @@ class Engine:
         failed = [each for each in self._running() if hash(each.regex) not in self._compiled]
         if not failed:
             raise error
-        for request in self._running():
-            request.handle, request.reply = None, []
         for request in failed:
+            request.finished = True
             request.error = cannot_compile(str(error).strip().rpartition(": ")[2])
-        self._just_read = []
-        del self._pipeline
         self._open()
         return failed
 
