@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from induct_learn.cli import options as shared
+from induct_learn.cli.flags import with_flags
 from induct_learn.cli.output import print_estimate, print_json, say, usage_json
 
 
@@ -24,33 +25,30 @@ def ask(
     timeout: shared.Timeout = None,
 ) -> None:
     """Answer one question with a saved prompt."""
-    from induct_learn.core.clip import Clip
-    from induct_learn.core.example import Example
-    from induct_learn.core.settings import CallOptions, Settings
+    options = shared.call_options(locals())
+    from induct_learn.core.settings import Settings
+    from induct_learn.prompts.answering import answerer, one_question
+    from induct_learn.prompts.exchange import Exchange
     from induct_learn.prompts.prompt import Prompt
 
     prompt = Prompt.load(prompt_file)
     if question == "-":
         question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
-    asked = Example(shared.as_text(question).strip(), audio=Clip.open(audio) if audio else None)
-    options: CallOptions = {
-        "model": model,
-        "transcriber": transcriber,
-        "max_calls": max_calls,
-        "max_cost": max_cost,
-        "max_tokens": max_tokens,
-        "timeout": timeout,
-    }
+    asked, exchange = (
+        one_question(prompt, shared.as_text(question).strip(), audio),
+        Exchange(prompt),
+    )
     if dry_run:
-        answerer = prompt.answerer(Settings.of(**options))
-        print_estimate(prompt.estimate(asked, answerer), as_json, model=answerer.name)
+        answering = answerer(prompt, Settings.of(**options)).model
+        usage = exchange.estimate(exchange.request(asked), answering)
+        print_estimate(usage, as_json, model=answering.name)
         return
 
     prediction = prompt.ask(asked.input, audio=asked.audio, **options)
     if as_json:
-        print_json({**vars(prediction), "usage": usage_json(prediction.usage)})
+        print_json({**exchange.as_json(prediction), "usage": usage_json(prediction.usage)})
     elif prediction.answer is not None:
         print(prediction.answer)
     if prediction.status != "answered":
-        say(f"No answer: {prediction.error}")
+        say(with_flags(f"No answer: {prediction.error}"))
         raise Exit(1)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from induct_learn.cli import answers
 from induct_learn.cli import options as shared
-from induct_learn.cli.learn import METHOD_HELP
+from induct_learn.cli.flags import with_flags
 from induct_learn.cli.output import INTERRUPTED, print_estimate, print_json, say
 from induct_learn.core.errors import InductLearnError
 
@@ -27,7 +28,7 @@ def eval(
     ),
     task: Annotated[str, Option(help="With a FILE, the task in a short phrase.")] = "",
     test: Annotated[str | None, Option(help="The test set. Default: unused examples.")] = None,
-    method: Annotated[Several, Option(help=f"May be repeated. {METHOD_HELP}")] = None,
+    method: Annotated[Several, Option(help=f"May be repeated. {shared.METHOD_HELP}")] = None,
     prompt: Annotated[list[Path] | None, Option(help="A saved prompt. May be repeated.")] = None,
     baseline: Annotated[str | None, Option(help="Default: few-shot, else the first.")] = None,
     fail_under: Annotated[
@@ -56,12 +57,16 @@ def eval(
         bool, Option("--langsmith", help="Record the results as LangSmith experiments.")
     ] = False,
     instruction: Annotated[Path | None, Option(help="A file for the method `human`.")] = None,
-    answer_format: Annotated[str | None, Option(help="What an answer looks like.")] = None,
-    judge: shared.Judge = None,
-    matcher: shared.MatcherName = None,
+    answer: answers.Answer = None,
+    labels: answers.LabelsFile = None,
+    schema: answers.SchemaFile = None,
+    answer_format: answers.AnswerFormat = None,
+    judge: answers.Judge = None,
+    matcher: answers.MatcherName = None,
     transcriber: shared.Transcriber = None,
     input_column: shared.InputColumn = None,
     output_column: shared.OutputColumn = None,
+    empty_answer: shared.EmptyAnswer = None,
     audio_column: shared.AudioColumn = None,
     encoding: shared.Encoding = None,
     delimiter: shared.Delimiter = None,
@@ -76,6 +81,7 @@ def eval(
     requests_per_minute: shared.RequestsPerMinute = None,
 ) -> None:
     """Compare methods, models and saved prompts on items that learning never saw."""
+    arguments = dict(locals())
     if rebuild and dry_run:
         raise InductLearnError("--rebuild calls no model, so it has no --dry-run. Leave one out.")
     if rebuild:
@@ -87,6 +93,7 @@ def eval(
     from induct_learn.evals.evaluation import plan_evaluation
 
     names = _listed(tasks)
+    options: Any = {**shared.call_options(arguments), **answers.answer_options(arguments)}
     plan = plan_evaluation(
         source,
         shared.as_text(task),
@@ -94,7 +101,6 @@ def eval(
         methods=_listed(method),
         prompts=prompt or (),
         baseline=baseline,
-        models=model or (),
         answer_models=answer_model or (),
         n=_numbers(n, "-n"),
         k=_numbers(k, "-k"),
@@ -106,20 +112,9 @@ def eval(
         tasks=int(names[0]) if len(names) == 1 and names[0].isdecimal() else names,
         limit=limit,
         seed=seed,
-        instruction=shared.read_text(instruction),
-        answer_format=answer_format and shared.as_text(answer_format),
-        judge=judge,
-        matcher=shared.load_matcher(matcher),
-        transcriber=transcriber,
-        columns=shared.columns(
-            input_column, output_column, audio_column, encoding, delimiter, sheet
-        ),
-        max_calls=max_calls,
-        max_cost=max_cost,
-        max_tokens=max_tokens,
-        timeout=timeout,
-        concurrency=concurrency,
-        requests_per_minute=requests_per_minute,
+        instruction=shared.read_instruction(instruction),
+        columns=shared.columns(arguments),
+        **options,
     )
     if dry_run:
         _estimate(plan, output.expanduser(), as_json)
@@ -140,7 +135,7 @@ def _estimate(plan: "Plan", output: Path, as_json: bool) -> None:
         results=len(plan.cells),
     )
     for note in plan.suite.notes:
-        say(note)
+        say(with_flags(note))
 
 
 def _run(plan: "Plan", output: Path, langsmith: bool) -> "Report":
@@ -178,7 +173,7 @@ def _conclude(report: "Report", output: Path, as_json: bool, fail_under: float |
     else:
         print_table(report)
     for note in report.notes:
-        say(note)
+        say(with_flags(note))
     say(f"The full report is {output / 'report.html'}.")
     refuse_shortfalls(report, fail_under)
 

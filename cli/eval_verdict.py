@@ -9,7 +9,8 @@ from rich.text import Text
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.page import p_value, percent, points
-from induct_learn.evals.report import Report, Result
+from induct_learn.evals.report import Report
+from induct_learn.evals.results import Result
 
 LOG_WIDTH = 240  # so that no line is wrapped in a file or a pipe
 

@@ -1,11 +1,13 @@
 """`induct-learn learn`"""
 
-import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
+from induct_learn.cli import answers
 from induct_learn.cli import options as shared
 from induct_learn.cli.output import (
     INTERRUPTED,
@@ -17,11 +19,6 @@ from induct_learn.cli.output import (
 )
 from induct_learn.core.errors import InductLearnError
 
-METHOD_HELP = (
-    "auto, induct-learn, audio-induct, strategy-induct, induct, self-discover, human, few-shot, "
-    "zero-shot, zero-shot-cot or strategic-cot."
-)
-
 
 def learn(
     task: Annotated[str, Option(help='The task in a short phrase, such as "ticket routing".')],
@@ -32,7 +29,7 @@ def learn(
     output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
         "prompt.yaml"
     ),
-    method: Annotated[str, Option(help=METHOD_HELP)] = "auto",
+    method: Annotated[str, Option(help=shared.METHOD_HELP)] = "auto",
     model: shared.ModelName = None,
     answer_model: Annotated[str | None, Option(help="The model that will use the prompt.")] = None,
     n: Annotated[int | None, Option("-n", min=1, help="Examples to learn from.")] = None,
@@ -41,12 +38,16 @@ def learn(
         Literal["none", "plain", "learned"] | None, Option(help="Instead of the method's own.")
     ] = None,
     instruction: Annotated[Path | None, Option(help="A file with your own instruction.")] = None,
-    answer_format: Annotated[str | None, Option(help="What an answer looks like.")] = None,
-    judge: shared.Judge = None,
-    matcher: shared.MatcherName = None,
+    answer: answers.Answer = None,
+    labels: answers.LabelsFile = None,
+    schema: answers.SchemaFile = None,
+    answer_format: answers.AnswerFormat = None,
+    judge: answers.Judge = None,
+    matcher: answers.MatcherName = None,
     transcriber: shared.Transcriber = None,
     input_column: shared.InputColumn = None,
     output_column: shared.OutputColumn = None,
+    empty_answer: shared.EmptyAnswer = None,
     audio_column: shared.AudioColumn = None,
     encoding: shared.Encoding = None,
     delimiter: shared.Delimiter = None,
@@ -60,76 +61,76 @@ def learn(
     concurrency: shared.Concurrency = None,
     requests_per_minute: shared.RequestsPerMinute = None,
 ) -> None:
-    """Learn a prompt from examples and save it."""
-    from induct_learn.core.files.examples import read_examples
-    from induct_learn.core.settings import LearnOptions, Settings
-
-    columns = shared.columns(input_column, output_column, audio_column, encoding, delimiter, sheet)
-    rows = read_examples(examples, columns) if examples else []
-    own_instruction = shared.read_text(instruction)
-    if instruction and not own_instruction.strip():
-        raise InductLearnError(f"{instruction} is empty. Write your instruction in it.")
-    _check_writable(output)
-    options: LearnOptions = {
-        "model": model,
-        "answer_model": answer_model,
-        "judge": judge,
-        "matcher": shared.load_matcher(matcher),
-        "transcriber": transcriber,
-        "n": n,
-        "k": k,
-        "answer_format": answer_format and shared.as_text(answer_format),
-        "max_calls": max_calls,
-        "max_cost": max_cost,
-        "max_tokens": max_tokens,
-        "timeout": timeout,
-        "concurrency": concurrency,
-        "requests_per_minute": requests_per_minute,
-    }
-
+    """Learn a prompt from examples and save it. The same command goes on where it stopped."""
+    arguments = dict(locals())
+    from induct_learn.cli import prompt_output
     from induct_learn.cli.summary import summarise
+    from induct_learn.core.calls.journal import journal_path
+    from induct_learn.core.settings import Settings
     from induct_learn.graphs import learning
     from induct_learn.graphs.estimate import estimate_learning
-    from induct_learn.graphs.methods import method_meant
 
-    method = method_meant(method, own_instruction)
+    given = learning.read_given(examples, shared.columns(arguments))
+    own_instruction = shared.read_instruction(instruction)
+    method = learning.method_meant(method, own_instruction)
+    prompt_output.check_writable(output)
+    journal = journal_path(output)
+    options: Any = {
+        **shared.call_options(arguments),
+        **answers.answer_options(arguments),
+        "answer_model": answer_model,
+        "n": n,
+        "k": k,
+        "journal": journal,
+    }
     if dry_run:
         settings = Settings.of(**options)
-        estimate = estimate_learning(rows, settings, method, demonstrations, own_instruction)
-        facts = {
-            "method": estimate.method,
-            "examples": len(rows),
-            "most_calls": estimate.most_calls,
-        }
-        print_estimate(estimate.usual, as_json, **facts)
+        plan = estimate_learning(given.examples, settings, method, demonstrations, own_instruction)
+        facts = {"method": plan.method, "examples": len(given.examples)}
+        print_estimate(plan.usual, as_json, **facts, most_calls=plan.most_calls)
         return
-    try:
-        with step_progress() as show:
-            options["on_progress"] = show
-            prompt = learning.learn(
-                rows,
-                shared.as_text(task),
-                method=method,
-                demonstrations=demonstrations,
-                instruction=own_instruction,
-                **options,
-            )
-    except KeyboardInterrupt:
-        say("Interrupted. Nothing was saved.")
-        raise Exit(INTERRUPTED) from None
-    prompt.save(output)
-    say(summarise(prompt, rows, output, was_auto=method == "auto"))
-    if as_json and prompt.learned:
-        usage = usage_json(prompt.learned.usage)
+
+    with _resumable(journal), step_progress() as options["on_progress"]:
+        prompt = learning.learn(
+            given,
+            shared.as_text(task),
+            method=method,
+            demonstrations=demonstrations,
+            instruction=own_instruction,
+            **options,
+        )
+    record = prompt.learned
+    assert record is not None
+    if record.got_nothing_right:
+        output = prompt_output.unused_name(output, "failed")
+    prompt_output.save_learned(prompt, output)
+    say(summarise(prompt, output, was_auto=method == "auto"))
+    if as_json:
+        usage = usage_json(record.usage)
         print_json({"path": str(output), "prompt": prompt.to_dict(), "usage": usage})
+    if record.got_nothing_right:
+        raise InductLearnError(
+            f"The prompt got nothing right, so it is saved only as {output}. Check the examples, "
+            "or try another --model, --judge or --matcher."
+        )
+    journal.unlink(missing_ok=True)
 
 
-def _check_writable(output: Path) -> None:
-    """Before any call is paid for, and so that no other kind of file is overwritten."""
-    from induct_learn.prompts.file import is_prompt_file
+@contextmanager
+def _resumable(journal: Path) -> Iterator[None]:
+    from induct_learn.core.calls.journal import Journal
 
-    folder = next(parent for parent in output.resolve().parents if parent.exists())
-    if output.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InductLearnError(f"Cannot write {output}. Give -o a file in a writable folder.")
-    if output.exists() and output.stat().st_size and not is_prompt_file(output):
-        raise InductLearnError(f"{output} exists and is not a prompt file. Choose another -o.")
+    try:
+        yield
+    except (InductLearnError, KeyboardInterrupt) as stop:
+        if journal.exists():
+            with closing(Journal(journal)) as opened:
+                is_empty = opened.is_empty
+            if is_empty:
+                journal.unlink()
+            else:
+                say(f"A rerun goes on from the replies in {journal.name}. Delete it to start anew.")
+        if isinstance(stop, InductLearnError):
+            raise
+        say("Interrupted.")
+        raise Exit(INTERRUPTED) from None

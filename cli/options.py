@@ -1,14 +1,18 @@
 """The options that several commands share."""
 
-import importlib
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
+from induct_learn.core.methods import METHODS
+
+if TYPE_CHECKING:
+    from induct_learn.core.settings import CallOptions
+
+METHOD_HELP = f"One of {', '.join(METHODS)}."
 
 PromptFile = Annotated[Path, Argument(metavar="PROMPT.yaml", help="A prompt file.")]
 
@@ -25,16 +29,16 @@ MaxCalls = Annotated[int | None, Option(min=0, help="Stop before making more cal
 MaxCost = Annotated[float | None, Option(min=0, help="Stop before spending more US dollars.")]
 MaxTokens = Annotated[int | None, Option(min=1, help="The most tokens in one reply.")]
 Timeout = Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 120.")]
-Concurrency = Annotated[int | None, Option(min=1, help="Calls at once. Default: 8.")]
+Concurrency = Annotated[
+    int | None, Option(min=1, help="Calls at once. Default: 8, or 16 for local:.")
+]
 RequestsPerMinute = Annotated[float | None, Option(help="The most requests in a minute.")]
 
-Judge = Annotated[str | None, Option(help="A model that judges answers that do not match exactly.")]
-MatcherName = Annotated[
-    str | None, Option(metavar="MODULE:FUNCTION", help="Your own function(answer, expected).")
-]
-
 InputColumn = Annotated[list[str] | None, Option(help="The input's column. May be repeated.")]
-OutputColumn = Annotated[str | None, Option(help='The answers\' column, or "" if there is none.')]
+OutputColumn = Annotated[
+    list[str] | None, Option(help='The answers\' column, or "" for none. Several make one object.')
+]
+EmptyAnswer = Annotated[str | None, Option(help="What an empty answer means, such as none or {}.")]
 AudioColumn = Annotated[str | None, Option(help="The column that names each clip.")]
 Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1252.")]
 Delimiter = Annotated[str | None, Option(help="The character between a table's cells.")]
@@ -46,20 +50,41 @@ def as_text(argument: str) -> str:
     return argument.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def columns(inputs: list[str] | None, *others: str | None) -> Columns:
-    """`others` are the remaining fields of `Columns`, in its order."""
-    return Columns(tuple(map(as_text, inputs or ())), *(one and as_text(one) for one in others))
+def columns(given: dict[str, Any], remembered: tuple[str, ...] = ()) -> Columns:
+    """From a command's own arguments."""
+    outputs = tuple(map(as_text, given["output_column"] or ()))
+    audio, encoding, delimiter, sheet, empty = (
+        (value := given.get(name)) and as_text(value)
+        for name in ("audio_column", "encoding", "delimiter", "sheet", "empty_answer")
+    )
+    return Columns(
+        tuple(map(as_text, given["input_column"] or ())),
+        outputs[0] if len(outputs) == 1 else outputs or None,
+        audio,
+        encoding,
+        delimiter,
+        sheet,
+        empty_answer=empty,
+        remembered=remembered,
+    )
 
 
-def load_matcher(name: str | None) -> Any:
-    if name is None:
-        return None
-    module, _, function = name.partition(":")
-    sys.path.append(str(Path.cwd()))
-    try:
-        return getattr(importlib.import_module(module.removesuffix(".py")), function)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InductLearnError(f"--matcher {name} is not a MODULE:FUNCTION: {error}.") from None
+def call_options(given: dict[str, Any]) -> "CallOptions":
+    """From a command's own arguments."""
+    from induct_learn.core.settings import CallOptions
+
+    return cast(CallOptions, {name: given.get(name) for name in CallOptions.__annotations__})
+
+
+def read_instruction(path: Path | None) -> str:
+    """The file's text, or its instruction if it is a prompt file."""
+    from induct_learn.prompts.file import is_prompt_file
+    from induct_learn.prompts.prompt import Prompt
+
+    text = Prompt.load(path).instruction if path and is_prompt_file(path) else read_text(path)
+    if path and not text.strip():
+        raise InductLearnError(f"{path} holds no instruction. Write yours in it.")
+    return text
 
 
 def read_text(path: Path | None) -> str:

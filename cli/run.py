@@ -42,6 +42,7 @@ def run(
     requests_per_minute: shared.RequestsPerMinute = None,
 ) -> None:
     """Answer every row of a file. The same command goes on where it stopped."""
+    arguments = dict(locals())
     from induct_learn.cli.run_job import FileRun
     from induct_learn.core.files.inputs import read_inputs
     from induct_learn.core.runs.answers_file import refuse_unrelated
@@ -50,28 +51,21 @@ def run(
     from induct_learn.prompts.prompt import Prompt
 
     prompt = Prompt.load(prompt_file)
-    settings = Settings.of(
-        model=model,
-        transcriber=transcriber,
-        max_calls=max_calls,
-        max_cost=max_cost,
-        max_tokens=max_tokens,
-        timeout=timeout,
-        concurrency=concurrency,
-        requests_per_minute=requests_per_minute,
-    )
-    answerer, budget = prompt.answerer(settings), settings.open_budget()
+    settings = Settings.of(**shared.call_options(arguments))
+    budget = settings.open_budget()
+    job = FileRun(prompt, settings.but(budget=budget), output.expanduser())
     output = output.expanduser()
     _check_output(output, inputs, prompt_file)
     if not overwrite:
         refuse_unrelated(output)
-    columns = shared.columns(input_column, output_column, audio_column, encoding, delimiter, sheet)
-    with closing(Questions(read_inputs(inputs, columns), prompt.request)) as questions:
-        job = FileRun(prompt, answerer, questions, output)
+    rows = read_inputs(inputs, shared.columns(arguments, prompt.input_columns))
+    with closing(Questions(rows, job.exchange.check)) as questions:
         if dry_run:
-            print_estimate(job.estimate(), as_json, model=answerer.name, rows=questions.count)
+            usage = job.estimate(questions)
+            print_estimate(usage, as_json, model=job.model.name, rows=questions.count)
             return
-        stop = job.run(budget, "standard input" if inputs == "-" else Path(inputs).name, overwrite)
+        source = "standard input" if inputs == "-" else Path(inputs).name
+        stop = job.run(questions, source, overwrite)
 
     statuses = ", ".join(f"{count:,} {status}" for status, count in job.statuses.items())
     written = sum(job.statuses.values())

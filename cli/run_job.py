@@ -1,91 +1,88 @@
 """The work of `run`: a prompt, a model and checked rows, to a file of answers."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+from induct_learn.cli.flags import with_flags
 from induct_learn.cli.run_progress import Progress
+from induct_learn.core.calls.journal import Journal, journal_path
+from induct_learn.core.calls.memory import Memory
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.models.model import Model, Reply
-from induct_learn.core.runs.answers_file import AnswersFile, journal_path
-from induct_learn.core.runs.batch import EMPTY
+from induct_learn.core.request import Reply, Request
+from induct_learn.core.runs.answers_file import AnswersFile
 from induct_learn.core.runs.formats import FORMATS
-from induct_learn.core.runs.journal import Journal
-from induct_learn.core.runs.keys import keys_for
 from induct_learn.core.runs.questions import Questions
-from induct_learn.core.runs.replies import replies
+from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import each_call_traced
-from induct_learn.core.usage import NO_USAGE, Budget, Usage
+from induct_learn.core.usage import NO_USAGE, Usage
+from induct_learn.prompts.answering import answerer
+from induct_learn.prompts.exchange import EMPTY, Exchange
 from induct_learn.prompts.prompt import Prompt
 
 
 class FileRun:
-    def __init__(self, prompt: Prompt, model: Model, questions: Questions, output: Path) -> None:
-        self._prompt, self._model, self._questions, self._output = prompt, model, questions, output
-        self._key = keys_for(model)
+    def __init__(self, prompt: Prompt, settings: Settings, output: Path) -> None:
+        self._prompt, self._settings, self._output = prompt, settings, output
+        self.exchange, self.model = Exchange(prompt), answerer(prompt, settings).model
         self.statuses = {"answered": 0, "unanswered": 0, "failed": 0}
         self.first_problem: dict[str, str] = {}  # by status
 
-    def estimate(self) -> Usage:
+    def estimate(self, questions: Questions) -> Usage:
         """What is still to pay, with nothing sent or written."""
-        usage, seen, path = NO_USAGE, set(), journal_path(self._output)
-        with ExitStack() as stack:
-            journal = stack.enter_context(closing(Journal(path, True))) if path.exists() else None
-            for question in self._asked():
-                key = self._key(self._prompt.request(question))
-                kept = journal.get(key) if journal else None
-                if key not in seen and (kept is None or kept.failed):
-                    seen.add(key)
-                    usage += self._prompt.estimate(question, self._model)
-        return usage
+        path = journal_path(self._output)
+        caller = answerer(self._prompt, self._settings.but(journal=path if path.exists() else None))
+        unpaid = caller.unpaid(self._requests(questions))
+        return sum((self.exchange.estimate(request, self.model) for request in unpaid), NO_USAGE)
 
-    def run(self, budget: Budget, source: str, overwrite: bool) -> BaseException | None:
+    def run(self, questions: Questions, source: str, overwrite: bool) -> BaseException | None:
         """Gives what stopped it before the last row, if anything did."""
-        recipe = self._key(self._prompt.messages()).hex()
-        metadata = self._prompt.trace_metadata()
+        recipe = Memory(self.model, None).key(Request(self.exchange.prefix)).hex()
         with (
             closing(Journal(journal_path(self._output), alone=True)) as journal,
-            closing(AnswersFile(self._output, journal, self._questions, source, recipe)) as file,
+            closing(AnswersFile(self._output, journal, questions, source, recipe)) as file,
         ):
+            caller = answerer(self._prompt, self._settings.but(journal=journal))
             if not overwrite:
                 file.refuse_to_lose_work()
-            if self._questions.has_audio:
-                self._model.require_hearing()
+            if questions.has_audio:
+                caller.model.require_hearing()
             try:
-                with Progress(self._questions.to_ask, budget).shown() as advance:
-                    stream = replies(
-                        map(self._prompt.request, self._asked()),
-                        self._model,
-                        budget,
-                        journal,
-                        observe=lambda reply: advance(reply.failed),
-                        fill_in=file.was_finished,  # a retry that stops must not shorten it
-                    )
-                    with closing(stream), each_call_traced("inference", metadata):
-                        self._write(stream, file)
+                with Progress(questions.to_ask, caller.budget).shown() as advance:
+                    # A retry that stops must not shorten a file that was finished.
+                    stream = caller.stream(self._requests(questions), advance, file.was_finished)
+                    with (
+                        closing(stream),
+                        each_call_traced("inference", self._prompt.trace_metadata()),
+                    ):
+                        self._write(questions, stream, file)
             except InductLearnError as stop:
-                if not (budget.spent.calls or any(self.statuses.values())):
+                if not (caller.budget.spent.calls or any(self.statuses.values())):
                     raise
                 return stop
             except KeyboardInterrupt as stop:
                 return stop
         return None
 
-    def _asked(self) -> Iterator[Example]:
-        return (checked.question() for checked in self._questions if not checked.is_empty)
+    def _requests(self, questions: Questions) -> Iterator[Request]:
+        return (self.exchange.request(one.question()) for one in questions if not one.is_empty)
 
-    def _write(self, stream: Iterator[Reply], file: AnswersFile) -> None:
-        format = FORMATS[self._output.suffix.lower()](self._questions.columns)
+    def _write(self, questions: Questions, stream: Iterator[Reply], file: AnswersFile) -> None:
+        format = FORMATS[self._output.suffix.lower()](questions.columns, self._prompt.answer)
         header = format.header()
-        for checked in self._questions:
+        for checked in questions:
             row, prediction = checked.row, EMPTY
             if not checked.is_empty:
-                prediction = self._prompt.read(next(stream), Example(row.text))
-            file.write(header + format.line(row, prediction))
+                prediction = self.exchange.prediction(next(stream), Example(row.text))
+            if prediction.error:
+                prediction = replace(prediction, error=with_flags(prediction.error))
+                self.first_problem.setdefault(
+                    prediction.status, f"{row.origin}: {prediction.error}"
+                )
+            file.write(header + format.line(row, self.exchange.as_json(prediction)))
             header = b""
             self.statuses[prediction.status] += 1
-            if prediction.error and prediction.status not in self.first_problem:
-                self.first_problem[prediction.status] = f"{row.origin}: {prediction.error}"
         file.finish()
         next(stream, None)  # raises what stopped a stream that was filled in

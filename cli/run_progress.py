@@ -14,7 +14,7 @@ SECONDS_BETWEEN_LINES = 10
 
 class Progress:
     def __init__(self, total: int, budget: Budget) -> None:
-        self.total, self.done, self.failed = total, 0, 0
+        self.total, self.done = total, 0
         self._budget = budget
         self._start = time.monotonic()
 
@@ -22,21 +22,20 @@ class Progress:
         # From the calls made, since rows that an earlier run answered take no time.
         rate = self._budget.spent.calls / max(time.monotonic() - self._start, 1e-6)
         left = timedelta(seconds=round((self.total - self.done) / rate)) if rate else "-:--:--"
-        failed = f", {self.failed:,} failed" if self.failed else ""
+        failed = f", {self._budget.failed:,} failed" if self._budget.failed else ""
         return (
             f"{self.done:,}/{self.total:,} rows{failed}, {rate:.{1 if rate >= 1 else 2}f}/s, "
             f"{left} left, {describe_cost(self._budget.spent.known_cost)}"
         )
 
     @contextmanager
-    def shown(self) -> Iterator[Callable[[bool], None]]:
-        """Gives a function to call for each row, with whether it failed."""
+    def shown(self) -> Iterator[Callable[[object], None]]:
+        """Gives a function to call for each row."""
         on_terminal, next_line = sys.stderr.isatty(), 0.0
 
-        def advance(failed: bool) -> None:
+        def advance(row: object) -> None:
             nonlocal next_line
             self.done += 1
-            self.failed += failed
             if not on_terminal and self._budget.spent.calls and time.monotonic() > next_line:
                 next_line = time.monotonic() + SECONDS_BETWEEN_LINES
                 say(str(self))

@@ -23,8 +23,5 @@ def show(
         print_json(to_wire(messages, provider=""))
         return
     for message in messages:
-        parts = [
-            part if isinstance(part, str) else f"[{part.seconds:.1f} s of {part.format} audio]"
-            for part in message.parts
-        ]
+        parts = [str(part) for part in message.parts]
         print(f"## {message.role.capitalize()}", *parts, sep="\n\n", end="\n\n")

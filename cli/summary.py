@@ -3,11 +3,12 @@
 import textwrap
 from pathlib import Path
 
-from induct_learn.core.example import Example
+from induct_learn.cli.flags import with_flags
 from induct_learn.nodes.check import MARGIN
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
 
+NAMES_SHOWN = 8
 FALLBACKS = {
     "asked-again": "The first instruction was not usable, so it was asked for again.",
     "by-section": "Nor was the second, so it was asked for one section at a time.",
@@ -22,31 +23,39 @@ CANDIDATES = {
 }
 
 
-def summarise(prompt: Prompt, examples: list[Example], path: Path, was_auto: bool) -> str:
+def summarise(prompt: Prompt, path: Path, was_auto: bool) -> str:
     record = prompt.learned
     assert record is not None
-
-    def named(numbers: list[int]) -> str:
-        places = [examples[number - 1].origin.rpartition(", ")[2] for number in numbers]
-        return ", ".join(places) or "none"
-
     lines = [""]
     if prompt.instruction:
         lines += ["Instruction:", textwrap.indent(prompt.instruction, "  "), ""]
+    lines.append(f"Answer type: {_type(prompt)}. If that is wrong, give --answer.")
     if record.pass_rate is not None:
         practised = len(record.passed) + len(record.not_passed)
-        lines.append(f"Passed {len(record.passed)} of {practised}: {named(record.passed)}.")
+        lines.append(f"Passed {len(record.passed)} of {practised}: {_named(record.passed)}.")
         if record.not_passed:
-            lines.append(f"Did not pass: {named(record.not_passed)}.")
+            lines.append(f"Did not pass: {_named(record.not_passed)}.")
     lines += [FALLBACKS[name] for name in record.fallbacks if name in FALLBACKS]
-    lines += record.notes
+    lines += map(with_flags, record.notes)
     lines += _describe(record.check) if record.check else [_unchecked(prompt, record, was_auto)]
     lines.append(f"Used {record.usage} ({record.model}).")
-    contents = f"these examples: {named(record.contains)}" if record.contains else "no example"
-    lines.append(f"Saved {path} ({prompt.method}). It contains {contents}.")
+    lines.append(f"Saved {path} ({prompt.method}). It contains {_named(record.contains)}.")
     if any(one.audio for one in prompt.demonstrations):
         lines.append(f"Their clips are in {path.stem}.clips; keep that folder beside it.")
     return "\n".join(lines)
+
+
+def _named(numbers: list[int]) -> str:
+    """As the prompt file counts them."""
+    listed = ", ".join(map(str, numbers))
+    return f"example{'s' if len(numbers) > 1 else ''} {listed}" if numbers else "no example"
+
+
+def _type(prompt: Prompt) -> str:
+    kind = prompt.answer.type
+    names = prompt.labels or list(prompt.answer.json_schema("").get("properties", ()))
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return f"{kind} ({', '.join(names[:NAMES_SHOWN])}{more})" if names else kind
 
 
 def _describe(check: Check) -> list[str]:
@@ -54,12 +63,13 @@ def _describe(check: Check) -> list[str]:
         "held-out examples" if check.held_out else "examples (not held out: the inducer saw some)"
     )
     scores = ", ".join(f"{CANDIDATES[name]} {score}" for name, score in check.scores.items())
-    reason = (
-        "nothing plainer beat it" if check.chosen == "learned" else "it beat the learned prompt"
-    )
+    who = "nothing plainer beat it" if check.chosen == "learned" else "it beat the learned prompt"
+    reason = f"{who} by {MARGIN} or more"
+    if check.credit and not any(check.scores.values()):
+        reason = "it had the most parts of answers right"
     return [
         f"Checked on {check.items} {kind}. Right answers: {scores}.",
-        f"Chose {CANDIDATES[check.chosen]}: {reason} by {MARGIN} or more.",
+        f"Chose {CANDIDATES[check.chosen]}: {reason}.",
     ]
 
 
@@ -73,4 +83,6 @@ def _unchecked(prompt: Prompt, record: Record, was_auto: bool) -> str:
             "Unchecked: a comparison with few-shot needs spare examples, room under any "
             "--max-calls or --max-cost, and calls that succeed."
         )
+    if prompt.method == "human":
+        return "Not compared with few-shot; eval with --prompt and --method few-shot does that."
     return "Not compared with few-shot; --method auto does that."

@@ -2,15 +2,14 @@
 
 import base64
 import binascii
-import hashlib
 import io
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.media import Media
 
 MAX_SECONDS = 30 * 60
 MAX_BYTES = 400 * 2**20
@@ -30,9 +29,7 @@ FORMATS = {
 
 
 @dataclass(frozen=True)
-class Clip:
-    data: bytes = field(repr=False)
-    format: str
+class Clip(Media):
     seconds: float
 
     @classmethod
@@ -71,12 +68,8 @@ class Clip:
             )
         return cls(data, format, seconds)
 
-    @cached_property
-    def id(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()[:16]
-
-    def to_base64(self) -> str:
-        return base64.b64encode(self.data).decode()
+    def __str__(self) -> str:
+        return f"[{self.seconds:.1f} s of {self.format} audio]"
 
     def pack(self) -> dict[str, Any]:
         """As JSON that `unpack` restores without checking the audio again."""

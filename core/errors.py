@@ -22,3 +22,7 @@ class NoAnswer(InductLearnError):
 
 class BudgetSpent(InductLearnError):
     """The next call would pass the limit on calls or on cost."""
+
+
+class Outage(ModelUnusable):
+    """So many calls failed, or for so long, that no more are tried."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.models.failures import describe
+from induct_learn.core.secrets import describe_error
 
 if TYPE_CHECKING:
     from langsmith import Client
@@ -26,5 +26,5 @@ def connected(purpose: str, client: "Client | None" = None) -> Iterator["Client"
             utils.LangSmithAuthError: "LangSmith refused the key. Check LANGSMITH_API_KEY.",
             utils.LangSmithNotFoundError: "LangSmith has none of that name in this workspace.",
             utils.LangSmithConnectionError: "LangSmith did not answer. Check LANGSMITH_ENDPOINT.",
-        }.get(type(error), describe(error))
+        }.get(type(error), describe_error(error))
         raise InductLearnError(f"Cannot {purpose}: {fix}") from None

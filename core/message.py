@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from induct_learn.core.clip import Clip
+from induct_learn.core.media import Media
 
-Part = str | Clip
+Part = str | Media
 
 CHARACTERS_PER_TOKEN = 4
 AUDIO_TOKENS_PER_SECOND = 32
@@ -41,3 +42,8 @@ def estimate_tokens(messages: list[Message]) -> int:
     seconds = sum(clip.seconds for clip in clips_in(messages))
     framing = 4 * len(messages)
     return round(characters / CHARACTERS_PER_TOKEN + seconds * AUDIO_TOKENS_PER_SECOND) + framing
+
+
+def whole_characters(text: str) -> str:
+    """Half of an emoji can be neither saved nor sent again."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")

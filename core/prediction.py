@@ -1,11 +1,21 @@
 """One reply to one question."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 from induct_learn.core.usage import NO_USAGE, Usage
 
 Status = Literal["answered", "unanswered", "failed"]
+
+
+class PredictionJson(TypedDict):
+    answer: str | None
+    value: Any
+    reasoning: str
+    status: Status
+    error: str | None
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,7 @@ class Prediction:
     answer: str | None
     reasoning: str
     status: Status
-    # Why there is no answer: the reply was cut off or blocked, or the call broke.
+    # Why there is no answer: the reply did not fit, was cut off or blocked, or the call broke.
     error: str | None = None
     usage: Usage = NO_USAGE
+    value: Any = None  # the answer as its type has it: a label, a list, a number or an object

@@ -10,7 +10,7 @@ import filetype
 from pydantic import BaseModel
 
 from induct_learn.core.clip import FORMATS
-from induct_learn.core.models.failures import known_secrets
+from induct_learn.core.secrets import known_secrets
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{64,}={0,2}")
 _HEADER_CHARACTERS = 64

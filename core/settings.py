@@ -1,21 +1,25 @@
 """Everything about a run that is not its data. This is also the graphs' context schema."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
+from induct_learn.core.answers.declared import declare
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.models.providers import is_chat_model
+from induct_learn.core.message import Message
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
-DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 OWN_SETTINGS = "induct_learn"  # the field of a parent graph's context that is ours
+BORROWED_MODELS = ("openai:", "google_genai:", "mistralai:", "anthropic:", "local:")
 
 # A `provider:name` string or a LangChain chat model. Naming that class would import LangChain.
 ModelChoice = Annotated[Any, WithJsonSchema({"type": "string"})]
+# A type's name, a JSON Schema or a Python type.
+AnswerChoice = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "object"}]})]
 # Told {"step": node name, "done": calls finished, "total": calls in the step, if known}.
 Progress = Callable[[dict[str, Any]], None]
 
@@ -29,6 +33,8 @@ class Settings(BaseModel):
     transcriber: str | None = Field(default=None, description="Turns speech into text first.")
     n: int | None = Field(default=None, ge=1, description="Examples to learn from.")
     k: int = Field(default=3, ge=0, description="Demonstrations in the prompt.")
+    answer: AnswerChoice = Field(default=None, description="The answer's type, or its JSON Schema.")
+    labels: list[str] | dict[str, str] | None = Field(default=None, description="All the labels.")
     answer_format: str | None = Field(default=None, description="What an answer looks like.")
     meta_prompt: str | None = Field(default=None, description="Other wording for the inducer.")
     review: bool = Field(default=False, description="Pause for approval of the instruction.")
@@ -36,17 +42,24 @@ class Settings(BaseModel):
     max_cost: float | None = Field(default=None, ge=0, description="Most US dollars.")
     max_tokens: int | None = Field(default=None, ge=1, description="Most tokens in one reply.")
     timeout: float = Field(default=120, gt=0, description="Seconds to wait for one reply.")
-    concurrency: int = Field(default=8, ge=1, le=1024, description="Most calls at once.")
+    concurrency: int | None = Field(default=None, ge=1, le=1024, description="Most calls at once.")
     requests_per_minute: float | None = Field(default=None, gt=0)
     matcher: SkipJsonSchema[Callable[[str, str], bool] | None] = None
     # Told each event of the "custom" stream, without streaming.
     on_progress: SkipJsonSchema[Progress | None] = None
     # Takes the place of max_calls and max_cost where several runs share one limit.
     budget: SkipJsonSchema[Budget | None] = None
+    # A path, or a journal that is open. A reply that it holds is not paid for again.
+    journal: SkipJsonSchema[Any] = None
+    longest_instruction: SkipJsonSchema[int | None] = None  # that a review accepts
+    # Shown each request before it is sent, and may refuse it by raising.
+    on_request: SkipJsonSchema[Callable[[list[Message]], None] | None] = None
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
         """Settings from keyword arguments, where None means the default."""
+        if (schema := values.pop("schema", None)) is not None:
+            values["answer"] = declare(values.get("answer"), values.pop("labels", None), schema)
         if unknown := sorted(values.keys() - cls.model_fields.keys()):
             raise InductLearnError(
                 f"There is no setting {unknown[0]!r}. There are: {', '.join(cls.model_fields)}."
@@ -70,8 +83,8 @@ class Settings(BaseModel):
         if not isinstance(own, Settings | Mapping):
             raise InductLearnError(f"The context's `{OWN_SETTINGS}` should be a dict of settings.")
         settings = own if isinstance(own, Settings) else cls.of(**own)
-        if settings.model is None and is_chat_model(model):
-            return settings.model_copy(update={"model": model})
+        if settings.model is None and _is_chat_model(model):
+            return settings.but(model=model)
         return settings
 
     @property
@@ -80,6 +93,16 @@ class Settings(BaseModel):
 
     def open_budget(self, spent: Usage = NO_USAGE) -> Budget:
         return self.budget or Budget(self.max_calls, self.max_cost, spent)
+
+    def but(self, **changes: Any) -> "Settings":
+        return self.model_copy(update=changes)
+
+
+def _is_chat_model(value: object) -> bool:
+    """For a value that may mean something else, such as a car's model or an embedding model."""
+    if isinstance(value, str):
+        return value.startswith(BORROWED_MODELS) and "embed" not in value
+    return hasattr(value, "disable_streaming")
 
 
 def _field(context: object, name: str) -> Any:
@@ -99,15 +122,24 @@ class CallOptions(TypedDict, total=False):
     requests_per_minute: float | None
 
 
-class LearnOptions(CallOptions, total=False):
+class AnswerOptions(TypedDict, total=False):
+    """The settings that say what an answer is, and when one is right."""
+
+    answer: Any
+    labels: Sequence[str] | Mapping[str, str] | None
+    schema: Mapping[str, Any] | None
+    answer_format: str | None
+    judge: Any
+    matcher: Callable[[str, str], bool] | None
+
+
+class LearnOptions(CallOptions, AnswerOptions, total=False):
     """The settings that learning takes as keyword arguments."""
 
     answer_model: Any
-    judge: Any
-    matcher: Callable[[str, str], bool] | None
     n: int | None
     k: int | None
-    answer_format: str | None
     meta_prompt: str | None
     on_progress: Progress | None
     budget: Budget | None
+    journal: str | os.PathLike[str] | None

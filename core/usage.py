@@ -48,6 +48,9 @@ class Budget:
         self.max_calls = max_calls
         self.max_cost = max_cost
         self.spent = spent
+        self.strict = False  # reaching a limit stops the run, where it could have skipped a step
+        self.cancelled = False
+        self.failed = 0  # requests whose calls broke
         self.longest_reply = spent.output_tokens // max(spent.calls, 1)
         self._in_flight: list[float] = []
         self._lock = threading.Lock()
@@ -56,19 +59,23 @@ class Budget:
     def calls_left(self) -> float:
         return float("inf") if self.max_calls is None else self.max_calls - self.spent.calls
 
+    @property
+    def calls_to_plan_for(self) -> float:
+        return float("inf") if self.strict else self.calls_left
+
     def admit(self, likely_cost: float, worst_cost: float) -> bool:
         """False means wait: whether there is room depends on the calls still in flight."""
         with self._lock:
             if self.calls_left <= len(self._in_flight):
                 raise BudgetSpent(
-                    f"Stopped at the limit of {self.max_calls} calls. Raise --max-calls to go on."
+                    f"Stopped at the limit of {self.max_calls} calls. Raise `max_calls=` to go on."
                 )
             if self.max_cost is not None:
                 room = self.max_cost - self.spent.cost
                 if likely_cost > room:
                     raise BudgetSpent(
                         f"Stopped at {describe_cost(self.spent.cost)}: the next call would pass "
-                        f"the limit of {describe_cost(self.max_cost)}. Raise --max-cost to go on."
+                        f"the limit of {describe_cost(self.max_cost)}. Raise `max_cost=` to go on."
                     )
                 if self._in_flight and sum(self._in_flight) + worst_cost > room:
                     return False

@@ -70,11 +70,11 @@ def load_benchmark(
     else:
         raise InductLearnError(
             f"{name} has no pinned revision to download. Get it from {benchmark.home}, "
-            "and give its folder with --data DIR."
+            "and give its folder with `data=`."
         )
     suite = benchmark.load(source, sample, most_examples)
     if not suite.tasks:
-        raise InductLearnError(f"Nothing in {name} is left to test on. Check --tasks and -n.")
+        raise InductLearnError(f"Nothing in {name} is left to test on. Check `tasks=` and `n=`.")
     return suite
 
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
-from induct_learn.evals.report import Result
+from induct_learn.evals.results import Result
 
 SWEEPS = {
     "n": "N, the examples learned from",

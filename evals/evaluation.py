@@ -1,15 +1,18 @@
 """`evaluate` and `aevaluate`: compare methods and models on items that learning never saw."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+from induct_learn.core.calls.threads import in_own_thread
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.extras import require
 from induct_learn.core.files.examples import Examples
-from induct_learn.core.settings import CallOptions, Settings
+from induct_learn.core.methods import Demonstrations
+from induct_learn.core.settings import AnswerOptions, CallOptions, Settings
 from induct_learn.core.usage import Budget
 from induct_learn.evals.experiment import check_access, upload
 from induct_learn.evals.grid import Grid
@@ -17,7 +20,6 @@ from induct_learn.evals.plan import DataOptions, PathName, Plan, make_plan
 from induct_learn.evals.report import Report, write_report
 from induct_learn.evals.runner import OnAnswer, run_plan
 from induct_learn.evals.task import Sample
-from induct_learn.nodes.state import Demonstrations
 
 DEFAULT_FOLDER = "eval-report"
 _LISTS = ("methods", "models", "answer_models", "demonstrations", "n", "k", "prompts")
@@ -25,7 +27,7 @@ _LISTS = ("methods", "models", "answer_models", "demonstrations", "n", "k", "pro
 _ONE_OF = {"method": "methods", "model": "models", "answer_model": "answer_models"}
 
 
-class EvalOptions(CallOptions, DataOptions, total=False):
+class EvalOptions(CallOptions, AnswerOptions, DataOptions, total=False):
     method: str
     methods: Sequence[str]
     models: Sequence[Any]
@@ -40,9 +42,6 @@ class EvalOptions(CallOptions, DataOptions, total=False):
     tasks: Sequence[str] | int
     limit: int | None
     seed: int
-    judge: Any
-    matcher: Callable[[str, str], bool] | None
-    answer_format: str | None
     budget: Budget | None
 
 
@@ -74,17 +73,8 @@ async def aevaluate(
     """The async twin of `evaluate`. It works on a thread, as it reads and writes many files."""
     plan = await asyncio.to_thread(plan_evaluation, examples, task, **options)
     budget = plan.settings.open_budget()
-    work = asyncio.ensure_future(
-        asyncio.to_thread(carry_out, plan, Path(output), budget, langsmith=langsmith)
-    )
-    try:
-        return await asyncio.shield(work)
-    except asyncio.CancelledError:
-        # A thread cannot be cancelled, but it stops when it may spend no more.
-        limit, budget.max_calls = budget.max_calls, 0
-        await asyncio.gather(work, return_exceptions=True)
-        budget.max_calls = limit
-        raise
+    work = partial(carry_out, plan, Path(output), budget, langsmith=langsmith)
+    return await in_own_thread(work, budget)
 
 
 def plan_evaluation(examples: Examples, task: str = "", **options: Unpack[EvalOptions]) -> Plan:

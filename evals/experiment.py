@@ -10,7 +10,8 @@ from typing import Any
 from induct_learn.core.langsmith_client import connected
 from induct_learn.core.redaction import redact
 from induct_learn.evals.grid import Cell
-from induct_learn.evals.report import Report, Result
+from induct_learn.evals.report import Report
+from induct_learn.evals.results import Result
 from induct_learn.evals.saved import Row, Saved
 
 PURPOSE = "record the evaluation in LangSmith"

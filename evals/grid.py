@@ -7,13 +7,10 @@ from typing import Any
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.core.methods import Demonstrations, Method, find_method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.evals.task import Task, shuffled
-from induct_learn.graphs.methods import choose_recipe, find_method
-from induct_learn.nodes.instruction_induction import instruction_induction
-from induct_learn.nodes.read_input import Recipe
-from induct_learn.nodes.state import Demonstrations
 from induct_learn.prompts.record import Data
 
 OWN_META_PROMPT = "built-in"
@@ -57,10 +54,11 @@ class Cell(Data):
     def instruction(self, task: Task) -> str:
         return task.instruction if self.method == "human" else ""
 
-    def recipe(self, task: Task) -> Recipe:
+    def recipe(self, task: Task) -> Method:
         """Also refuses a method that cannot work on this task."""
-        name, row = find_method(self.method, self.demonstrations)
-        return choose_recipe(name, row, task.examples, self.instruction(task))
+        return method_for(
+            find_method(self.method, self.demonstrations), task.examples, self.instruction(task)
+        )
 
     def examples_needed(self, task: Task) -> int:
         recipe = self.recipe(task)
@@ -106,10 +104,10 @@ class Grid:
 
     def cells(self, saved: Sequence[str], settings: Settings) -> list[Cell]:
         if self.demonstrations and not any(
-            find_method(name)[0] in TAKE_ANY_DEMONSTRATIONS for name in self.methods
+            find_method(name).name in TAKE_ANY_DEMONSTRATIONS for name in self.methods
         ):
             raise InductLearnError(
-                f"--demonstrations needs one of the methods {', '.join(TAKE_ANY_DEMONSTRATIONS)}."
+                f"`demonstrations=` needs one of the methods {', '.join(TAKE_ANY_DEMONSTRATIONS)}."
             )
         inducers = [Model(choice, settings).name for choice in self.models or [None]]
         answerers = [Model(choice, settings).name for choice in self.answer_models]
@@ -121,12 +119,12 @@ class Grid:
         return list(dict.fromkeys(cells))
 
     def _variants(self, method: str, model: str, inducers: list[str]) -> list[Cell]:
-        method = find_method(method)[0]
+        method = find_method(method).name
         kinds = self.demonstrations if method in TAKE_ANY_DEMONSTRATIONS else ()
         wordings = [OWN_META_PROMPT, *self.meta_prompts] if self.meta_prompts else []
         cells = []
         for kind in kinds or (None,):
-            row = find_method(method, kind)[1]
+            row = find_method(method, kind)
             learns = bool(row.steps) or row.demonstrations == "learned"
             shows = row.demonstrations != "none"
             axes: dict[str, Sequence[Any]] = {
@@ -135,7 +133,7 @@ class Grid:
                 "k": self.k if shows else (),
                 "draw": _numbered(self.draws) if learns or shows else (),
                 "order": _numbered(self.orders) if learns or shows else (),
-                "meta_prompt": wordings if instruction_induction in row.steps else (),
+                "meta_prompt": wordings if "instruction_induction" in row.steps else (),
             }
             for values in product(*(axis or [None] for axis in axes.values())):
                 settings = dict(zip(axes, values, strict=True))

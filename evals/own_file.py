@@ -8,7 +8,7 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.task import Sample, Suite, Task
-from induct_learn.prompts.prompt import Demonstration, Prompt
+from induct_learn.prompts.prompt import Prompt
 
 MOST_ROWS_NAMED = 5
 
@@ -25,16 +25,16 @@ def own_suite(
             needed = max(needed, min(usual, len(given) // 2))
         if any(one.draw for one in cells):
             needed *= 2  # so that there is something to choose among
-        examples, test = _split(given, needed)
+        examples, test = _split(task, needed)
         if needed:
             notes.append(
                 f"Learning was given {needed} of the {len(given):,} examples. "
                 "The others are the test set."
             )
     if any(one.output is None for one in test):
-        raise InductLearnError("The test items have no answers. Give --test a file that has them.")
+        raise InductLearnError("The test items have no answers. Give `test=` a file that has them.")
 
-    seen: list[Example | Demonstration] = list(examples)
+    seen: list[Example] = list(examples)
     for prompt in saved:
         seen += [*prompt.demonstrations, *_learned_from(prompt, given)]
         same_size = prompt.learned and prompt.learned.examples == len(given)
@@ -54,20 +54,21 @@ def own_suite(
     test = [one for one in test if _identity(one) not in known]
     if not test:
         raise InductLearnError(
-            "No test item is left: learning saw every one of them. Give --test other items."
+            "No test item is left: learning saw every one of them. Give `test=` other items."
         )
     task = replace(task, examples=examples, test=sample.items("", test))
     return Suite(task.phrase, [task], notes=notes)
 
 
-def _split(examples: list[Example], needed: int) -> tuple[list[Example], list[Example]]:
+def _split(task: Task, needed: int) -> tuple[list[Example], list[Example]]:
+    examples = task.examples
     if len(examples) <= needed:
         raise InductLearnError(
             f"Learning would use all {len(examples)} examples, so none is left to test on. "
-            "Give a test set with --test FILE, add examples, or lower -n and -k."
+            "Give a test set with `test=`, add examples, or lower `n=` and `k=`."
         )
     answers, places = [one.output or "" for one in examples], list(range(len(examples)))
-    if answer_set.labels(answers) or answer_set.is_sorted_by_label(answers):
+    if (task.answer and task.answer.type == "label") or answer_set.is_sorted_by_label(answers):
         places = answer_set.covering(places, answers.__getitem__)
     return [examples[at] for at in places[:needed]], [
         examples[at] for at in sorted(places[needed:])
@@ -84,5 +85,5 @@ def _learned_from(prompt: Prompt, examples: list[Example]) -> list[Example]:
     return [one for number, one in enumerate(examples, 1) if number in numbers]
 
 
-def _identity(one: Example | Demonstration) -> tuple[str, str | None]:
+def _identity(one: Example) -> tuple[str, str | None]:
     return " ".join(one.input.split()), one.audio.id if one.audio else None

@@ -10,7 +10,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.benchmarks import BENCHMARKS, published
-from induct_learn.evals.report import Report, Result
+from induct_learn.evals.results import Findings, Result
 from induct_learn.evals.saved import Row, Saved
 
 MOST_MISTAKES = 2000
@@ -19,7 +19,7 @@ MOST_CHARACTERS = 3000
 Table = dict[str, dict[str, Result]]
 
 
-def render(report: Report, saved: Saved) -> str:
+def render(report: Findings, saved: Saved) -> str:
     templates = files("induct_learn.evals").joinpath("templates")
     environment = Environment(
         loader=FunctionLoader(lambda name: templates.joinpath(name).read_text(encoding="utf-8")),

@@ -1,7 +1,7 @@
 """An evaluation's plan: the data read and every choice checked, before any call is paid for."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -9,12 +9,16 @@ from typing import Any, TypedDict
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
-from induct_learn.core.files.examples import Examples, read_examples
+from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set, read_examples
 from induct_learn.core.settings import Settings
 from induct_learn.evals.benchmarks import BENCHMARKS, load_benchmark
 from induct_learn.evals.grid import Cell, Grid
 from induct_learn.evals.own_file import own_suite
 from induct_learn.evals.task import Sample, Suite, Task
+from induct_learn.graphs.learning import run_method
+from induct_learn.nodes.read_input import typed_examples
+from induct_learn.prompts.answering import answerer
+from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
 
 OWN_FILE_METHODS = ("zero-shot", "few-shot", "auto")
@@ -52,7 +56,16 @@ class Plan:
             return cell.examples(task, self.sample.seed)
         return task.examples  # as `learn` would get them
 
-    def learning_settings(self, cell: Cell) -> Settings:
+    def learn(self, cell: Cell, task: Task, settings: Settings) -> Prompt:
+        """With the method's own graph. `settings` bring the journal, so cells share calls."""
+        given = ExampleSet(self.examples(cell, task), task.input_columns)
+        settings = self.learning_settings(cell, settings)
+        if task.answer:
+            settings = settings.but(answer=task.answer, labels=None)
+        own = cell.instruction(task)
+        return run_method(given, task.phrase, cell.method, cell.demonstrations, own, settings)
+
+    def learning_settings(self, cell: Cell, settings: Settings) -> Settings:
         chosen = {
             "model": self.models[cell.inducer or cell.model],
             # Only `auto` asks the answerer anything, so other prompts serve every answerer.
@@ -61,9 +74,7 @@ class Plan:
             "k": self.settings.k if cell.k is None else cell.k,
             "meta_prompt": self.grid.meta_prompts.get(cell.meta_prompt or ""),
         }
-        return self.settings.model_copy(
-            update=chosen | dict.fromkeys(("max_calls", "max_cost", "budget"))
-        )
+        return settings.but(**chosen)
 
 
 def make_plan(
@@ -79,7 +90,7 @@ def make_plan(
             Settings.of(**{setting: value})
     if not (grid.models or grid.answer_models):
         for prompt in saved.values():
-            prompt.answerer(settings)
+            answerer(prompt, settings)
     cells = grid.cells(list(saved), settings)
 
     if name:
@@ -91,11 +102,15 @@ def make_plan(
     else:
         _refuse({"data": given.get("data"), "tasks": sample.tasks}, "is only for a benchmark")
         if given.get("instruction") and all(cell.method != "human" for cell in cells):
-            raise InductLearnError("Only the method `human` uses --instruction. Add that --method.")
+            raise InductLearnError("Only the method `human` uses `instruction=`. Add it.")
         if not task and grid.methods:
-            raise InductLearnError('Give the task in a short phrase (--task "ticket routing").')
+            raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
         phrase = task or next(iter(saved.values())).task
-        suite = own_suite(_own_task(source, phrase, given), cells, saved.values(), sample)
+        own_task = _own_task(source, phrase, given, saved.values())
+        if grid.methods:  # all the examples say what an answer is, however few a method gets
+            answer, examples = typed_examples(own_task.examples, settings)
+            own_task = replace(own_task, answer=answer, examples=examples)
+        suite = own_suite(own_task, cells, saved.values(), sample)
 
     baseline = _baseline(given.get("baseline"), cells)
     plan = Plan(suite, grid, cells, saved, baseline, sample, settings, grid.choices(settings))
@@ -103,14 +118,23 @@ def make_plan(
     return plan
 
 
-def _own_task(source: Examples, phrase: str, given: DataOptions) -> Task:
+def _own_task(source: Examples, phrase: str, given: DataOptions, saved: Iterable[Prompt]) -> Task:
     columns, test = given.get("columns") or Columns(), given.get("test")
-    examples, items = read_examples(source, columns), []
+    remembered = {prompt.input_columns for prompt in saved if prompt.input_columns}
+    if any(len(names) > 1 for names in remembered) and len(remembered) > 1 and not columns.input:
+        raise InductLearnError(
+            "The prompts were learned on different input columns. Name those to send to them all "
+            "with `Columns(input=)`, or evaluate them one by one."
+        )
+    columns = replace(columns, remembered=min(remembered, default=()))
+    (examples, names), items = read_example_set(source, columns), []
     if test is not None:
         # Examples may be questions alone, but a test set needs its answers.
-        columns = replace(columns, output=columns.output or None)
+        columns = replace(columns, output=columns.output or None, remembered=names)
         items = read_examples(test, columns, as_test_set=True)
-    return Task(phrase, phrase, phrase, examples, items, given.get("instruction") or "")
+    return Task(
+        phrase, phrase, phrase, examples, items, given.get("instruction") or "", None, names
+    )
 
 
 def _saved_prompts(paths: Sequence[PathName]) -> dict[str, Prompt]:
@@ -125,7 +149,7 @@ def _baseline(named: str | None, cells: list[Cell]) -> str:
     for name in (named, named.replace("_", "-"), Path(named).name):
         if name in methods:
             return name
-    raise InductLearnError(f"--baseline should be one of those compared: {', '.join(methods)}.")
+    raise InductLearnError(f"`baseline=` should be one of those compared: {', '.join(methods)}.")
 
 
 def _check(plan: Plan) -> None:
@@ -133,9 +157,9 @@ def _check(plan: Plan) -> None:
         for cell in plan.cells:
             if not cell.saved:
                 cell.recipe(task)
-        for prompt in plan.saved.values():
+        for exchange in map(Exchange, plan.saved.values()):
             for item in task.test:
-                prompt.request(item)
+                exchange.check(item)
     fewest = min(len(task.examples) for task in plan.suite.tasks)
     if max(plan.grid.n, default=0) > fewest:
         plan.suite.notes.append(f"N is at most {fewest} where a task has no more examples.")
@@ -144,5 +168,4 @@ def _check(plan: Plan) -> None:
 def _refuse(options: dict[str, Any], reason: str) -> None:
     for name, value in options.items():
         if value:
-            flag = "prompt" if name == "prompts" else name
-            raise InductLearnError(f"--{flag} {reason}. Leave it out.")
+            raise InductLearnError(f"`{name}=` {reason}. Leave it out.")

@@ -5,29 +5,25 @@ import logging
 import re
 from collections.abc import Callable
 from contextlib import closing
-from itertools import groupby
 from pathlib import Path
 
 from langsmith import tracing_context
 
+from induct_learn.core.answers.inference import conform
+from induct_learn.core.calls.caller import Caller
+from induct_learn.core.calls.journal import Journal
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable
-from induct_learn.core.models.model import Model, Reply
-from induct_learn.core.models.steps import Call, drive_with
 from induct_learn.core.prediction import Prediction
-from induct_learn.core.runs.journal import Journal
-from induct_learn.core.runs.replies import replies
 from induct_learn.core.usage import Budget
-from induct_learn.evals.learning import Learner
 from induct_learn.evals.plan import Plan
 from induct_learn.evals.saved import JOURNAL, Learned, Row, Run, Saved, refuse_unrelated
 from induct_learn.evals.task import Task
-from induct_learn.nodes.answer_verification import verify
-from induct_learn.nodes.inference import as_data
 from induct_learn.prompts.prompt import Prompt
+from induct_learn.prompts.scoring import Mark, Scorer
 
 logger = logging.getLogger(__name__)
 
-OnAnswer = Callable[[bool], None]  # told, for each test item of each cell, whether it failed
+OnAnswer = Callable[[object], None]  # called for each test item of each cell
 
 
 def run_plan(plan: Plan, folder: Path, budget: Budget, on_answer: OnAnswer | None = None) -> Saved:
@@ -51,31 +47,40 @@ class _Runner:
         self, plan: Plan, folder: Path, budget: Budget, journal: Journal, on_answer: OnAnswer
     ) -> None:
         self._plan, self._folder, self._budget = plan, folder, budget
-        self._journal, self._on_answer = journal, on_answer
-        self._models = {name: Model(choice, plan.settings) for name, choice in plan.models.items()}
-        self._learner = Learner(self._send)
+        budget.strict = True  # so that a limit never makes `auto` cut corners
+        self._settings, self._on_answer = (
+            plan.settings.but(budget=budget, journal=journal),
+            on_answer,
+        )
+        reporting = self._settings.but(
+            on_progress=lambda event: on_answer(event) if event["done"] else None
+        )
+        self._callers = {name: Caller(choice, reporting) for name, choice in plan.models.items()}
+        self._scorer = Scorer(self._settings)
         self._prompts: dict[str, list[tuple[str, str]]] = {}
-        self._failed_calls = 0
 
     def run(self) -> Saved:
         plan, suite = self._plan, self._plan.suite
         if any(item.audio for task in suite.tasks for item in task.test):
-            for model in self._models.values():
-                model.require_hearing()
+            for caller in self._callers.values():
+                caller.model.require_hearing()
         learned, rows = [], []
         for task in suite.tasks:
             for at, cell in enumerate(plan.cells):
                 prompt, learning = self._learn(at, task)
-                marked = self._mark(at, task, self._answer(at, task, prompt, learning.error))
+                marked = self._mark(at, task, prompt, learning.error)
                 right = sum(row.verdict == "correct" for row in marked)
                 outcome = learning.error or f"{right} of {len(marked)} correct"
                 logger.info("%s, %s, %s: %s", task.name, cell.label, cell.model, outcome)
                 learned.append(learning)
                 rows += marked
         notes = list(suite.notes)
-        if self._failed_calls:
+        unanswered = sum(
+            row.verdict == "failed" and row.answer is None and row.usage.calls > 0 for row in rows
+        )
+        if (failed := self._budget.failed - unanswered) > 0:
             notes.append(
-                f"{self._failed_calls:,} of the calls to learn or to judge failed, which may have "
+                f"{failed:,} of the calls to learn or to judge failed, which may have "
                 "lowered a score. The same command retries them."
             )
         run = Run(
@@ -94,35 +99,28 @@ class _Runner:
         )
         return Saved(run, rows)
 
-    def _send(self, calls: list[Call]) -> list[Reply]:
-        found: list[Reply] = []
-        for model, own in groupby(calls, lambda call: call.model):
-            found += replies([call.messages for call in own], model, self._budget, self._journal)
-        self._failed_calls += sum(reply.failed for reply in found)
-        return found
-
     def _learn(self, at: int, task: Task) -> tuple[Prompt | None, Learned]:
         plan, cell = self._plan, self._plan.cells[at]
         if cell.saved:
             prompt = plan.saved[cell.method]
             return prompt, Learned(cell=at, task=task.name, file=self._keep(prompt, at, task))
-        settings = plan.learning_settings(cell)
         try:
-            prompt = self._learner.learn(cell, task, plan.examples(cell, task), settings)
+            prompt = plan.learn(cell, task, self._settings)
             file = self._keep(prompt, at, task)
-        except (BudgetSpent, ModelUnusable):
-            raise
         except InductLearnError as error:
+            if isinstance(error, BudgetSpent | ModelUnusable) or self._budget.cancelled:
+                raise
             return None, Learned(cell=at, task=task.name, error=f"Learning failed. {error}")
         record = prompt.learned
         assert record is not None
+        k = plan.learning_settings(cell, self._settings).k
         return prompt, Learned(
             cell=at,
             task=task.name,
             file=file,
             usage=record.usage,
             pass_rate=record.pass_rate,
-            filled=None if record.pass_rate is None else len(record.passed) >= settings.k,
+            filled=None if record.pass_rate is None else len(record.passed) >= k,
         )
 
     def _keep(self, prompt: Prompt, at: int, task: Task) -> str:
@@ -138,27 +136,15 @@ class _Runner:
         ]
         return file
 
-    def _answer(
-        self, at: int, task: Task, prompt: Prompt | None, error: str | None
-    ) -> list[Prediction]:
+    def _mark(self, at: int, task: Task, prompt: Prompt | None, error: str | None) -> list[Row]:
+        cell, items = self._plan.cells[at], task.test
         if prompt is None:
-            for _ in task.test:
-                self._on_answer(True)
-            return [Prediction(None, "", "failed", error)] * len(task.test)
-        stream = replies(
-            map(prompt.request, task.test),
-            self._models[self._plan.cells[at].model],
-            self._budget,
-            self._journal,
-            observe=lambda reply: self._on_answer(reply.failed),
-        )
-        return [prompt.read(reply, item) for reply, item in zip(stream, task.test, strict=True)]
-
-    def _mark(self, at: int, task: Task, predictions: list[Prediction]) -> list[Row]:
-        cell = self._plan.cells[at]
-        given = map(as_data, predictions)
-        step = verify(list(zip(given, task.test, strict=True)), self._plan.settings)
-        marked = zip(task.test, predictions, drive_with(step, self._send), strict=True)
+            marks = [Mark(Prediction(None, "", "failed", error), "failed", 0)] * len(items)
+            for mark in marks:
+                self._on_answer(mark)
+        else:
+            items, caller = conform(items, prompt.answer), self._callers[cell.model]
+            [marks] = self._scorer.score({"": prompt}, items, caller, "inference").values()
         return [
             Row(
                 cell=at,
@@ -175,7 +161,7 @@ class _Runner:
                 error=one.error or ("the judge's call failed" if verdict == "failed" else None),
                 usage=one.usage,
             )
-            for number, (item, one, verdict) in enumerate(marked, 1)
+            for number, (item, (one, verdict, _)) in enumerate(zip(items, marks, strict=True), 1)
         ]
 
 

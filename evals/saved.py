@@ -88,7 +88,7 @@ class Saved:
         except OSError as error:
             raise InductLearnError(
                 f"Cannot read {error.filename}: {error.strerror}. "
-                "Give -o the folder of a finished evaluation."
+                "Give `output=` the folder of a finished evaluation."
             ) from None
         except ValidationError:
             pass
@@ -108,8 +108,10 @@ def as_json_line(data: Data) -> bytes:
 
 def refuse_unrelated(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
-        raise InductLearnError(f"{folder} is a file. Give -o a folder.")
+        raise InductLearnError(f"{folder} is a file. Give `output=` a folder.")
     if not (folder / JOURNAL).exists():
         for name in (RUN, PREDICTIONS, REPORT_JSON, REPORT_HTML):
             if (folder / name).exists():
-                raise InductLearnError(f"{folder / name} would be overwritten. Choose another -o.")
+                raise InductLearnError(
+                    f"{folder / name} would be overwritten. Choose another `output=`."
+                )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 
@@ -19,6 +20,8 @@ class Task:
     examples: list[Example]
     test: list[Example]
     instruction: str = ""  # a person's, which only the method `human` is given
+    answer: AnswerType | None = None  # or else each method infers it from the examples it gets
+    input_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Sample:
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
-            raise InductLearnError("--limit should be 1 or more.")
+            raise InductLearnError("`limit=` should be 1 or more.")
 
     def names(self, groups: Mapping[str, str]) -> list[str]:
         """The chosen subtasks, given each subtask's group."""

@@ -1,10 +1,10 @@
 """One state graph for each method, and the adapters that put a prompt into an agent."""
 
 from induct_learn.core.errors import NoAnswer
+from induct_learn.core.methods import METHODS
 from induct_learn.core.tracing import redact_traces
 from induct_learn.graphs.adapters import as_node, as_template, as_tool
 from induct_learn.graphs.builder import build_graph
-from induct_learn.graphs.methods import METHODS
 from induct_learn.graphs.push import push_prompt
 from induct_learn.graphs.subgraph import with_settings
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import textwrap
 from collections.abc import Mapping
 from typing import Annotated, Any, Unpack
 
@@ -17,14 +18,18 @@ from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
 from induct_learn.nodes.inline import Inline
+from induct_learn.prompts.answering import answerer
+from induct_learn.prompts.describe import describe
 from induct_learn.prompts.prompt import Prompt
+
+LONGEST_DESCRIPTION = 1024  # of a tool, at some providers
 
 Update = dict[str, list[AIMessage]]
 
 
 def as_node(prompt: Prompt, **options: Unpack[CallOptions]) -> Runnable[Any, Update]:
     """A node that answers the last human message in `messages`, or raises `NoAnswer`."""
-    prompt.answerer(Settings.of(**options))  # a missing model is reported now, not mid-run
+    answerer(prompt, Settings.of(**options))  # a missing model is reported now, not mid-run
 
     def run(state: Any) -> Update:
         text, clip = _question(state)
@@ -49,7 +54,7 @@ def as_tool(
 
     With `audio`, the default for a prompt that needs it, the user's latest clip goes with it.
     """
-    prompt.answerer(Settings.of(**options))
+    answerer(prompt, Settings.of(**options))
     audio = prompt.needs_audio if audio is None else audio
 
     # An agent's model cannot type a clip, so that comes from the state, which the model never sees.
@@ -68,12 +73,13 @@ def as_tool(
             raise _for_the_agent(error) from None
 
     hears = "It hears the user's audio by itself." if audio else ""
-    about = (f"Answers one question of the task: {prompt.task}.", prompt.answer_format, hears)
+    form = prompt.answer_format or describe(prompt.answer)
+    about = (f"Answers one question of the task: {prompt.task}.", form, hears)
     return StructuredTool.from_function(
         run,
         arun,
         name=name or _name_for(prompt),
-        description=description or " ".join(filter(None, about)),
+        description=description or textwrap.shorten(" ".join(about), LONGEST_DESCRIPTION),
         response_format="content_and_artifact",
         handle_tool_error=True,
     )
@@ -95,6 +101,11 @@ def _question(state: Any) -> tuple[str, Clip | None]:
     message = _last_human(state)
     if message is None:
         raise InductLearnError("There is nothing to answer. Put a human message in `messages`.")
+    if other := {one["type"] for one in message.content_blocks} - {"text", "audio"}:
+        raise InductLearnError(
+            f"The message has a block of the type {min(other)!r}, and a prompt takes only text and "
+            "audio. Leave it out, or turn it into text first."
+        )
     return str(message.text), _clip_in(message)
 
 

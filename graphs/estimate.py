@@ -4,27 +4,24 @@ from typing import NamedTuple
 
 from induct_learn.core.example import Example
 from induct_learn.core.message import estimate_tokens, user
+from induct_learn.core.methods import Demonstrations, find_method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.graphs.methods import choose_recipe, find_method
 from induct_learn.nodes import check
-from induct_learn.nodes.instruction_induction import instruction_induction
 from induct_learn.nodes.ladder import SPARES_PER_DEMONSTRATION
-from induct_learn.nodes.state import Demonstrations
-from induct_learn.nodes.strategy_generation import strategy_generation
-from induct_learn.prompts.prompt import TYPICAL_REASONING_TOKENS
+from induct_learn.prompts.exchange import TYPICAL_REASONING_TOKENS
 from induct_learn.prompts.sections import TEXT_SECTIONS
 
 WORDING_TOKENS = 180
 INSTRUCTION_TOKENS = 250
 
 
-class Estimate(NamedTuple):
+class Forecast(NamedTuple):
     method: str  # what `auto` would choose, or the method asked for
     usual: Usage  # when the first instruction is valid and fills k
     fewest_calls: int  # without the check, which a tight limit leaves out
-    most_calls: int
+    most_calls: int  # if every answer fits its type
 
 
 def estimate_learning(
@@ -33,11 +30,9 @@ def estimate_learning(
     method: str = "auto",
     demonstrations: Demonstrations | None = None,
     instruction: str = "",
-) -> Estimate:
-    name, row = find_method(method, demonstrations)
-    recipe = choose_recipe(name, row, examples, instruction)
-    steps = find_method(recipe.name)[1].steps
-    n = min(settings.n or recipe.n, len(examples))
+) -> Forecast:
+    row = method_for(find_method(method, demonstrations), examples, instruction)
+    n = min(settings.n or row.n, len(examples))
     k, spares = min(settings.k, len(examples)), len(examples) - n
     size = estimate_tokens([user(one.audio, one.input, one.output) for one in examples[:n]])
     each = size // max(n, 1)
@@ -45,19 +40,19 @@ def estimate_learning(
     answerer = Model(settings.answer_model or settings.model, settings)
 
     usual, retries, verified = NO_USAGE, 0, 0
-    for step in steps:
-        if step is strategy_generation:
+    for step in row.steps:
+        if step == "strategy_generation":
             usual += learner.estimate(n, each + WORDING_TOKENS, TYPICAL_REASONING_TOKENS)
         else:
             usual += learner.estimate(1, size + WORDING_TOKENS, INSTRUCTION_TOKENS)
-    if instruction_induction in steps:
+    if "instruction_induction" in row.steps:
         retries += 1 + len(TEXT_SECTIONS)
-    practises = recipe.demonstrations == "learned" and k > 0
+    practises = row.demonstrations == "learned" and k > 0
     if practises:
         usual += learner.estimate(n, each + INSTRUCTION_TOKENS, TYPICAL_REASONING_TOKENS)
         verified += n
     fewest = usual.calls
-    if name == "auto" and recipe.name != "strategy-induct" and k and (practises or spares):
+    if method == "auto" and row.name != "strategy-induct" and k and (practises or spares):
         candidates = 3 if practises else 2
         items = max(min(spares, check.MOST_SPARES), min(check.ENOUGH_ITEMS, len(examples) - k))
         calls = verified_in_check = candidates * items
@@ -69,4 +64,4 @@ def estimate_learning(
         retries += verified_in_check - calls + retried + int(practises)
         verified += verified_in_check + retried
     most = usual.calls + retries + (verified if settings.judge else 0)
-    return Estimate(recipe.name, usual, fewest, most)
+    return Forecast(row.name, usual, fewest, most)

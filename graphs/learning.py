@@ -1,24 +1,29 @@
 """`learn` and `alearn`: read the examples, run the method's graph, return its prompt."""
 
-import asyncio
 from collections.abc import Sequence
-from typing import Unpack
+from functools import cache
+from pathlib import Path
+from typing import Any, Unpack, cast
 
+from induct_learn.core.calls.threads import in_own_thread
 from induct_learn.core.errors import BudgetSpent
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
-from induct_learn.core.files.examples import Examples, read_examples
+from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set
+from induct_learn.core.methods import Demonstrations
 from induct_learn.core.settings import LearnOptions, Settings
 from induct_learn.core.tracing import redacted
-from induct_learn.graphs.builder import Graph, build_graph
+from induct_learn.graphs.builder import build_graph
 from induct_learn.graphs.estimate import estimate_learning
-from induct_learn.graphs.methods import method_meant
-from induct_learn.nodes.state import Demonstrations, ExampleData, Input
+from induct_learn.nodes.read_input import typed_examples
+from induct_learn.nodes.state import Input
 from induct_learn.prompts.prompt import Prompt
+
+_graph = cache(build_graph)
 
 
 def learn(
-    examples: Examples = (),
+    examples: Examples | ExampleSet = (),
     task: str = "",
     *,
     method: str = "auto",
@@ -27,16 +32,21 @@ def learn(
     columns: Columns | None = None,
     **options: Unpack[LearnOptions],
 ) -> Prompt:
-    """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s."""
-    settings, rows = Settings.of(**options), _read(examples, columns)
-    graph = _graph_for(rows, settings, method, demonstrations, instruction)
+    """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s.
+
+    With a `journal` file, a repeat after a stop pays only for the calls that are missing.
+    """
+    settings, given = Settings.of(**options), read_given(examples, columns)
+    method = method_meant(method, instruction)
+    typed_examples(given.examples, settings)  # only here can a mistake be named by its row
+    _refuse_too_few_calls(given.examples, settings, method, demonstrations, instruction)
+    settings = settings.but(budget=settings.open_budget())
     with redacted():
-        result = graph.invoke(graph_input(rows, task, instruction), context=settings)
-    return Prompt.from_dict(result["prompt"])
+        return run_method(given, task, method, demonstrations, instruction, settings)
 
 
 async def alearn(
-    examples: Examples = (),
+    examples: Examples | ExampleSet = (),
     task: str = "",
     *,
     method: str = "auto",
@@ -46,48 +56,55 @@ async def alearn(
     **options: Unpack[LearnOptions],
 ) -> Prompt:
     """The async twin of `learn`."""
-    settings, rows = Settings.of(**options), await asyncio.to_thread(_read, examples, columns)
-    graph = await asyncio.to_thread(_graph_for, rows, settings, method, demonstrations, instruction)
-    with redacted():
-        result = await graph.ainvoke(graph_input(rows, task, instruction), context=settings)
-    return Prompt.from_dict(result["prompt"])
+    budget = options["budget"] = Settings.of(**options).open_budget()
+    how: dict[str, Any] = {"method": method, "demonstrations": demonstrations, "columns": columns}
+    return await in_own_thread(
+        lambda: learn(examples, task, instruction=instruction, **how, **options), budget
+    )
 
 
-def graph_input(examples: list[Example], task: str, instruction: str = "") -> Input:
-    def as_data(one: Example) -> ExampleData:
-        return {
-            "input": one.input,
-            "output": one.output,
-            "audio": one.audio.to_base64() if one.audio else None,
-            "also_accepted": list(one.also_accepted),
-        }
+def run_method(
+    given: ExampleSet,
+    task: str,
+    method: str,
+    demonstrations: Demonstrations | None,
+    instruction: str,
+    settings: Settings,
+) -> Prompt:
+    examples = [one.to_json() for one in given.examples]
+    graph_input: Input = {"task": task, "examples": examples, "instruction": instruction}
+    result = _graph(method, demonstrations=demonstrations).invoke(graph_input, context=settings)
+    prompt = Prompt.from_dict(result["prompt"]).with_answer(settings.answer)
+    return prompt.but(input_columns=given.input_columns)
 
-    return {"task": task, "examples": list(map(as_data, examples)), "instruction": instruction}
+
+def read_given(examples: Examples | ExampleSet | None, columns: Columns | None) -> ExampleSet:
+    if isinstance(examples, ExampleSet):
+        return examples
+    # Several baselines need no examples at all. A data frame has no truth value to ask for.
+    if examples is None or (isinstance(examples, Sequence) and not examples):
+        return ExampleSet([], ())
+    return read_example_set(cast(Examples, examples), columns or Columns())
 
 
-def _graph_for(
+def method_meant(method: str, instruction: str) -> str:
+    """An instruction of the user's own leaves `auto` nothing to induce."""
+    return "human" if instruction and method == "auto" else method
+
+
+def _refuse_too_few_calls(
     examples: list[Example],
     settings: Settings,
     method: str,
     demonstrations: Demonstrations | None,
     instruction: str,
-) -> Graph:
-    """Also refuses a limit that would stop learning after some of it was paid for."""
-    method = method_meant(method, instruction)
-    if settings.max_calls is not None:
-        fewest = estimate_learning(
-            examples, settings, method, demonstrations, instruction
-        ).fewest_calls
-        if settings.max_calls < fewest:
-            raise BudgetSpent(
-                f"{method} needs at least {fewest} calls for these examples. "
-                "Raise --max-calls, or lower -n."
-            )
-    return build_graph(method, demonstrations=demonstrations)
-
-
-def _read(examples: Examples, columns: Columns | None) -> list[Example]:
-    # Several baselines need no examples at all. A data frame has no truth value to ask for.
-    if examples is None or (isinstance(examples, Sequence) and not examples):
-        return []
-    return read_examples(examples, columns or Columns())
+) -> None:
+    """Such a limit would stop learning after some of it was paid for."""
+    if settings.max_calls is None or (settings.journal and Path(settings.journal).exists()):
+        return
+    fewest = estimate_learning(examples, settings, method, demonstrations, instruction).fewest_calls
+    if settings.max_calls < fewest:
+        raise BudgetSpent(
+            f"{method} needs at least {fewest} calls for these examples. "
+            "Raise `max_calls=`, or lower `n=`."
+        )

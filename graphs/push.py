@@ -29,7 +29,7 @@ def push_prompt(
         if earlier and earlier.is_public and not public:
             raise InductLearnError(
                 f"{name!r} is a public prompt, and yours holds your examples. "
-                "Choose another name, or add --public."
+                "Choose another name, or add `public=True`."
             )
         description = None if earlier else prompt.task  # someone may have written a better one
         try:

@@ -1,16 +1,13 @@
-"""The check against few-shot: the learned prompt is kept unless something plainer clearly wins."""
+"""The check: the learned prompt is kept unless something plainer clearly wins."""
 
-from induct_learn.core.answers.grading import Verdict
-from induct_learn.core.models.model import Model
-from induct_learn.core.models.steps import Call, Step
-from induct_learn.core.settings import Settings
-from induct_learn.core.usage import Usage
-from induct_learn.nodes.answer_verification import verify
-from induct_learn.nodes.assemble_prompt import candidate_prompt
-from induct_learn.nodes.inference import as_data
-from induct_learn.nodes.pick_demonstrations import plain_examples
-from induct_learn.nodes.state import Item, Shown, State, example_of, plan_of
-from induct_learn.prompts.record import Candidate, Check
+from typing import Literal
+
+from langgraph.runtime import Runtime
+
+from induct_learn.nodes.candidates import candidates, shown_plainly
+from induct_learn.nodes.context import Context
+from induct_learn.nodes.state import Draft, Selecting
+from induct_learn.prompts.record import Check
 
 MARGIN = 2  # one example's lead is noise
 CALLS_WITHOUT_FALLBACKS = 25
@@ -20,83 +17,63 @@ MOST_SPARES = 12
 ENOUGH_ITEMS = 6
 
 
-def check_against_few_shot(state: State, settings: Settings) -> Step[State]:
-    model = Model(settings.answer_model or settings.model, settings)
-    items = check_items(state, settings)
-    examples = [example_of(item, state) for item in items]
-    prompts = {
-        name: candidate_prompt(state, name, shown_by(name, state, settings))
-        for name in candidates(state)
-    }
-    trials = [(name, example) for name in prompts for example in examples]
-    # That order suits prompt caches, but a limit on cost would cut off only the last candidate.
-    if settings.open_budget().max_cost is not None:
-        trials = [(name, example) for example in examples for name in prompts]
-    replies = yield [Call(model, prompts[name].request(one), optional=True) for name, one in trials]
-    tried = list(zip(trials, replies, strict=True))
-    pairs = [(as_data(prompts[name].read(reply, one)), one) for (name, one), reply in tried]
-    marks = yield from verify(pairs, settings)
-
-    verdicts: dict[Candidate, list[Verdict]] = {name: [] for name in prompts}
-    for ((name, _), reply), mark in zip(tried, marks, strict=True):
-        rejected = reply.failed and not reply.fault  # the prompt is to blame: too long, for one
-        verdicts[name].append("unanswered" if rejected else mark)
-    problem = next((reply.problem for reply in replies if reply.failed), None)
-
-    # An outage must not pass for a weak prompt.
-    fair = [at for at in range(len(items)) if all(v[at] != "failed" for v in verdicts.values())]
-    scores = {name: sum(v[at] == "correct" for at in fair) for name, v in verdicts.items()}
-    held_out = all(items[at] in state["spares"] for at in fair)
-    check = Check(items=len(fair), held_out=held_out, scores=scores, chosen=_winner(scores))
-    notes = [f"Calls of the check failed: {problem.partition(' (')[0]}"] if problem else []
-    if fair and not any(scores.values()):
-        notes.append("No candidate got any answer right, so do not rely on this prompt.")
-    decides = len(fair) >= MARGIN
-    return {"check": check.model_dump() if decides else None, "notes": state["notes"] + notes}
-
-
-def use_plainer_prompt(state: State, settings: Settings) -> State:
-    name: Candidate = state["check"]["chosen"] if state["check"] else "few-shot"
-    return {"shown": shown_by(name, state, settings), "fallbacks": [*state["fallbacks"], name]}
-
-
-def candidates(state: State) -> list[Candidate]:
-    if any(one["reasoning"] for one in state["shown"]):
-        return ["learned", "instruction-with-examples", "few-shot"]
-    return ["learned", "few-shot"]
-
-
-def shown_by(name: Candidate, state: State, settings: Settings) -> list[Shown]:
-    if name == "learned":
-        return state["shown"]
-    # The same examples for every candidate leave the most to check on.
-    same: list[Shown] = [{"item": one["item"], "reasoning": ""} for one in state["shown"]]
-    return same or plain_examples(state, settings.k)
-
-
-def check_items(state: State, settings: Settings) -> list[Item]:
-    shown = [one["item"] for one in shown_by("few-shot", state, settings)]
-    spares = [item for item in state["spares"] if item not in shown][:MOST_SPARES]
-    seen = [item for item in state["chosen"] if item not in shown]
-    if not shown or (plan_of(state)["method"] == "audio-induct" and not spares):
-        return []
+def pick_items(state: Selecting, runtime: Runtime[Context]) -> Selecting:
+    """Examples that no candidate shows, as many as the limits allow."""
+    context, lesson = runtime.context, runtime.context.lesson
+    shown = [one["number"] for one in shown_plainly(state, context)]
+    spares = [number for number in lesson["spares"] if number not in shown][:MOST_SPARES]
+    seen = [number for number in lesson["chosen"] if number not in shown]
+    unheard = lesson["method"] == "audio-induct" and not spares
+    if not (shown and state["induced"] and context.answers) or unheard:
+        return {"items": []}
     # One or two spares could never show a clear lead, so seen examples make up the number.
     items = spares + seen[: max(0, ENOUGH_ITEMS - len(spares))]
 
-    spent = Usage(**state["usage"])
-    cap = CALLS_WITH_FALLBACKS if state["fallbacks"] else CALLS_WITHOUT_FALLBACKS
-    count = len(candidates(state))
-    allowed = settings.open_budget(spent).calls_left / (2 if settings.judge else 1)
-    if (
-        not state["spares"]
-        and len(state["chosen"]) <= EXAMPLES_IN_STATED_BUDGET
-        and not settings.judge
-    ):
-        allowed = min(allowed, cap - spent.calls)
-    affordable = items[: int(min(allowed, count * len(items)) // count)]
-    return affordable if len(affordable) >= MARGIN else []
+    allowed, count = context.answers_affordable, len(candidates(state, context))
+    if len(context.numbers) <= EXAMPLES_IN_STATED_BUDGET and not context.settings.judge:
+        cap = CALLS_WITH_FALLBACKS if state["fallbacks"] else CALLS_WITHOUT_FALLBACKS
+        allowed = max(0, min(allowed, cap - context.usage.calls))
+    return {"items": items[: int(min(allowed, count * len(items)) // count)]}
 
 
-def _winner(scores: dict[Candidate, int]) -> Candidate:
-    best = max(scores, key=lambda name: scores[name])
-    return best if scores[best] - scores["learned"] >= MARGIN else "learned"
+def can_check(state: Selecting) -> Literal["check", "too few to check on"]:
+    return "check" if len(state["items"]) >= MARGIN else "too few to check on"
+
+
+def score_candidates(state: Selecting, runtime: Runtime[Context]) -> Draft:
+    context, items = runtime.context, state["items"]
+    prompts, examples = candidates(state, context), context.examples(items)
+    marks = context.scorer.score(
+        prompts, examples, context.answerer, "score_candidates", to_choose=True
+    )
+    # An outage must not pass for a weak prompt.
+    fair = [
+        at for at in range(len(items)) if all(m[at].verdict != "failed" for m in marks.values())
+    ]
+    right = {name: sum(own[at].verdict == "correct" for at in fair) for name, own in marks.items()}
+    credit = {name: round(sum(own[at].credit for at in fair), 2) for name, own in marks.items()}
+    check = Check(
+        items=len(fair),
+        held_out=all(items[at] in context.lesson["spares"] for at in fair),
+        scores=right,
+        credit=None if credit == right else credit,
+        chosen=_winner(right, credit),
+    )
+    broken = [one.prediction for own in marks.values() for one in own]
+    problem = next((one.error for one in broken if one.error and not one.reasoning), None)
+    notes = [f"Calls of the check failed: {problem.partition(' (')[0]}"] if problem else []
+    if len(fair) < MARGIN:
+        return {"notes": notes}
+    fallbacks = [check.chosen] if check.chosen != "learned" else []
+    return {
+        "check": check.model_dump(),
+        "winner": check.chosen,
+        "fallbacks": fallbacks,
+        "notes": notes,
+    }
+
+
+def _winner(right: dict[str, int], credit: dict[str, float]) -> str:
+    first, best = next(iter(right)), max(right, key=lambda name: (right[name], credit[name]))
+    # With no answer wholly right, partial credit is all there is to go by.
+    return best if right[best] - right[first] >= MARGIN or not right[best] else first

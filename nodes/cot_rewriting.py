@@ -1,33 +1,25 @@
 """CoT rewriting: the model practises on each example, seeing neither its answer nor any other."""
 
+from langgraph.runtime import Runtime
+
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.message import user
-from induct_learn.core.models.model import Model
-from induct_learn.core.models.steps import Call, Step
-from induct_learn.core.settings import Settings
-from induct_learn.nodes.assemble_prompt import draft_prompt
-from induct_learn.nodes.inference import as_data
-from induct_learn.nodes.state import State, example_of, plan_of
+from induct_learn.nodes.candidates import learned_prompt
+from induct_learn.nodes.context import Context
+from induct_learn.nodes.state import Practising
+from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.templates import fill
 
 
-def cot_rewriting(state: State, settings: Settings) -> Step[State]:
-    model = Model(settings.model, settings)
-    instruction = state["repaired"] or state["induced"]
-    prompt = draft_prompt(state, instruction, plan_of(state)["reasoning"], [])
-    examples = [example_of(item, state) for item in state["practising"]]
-    # With no demonstration to copy, a small model keeps to the format only if it comes last.
-    turns = [
-        user(one.audio, fill("practice", input=one.input, formats=prompt.formats))
-        for one in examples
-    ]
-    on_ladder = bool(state["attempts"])  # there is already a prompt to fall back on
-    replies = yield [Call(model, [*prompt.messages(), turn], on_ladder) for turn in turns]
+def cot_rewriting(state: Practising, runtime: Runtime[Context]) -> Practising:
+    context = runtime.context
+    numbers = state.get("practising") or context.lesson["chosen"]
+    examples = context.examples(numbers)
+    exchange = Exchange(learned_prompt(context, state.get("repaired") or state["induced"], []))
+    # With no demonstration to show it, a small model would reply to the input as if in a chat.
+    requests = [exchange.request(one, fill("practice", input=one.input)) for one in examples]
+    on_ladder = bool(state["chains"])  # there is already a prompt to fall back on
+    replies = context.learner.batch(requests, "cot_rewriting", "optional" if on_ladder else "all")
     if not on_ladder and all(reply.failed for reply in replies):
         raise InductLearnError(replies[0].problem)
-    return {
-        "drafts": [
-            {"item": item, "prediction": as_data(prompt.read(reply, example)), "verdict": None}
-            for item, example, reply in zip(state["practising"], examples, replies, strict=True)
-        ]
-    }
+    rewritten = map(exchange.as_json, map(exchange.prediction, replies, examples))
+    return {"practising": numbers, "rewritten": list(rewritten)}

@@ -1,25 +1,29 @@
 """Inference: one call for each question, with the learned prompt before it."""
 
-from induct_learn.core.models.steps import Step
-from induct_learn.core.prediction import Prediction
-from induct_learn.core.settings import Settings
+from typing import Any
+
+from langgraph.runtime import Runtime
+
 from induct_learn.core.tracing import describe_graph_run
-from induct_learn.nodes.state import PredictionData, State, example_of
+from induct_learn.nodes.context import read_example, settings_of
+from induct_learn.nodes.state import State
+from induct_learn.prompts.answering import Inference
 from induct_learn.prompts.prompt import Prompt
 
 
-def inference(state: State, settings: Settings) -> Step[State]:
+def inference(state: State, runtime: Runtime[Any]) -> State:
+    work = _prepare(state, runtime)
+    return {"predictions": list(map(work.exchange.as_json, work.run()))}
+
+
+async def ainference(state: State, runtime: Runtime[Any]) -> State:
+    """Under `ainvoke` a plain node takes one of a few threads, too few for many runs at once."""
+    work = _prepare(state, runtime)
+    return {"predictions": list(map(work.exchange.as_json, await work.arun()))}
+
+
+def _prepare(state: State, runtime: Runtime[Any]) -> Inference:
     prompt = Prompt.from_dict(state["prompt"])
     describe_graph_run(prompt.trace_metadata())
-    questions = [example_of(item, state) for item in state["asked"]]
-    predictions = yield from prompt.answer(questions, prompt.answerer(settings))
-    return {"predictions": [as_data(prediction) for prediction in predictions]}
-
-
-def as_data(prediction: Prediction) -> PredictionData:
-    return {
-        "answer": prediction.answer,
-        "reasoning": prediction.reasoning,
-        "status": prediction.status,
-        "error": prediction.error,
-    }
+    questions = [read_example(one, state) for one in state["asked"]]
+    return Inference(prompt, questions, settings_of(state, runtime))

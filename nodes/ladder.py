@@ -1,47 +1,79 @@
 """The rungs that `auto` climbs when fewer than k chains pass. None writes a chain backwards."""
 
-from induct_learn.core.models.model import Model
-from induct_learn.core.models.steps import Call, Step
-from induct_learn.core.settings import Settings
-from induct_learn.nodes.instruction_induction import induction_request, read_instruction
+from typing import Literal
+
+from langgraph.runtime import Runtime
+
+from induct_learn.nodes.context import Context
+from induct_learn.nodes.inducer import induction_request, read_instruction
 from induct_learn.nodes.pick_demonstrations import plain_examples
-from induct_learn.nodes.state import Attempt, State
+from induct_learn.nodes.state import Practising, passed
 from induct_learn.prompts.templates import fill
 
 MISTAKES_SHOWN = 3
 SPARES_PER_DEMONSTRATION = 2
 
 
-def use_spares(state: State, settings: Settings) -> State:
-    return {
-        "practising": state["spares"][: SPARES_PER_DEMONSTRATION * settings.k],
-        "fallbacks": [*state["fallbacks"], "spares"],
-    }
+def wants_practice(state: Practising, runtime: Runtime[Context]) -> Literal["practise", "skip"]:
+    wanted = state["induced"] and runtime.context.lesson["demonstrations"] == "learned"
+    return "practise" if wanted else "skip"
 
 
-def instruction_repair(state: State, settings: Settings) -> Step[State]:
-    mistakes = [one for one in state["attempts"] if one["verdict"] in ("wrong", "unanswered")]
+def enough_chains(
+    state: Practising, runtime: Runtime[Context]
+) -> Literal["k passed", "try spares", "repair", "nothing left"]:
+    context, chains = runtime.context, state["chains"]
+    if len(passed(chains)) >= _wanted(context):
+        return "k passed"
+    if not state.get("rung") and 0 < len(_spares(context)) <= context.answers_affordable:
+        return "try spares"
+    # An instruction that a person approved is theirs to change.
+    may_repair = state.get("rung") != "repair" and not state["reviewed"]
+    return "repair" if may_repair and len(chains) < context.answers_affordable else "nothing left"
+
+
+def use_spares(state: Practising, runtime: Runtime[Context]) -> Practising:
+    return {"rung": "spares", "practising": _spares(runtime.context), "fallbacks": ["spares"]}
+
+
+def instruction_repair(state: Practising, runtime: Runtime[Context]) -> Practising:
+    context = runtime.context
     # Only examples that the inducer has seen, so that the spares stay held out.
-    seen = [one for one in mistakes if one["item"] in state["chosen"]][:MISTAKES_SHOWN]
-    failures = "\n\n".join(map(_describe, seen))
-    request = fill("repair", instruction=state["induced"], mistakes=failures)
-    messages = induction_request(state, settings, after=request)
-    [reply] = yield [Call(Model(settings.model, settings), messages, optional=True)]
-    repaired, _ = read_instruction(reply, state)
+    mistakes = [
+        fill("mistake", input=one.input, given=chain["answer"] or "(none)", right=one.answer)
+        for chain in state["chains"]
+        if chain["verdict"] in ("wrong", "unanswered")
+        and chain["number"] in context.lesson["chosen"]
+        for one in context.examples([chain["number"]])
+    ][:MISTAKES_SHOWN]
+    wording = fill("repair", instruction=state["induced"], mistakes="\n\n".join(mistakes))
+    request = induction_request(context, after=wording)
+    [reply] = context.learner.batch([request], "instruction_repair", "optional")
+    repaired, _ = read_instruction(reply, context)
     return {
+        "rung": "repair",
         "repaired": repaired if repaired and repaired != state["induced"] else None,
-        "practising": [attempt["item"] for attempt in state["attempts"]],
-        "fallbacks": [*state["fallbacks"], "repair"],
+        "practising": [chain["number"] for chain in state["chains"]],
+        "fallbacks": ["repair"],
     }
 
 
-def fill_with_examples(state: State, settings: Settings) -> State:
-    return {
-        "shown": plain_examples(state, settings.k, beside=state["shown"]) + state["shown"],
-        "fallbacks": [*state["fallbacks"], "plain-examples"],
-    }
+def was_repaired(state: Practising) -> Literal["repaired", "unchanged"]:
+    return "repaired" if state["repaired"] else "unchanged"
 
 
-def _describe(attempt: Attempt) -> str:
-    item, given = attempt["item"], attempt["prediction"]["answer"] or "(none)"
-    return f"Input: {item['input']}\nAnswer given: {given}\nRight answer: {item['output']}"
+def enough_shown(state: Practising, runtime: Runtime[Context]) -> Literal["k shown", "too few"]:
+    return "too few" if len(state["shown"]) < _wanted(runtime.context) else "k shown"
+
+
+def fill_with_examples(state: Practising, runtime: Runtime[Context]) -> Practising:
+    shown = plain_examples(runtime.context, beside=state["shown"]) + state["shown"]
+    return {"shown": shown, "fallbacks": ["plain-examples"]}
+
+
+def _wanted(context: Context) -> int:
+    return min(context.settings.k, len(context.numbers))
+
+
+def _spares(context: Context) -> list[int]:
+    return context.lesson["spares"][: SPARES_PER_DEMONSTRATION * context.settings.k]

@@ -3,42 +3,36 @@
 from collections.abc import Sequence
 from statistics import median
 
+from langgraph.runtime import Runtime
+
 from induct_learn.core.answers.answer_set import covering
-from induct_learn.core.settings import Settings
-from induct_learn.nodes.state import Attempt, Shown, State, passed, plan_of
+from induct_learn.nodes.context import Context
+from induct_learn.nodes.state import Chain, Practising, Shown, passed
 
 
-def pick_chains(state: State, settings: Settings) -> State:
-    kept = _best_first(passed(state["attempts"]))
-    if plan_of(state)["cover_answers"]:  # three "yes" chains would bias the model
-        kept = covering(kept, lambda attempt: attempt["item"]["output"])
-    return {
-        "shown": [
-            {"item": one["item"], "reasoning": one["prediction"]["reasoning"]}
-            for one in kept[: settings.k]
-        ]
-    }
+def pick_chains(state: Practising, runtime: Runtime[Context]) -> Practising:
+    context, kept = runtime.context, _best_first(passed(state["chains"]))
+    if context.lesson["cover_answers"]:  # three "yes" chains would bias the model
+        kept = covering(kept, lambda chain: context.answer_of(chain["number"]))
+    picked = kept[: context.settings.k]
+    return {"shown": [Shown(number=one["number"], reasoning=one["reasoning"]) for one in picked]}
 
 
-def _best_first(chains: list[Attempt]) -> list[Attempt]:
+def _best_first(chains: list[Chain]) -> list[Chain]:
     """A long chain teaches a model to ramble, and an empty one teaches it nothing."""
-
-    def length(chain: Attempt) -> int:
-        return len(chain["prediction"]["reasoning"])
-
-    typical = median(list(filter(None, map(length, chains))) or [0])
-    return sorted(chains, key=lambda chain: (not length(chain), length(chain) > typical))
+    typical = median([len(one["reasoning"]) for one in chains if one["reasoning"]] or [0])
+    return sorted(chains, key=lambda one: (not one["reasoning"], len(one["reasoning"]) > typical))
 
 
-def pick_examples(state: State, settings: Settings) -> State:
-    return {"shown": plain_examples(state, settings.k)}
+def pick_examples(state: Practising, runtime: Runtime[Context]) -> Practising:
+    return {"shown": plain_examples(runtime.context)}
 
 
-def plain_examples(state: State, k: int, beside: Sequence[Shown] = ()) -> list[Shown]:
+def plain_examples(context: Context, beside: Sequence[Shown] = ()) -> list[Shown]:
     """Examples with bare answers, enough to make k together with those shown `beside` them."""
-    taken = [one["item"] for one in beside]
-    items = taken + [item for item in state["chosen"] + state["spares"] if item not in taken]
-    if plan_of(state)["cover_answers"]:
-        items = covering(items, lambda item: item["output"])
-    fresh = [item for item in items if item not in taken]
-    return [{"item": item, "reasoning": ""} for item in fresh[: k - len(taken)]]
+    taken = [one["number"] for one in beside]
+    numbers = list(dict.fromkeys(taken + context.numbers))
+    if context.lesson["cover_answers"]:
+        numbers = covering(numbers, context.answer_of)
+    fresh = [number for number in numbers if number not in taken]
+    return [Shown(number=one, reasoning="") for one in fresh[: context.settings.k - len(taken)]]

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from langgraph.channels import EphemeralValue
-from langgraph.runtime import get_runtime
+from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -45,7 +45,7 @@ class ServedState(State, ServedInput, ServedOutput, total=False):
     began_with: dict[str, Any]
 
 
-async def load_prompt(state: ServedState) -> ServedState:
+async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
     """Loads the named prompt, or notes the name if this run learns one."""
     name, version = state.get("name"), state.get("version")
     learning = state.get("task") or state.get("examples") or state.get("instruction")
@@ -53,48 +53,47 @@ async def load_prompt(state: ServedState) -> ServedState:
         raise InductLearnError("A `version` is for loading: give it with `name` and `questions`.")
     if not name:
         return {"stored": None, "save_as": None}
-    namespace = _namespace(name)  # a bad name is refused before anything is spent
+    namespace = _namespace(name, runtime)  # a bad name is refused before anything is spent
     if learning:
         return {"stored": None, "save_as": name}
 
     if not version or version == LATEST:
-        version = (await _read(namespace, LATEST)).get("version")
+        version = (await _read(runtime, namespace, LATEST)).get("version")
     if not version:
         raise InductLearnError(
             f"You have no prompt named {name!r}. Learn it first: give `name`, `task` and examples."
         )
-    if not (prompt := await _read(namespace, str(version))):
+    if not (prompt := await _read(runtime, namespace, str(version))):
         raise InductLearnError(
             f"The prompt {name!r} has no version {version!r}. Leave `version` out for the latest."
         )
     return {"prompt": prompt, "stored": {"name": name, "version": version}, "save_as": None}
 
 
-async def save_prompt(state: ServedState) -> ServedState:
+async def save_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
     if not (name := state.get("save_as")):
         return {}
     # A Store has no compare-and-set, so two servers counting 1, 2, 3 could both write 3.
     version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
-    await _store().aput(_namespace(name), version, state["prompt"], index=False)
-    await _store().aput(_namespace(name), LATEST, {"version": version}, index=False)
+    await _store(runtime).aput(_namespace(name, runtime), version, state["prompt"], index=False)
+    await _store(runtime).aput(_namespace(name, runtime), LATEST, {"version": version}, index=False)
     return {"stored": {"name": name, "version": version}}
 
 
-def _namespace(name: object) -> tuple[str, ...]:
+def _namespace(name: object, runtime: Runtime[Any]) -> tuple[str, ...]:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise InductLearnError("A prompt's `name` is 1 to 64 letters, digits, - or _.")
-    server = get_runtime().server_info
+    server = runtime.server_info
     # The same prefix that the /store API gets, from our auth hook or from Aegra itself.
     caller = ("users", server.user.identity) if server and server.user else ()
     return (*caller, "prompts", name)
 
 
-async def _read(namespace: tuple[str, ...], key: str) -> dict[str, Any]:
-    item = await _store().aget(namespace, key)
+async def _read(runtime: Runtime[Any], namespace: tuple[str, ...], key: str) -> dict[str, Any]:
+    item = await _store(runtime).aget(namespace, key)
     return item.value if item else {}
 
 
-def _store() -> BaseStore:
-    store = get_runtime().store
-    assert store is not None, "every LangGraph server supplies a store"
-    return store
+def _store(runtime: Runtime[Any]) -> BaseStore:
+    assert runtime.store is not None, "every LangGraph server supplies a store"
+    return runtime.store

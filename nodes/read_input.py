@@ -1,158 +1,134 @@
-"""The first node: checks the input, settles the plan, and chooses the examples to learn from."""
+"""The first node: checks the input, and settles the answer's type and the examples to use."""
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict
+from typing import Any, Literal
+
+from langgraph.runtime import Runtime
 
 from induct_learn.core.answers import answer_set
-from induct_learn.core.clip import Clip
+from induct_learn.core.answers.declared import declare
+from induct_learn.core.answers.inference import refuse_conflicts, settle
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example
+from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.examples import read_examples
+from induct_learn.core.methods import Method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
-from induct_learn.nodes.state import Demonstrations, ExampleData, Item, Plan, State
-from induct_learn.prompts.formats import Reasoning, describe_answers, describe_samples
+from induct_learn.nodes.context import settings_of
+from induct_learn.nodes.state import Lesson, State
+from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.prompt import Prompt
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """What a method asks of the nodes."""
-
-    name: str
-    reasoning: Reasoning
-    demonstrations: Demonstrations
-    n: int
-    is_auto: bool
-
-
-# Given the examples and the user's instruction, gives the recipe or says what is missing.
-ChooseRecipe = Callable[[list[Example], str], Recipe]
-
-
-def read_input(choose: ChooseRecipe, state: State, settings: Settings) -> State:
-    given = _decode(state.get("examples") or [], "example")
-    examples = read_examples(given) if given else []
-    questions = _decode(state.get("questions") or [], "question")
+def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
+    settings = settings_of({}, runtime)
+    given, questions = _decode(state, "examples"), _decode(state, "questions")
     update: State = {
-        "plan": None,
-        "asked": _items(questions),
-        "clips": {one.audio.id: one.audio.pack() for one in examples + questions if one.audio},
+        "lesson": None,
+        "asked": _as_json(questions),
+        "clips": {one.audio.id: one.audio.pack() for one in given + questions if one.audio},
         "predictions": [],
         "usage": asdict(NO_USAGE),
     }
     earlier = Prompt.from_dict(state["prompt"]) if state.get("prompt") else None
     task = (state.get("task") or (earlier.task if earlier else "")).strip()
     instruction = (state.get("instruction") or "").strip()
-    if earlier and not examples and not instruction and task == earlier.task.strip():
+    if earlier and not given and not instruction and task == earlier.task.strip():
         return update
     if not task:
-        raise InductLearnError('Give the task in a short phrase (--task "ticket routing").')
+        raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
 
-    recipe = choose(examples, instruction)
-    items = _items(examples)
-    plan = _plan(recipe, task, instruction, items, settings)
-    if earlier and earlier.learned and earlier.learned.fingerprint == plan["fingerprint"]:
+    answer, examples = typed_examples(read_examples(given) if given else [], settings)
+    lesson = _lesson(method, task, instruction, answer, examples, settings)
+    if earlier and earlier.learned and earlier.learned.fingerprint == lesson["fingerprint"]:
         return update
-    # These two are called last, when the rest has been paid for.
-    for choice in (settings.judge, recipe.is_auto and settings.answer_model):
-        if choice:
-            Model(choice, settings).require_usable(settings.open_budget())
-    if any(one.audio for one in examples):
-        Model(settings.model, settings).require_hearing()
-        Model(settings.answer_model or settings.model, settings).require_hearing()
-
-    n = settings.n or recipe.n
-    if plan["cover_answers"] or (len(items) > n and answer_set.labels(_answers(items))):
-        items = answer_set.covering(items, lambda item: item["output"])
-    # A thread may hold an earlier run's values, so every key that learning reads starts afresh.
+    _check_models(lesson, examples, settings)
     return update | {
-        "plan": plan,
-        "chosen": items[:n],
-        "spares": items[n:],
-        "practising": items[:n],
-        "strategies": [],
-        "induced": instruction,
-        "problem": None,
-        "repaired": None,
-        "reviewed": False,
-        "attempts": [],
-        "shown": [],
-        "fallbacks": [],
-        "check": None,
-        "notes": [],
+        "lesson": lesson,
+        "pool": _as_json(examples),
+        "draft": {
+            "induced": instruction,
+            "reviewed": False,
+            "chains": [],
+            "shown": [],
+            "winner": "learned",
+            "check": None,
+            "fallbacks": [],
+            "notes": [],
+        },
     }
 
 
-def _plan(
-    recipe: Recipe, task: str, instruction: str, items: list[Item], settings: Settings
-) -> Plan:
+def learn_or_answer(state: State) -> Literal["learn", "questions", "done"]:
+    return "learn" if state["lesson"] else any_questions(state)
+
+
+def any_questions(state: State) -> Literal["questions", "done"]:
+    return "questions" if state["asked"] else "done"
+
+
+def typed_examples(given: list[Example], settings: Settings) -> tuple[AnswerType, list[Example]]:
+    """The answer's type, and each example once, with its answer in that type's form."""
+    declared = declare(settings.answer, settings.labels)
+    answer, examples = settle(given, declared, open_ended=bool(settings.answer_format))
+    return answer, refuse_conflicts(examples, answer)
+
+
+def _lesson(
+    asked: Method,
+    task: str,
+    instruction: str,
+    answer: AnswerType,
+    examples: list[Example],
+    settings: Settings,
+) -> Lesson:
+    method = method_for(asked, examples, instruction)
+    n, answers = settings.n or method.n, [one.output for one in examples]
+    cover = asked.name == "auto" or answer_set.is_sorted_by_label(answers)
+    numbers = list(range(1, len(examples) + 1))
+    if cover or (len(examples) > n and answer.type == "label"):
+        numbers = answer_set.covering(numbers, lambda number: answers[number - 1])
+
     helpers = filter(None, (settings.judge, settings.transcriber))
-    choices = (settings.model, settings.answer_model, *helpers)
-    models = [Model(choice, settings).name for choice in choices]
-    asked_for = [settings.n, settings.k, settings.answer_format, settings.meta_prompt, *models]
-    identity = json.dumps([asdict(recipe), task, instruction, items, asked_for])
-    answers = _answers(items)
-    labels, answer_format = answer_set.labels(answers), describe_answers(answers)
-    if recipe.name == "audio-induct" and not answer_format:
-        labels = answer_set.samples(answers)
-        answer_format = describe_samples(labels)
+    models = [
+        Model(one, settings).name for one in (settings.model, settings.answer_model, *helpers)
+    ]
+    wording = [task, instruction, answer_json(answer), settings.answer_format, settings.meta_prompt]
+    identity = json.dumps([asdict(asked), wording, _as_json(examples), n, settings.k, models])
     return {
         "task": task,
-        "method": recipe.name,
-        "reasoning": recipe.reasoning,
-        "demonstrations": recipe.demonstrations if settings.k else "none",
-        "answer_format": settings.answer_format or answer_format,
-        "labels": [] if settings.answer_format else labels,
-        "cover_answers": recipe.is_auto or answer_set.is_sorted_by_label(answers),
+        "method": method.name,
+        "is_auto": asked.name == "auto",
+        "reasoning": method.reasoning,
+        "demonstrations": method.demonstrations if settings.k else "none",
+        "answer": answer_json(answer),
+        "chosen": numbers[:n],
+        "spares": numbers[n:],
+        "cover_answers": cover,
+        "review": settings.review,
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],
     }
 
 
-def _decode(given: Sequence[str | ExampleData], kind: str) -> list[Example]:
-    """Audio is taken only as data: a graph never opens a path or a URL."""
-    if not isinstance(given, list | tuple):
-        raise InductLearnError(f"`{kind}s` should be a list.")
-    examples = []
-    for number, one in enumerate(given, 1):
-        data: Any = {"input": one} if isinstance(one, str) else one
-        origin = f"{kind} {number}"
-        if not isinstance(data, dict) or data.keys() - ExampleData.__annotations__.keys():
-            raise InductLearnError(f"{origin} may only have `input`, `output` and `audio`.")
-        try:
-            clip = Clip.from_base64(str(data["audio"])) if data.get("audio") else None
-        except InductLearnError as error:
-            raise InductLearnError(f"{origin}: {error}") from None
-        text, answer = _text(data.get("input")) or "", _text(data.get("output"))
-        if not (text.strip() or clip):
-            raise InductLearnError(f"{origin} is empty.")
-        accepted = tuple(map(str, data.get("also_accepted") or ()))
-        examples.append(Example(text, answer, clip, accepted, origin))
-    return examples
+def _check_models(lesson: Lesson, examples: list[Example], settings: Settings) -> None:
+    # These two are called last, when the rest has been paid for.
+    for choice in (settings.judge, lesson["is_auto"] and settings.answer_model):
+        if choice:
+            Model(choice, settings).require_usable(settings.open_budget())
+    if any(one.audio for one in examples):
+        for choice in (settings.model, settings.answer_model or settings.model):
+            Model(choice, settings).require_hearing()
 
 
-def _text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False)
+def _decode(state: State, key: Literal["examples", "questions"]) -> list[Example]:
+    if not isinstance(given := state.get(key) or [], list | tuple):
+        raise InductLearnError(f"`{key}` should be a list.")
+    return [Example.from_json(one, f"{key[:-1]} {number}") for number, one in enumerate(given, 1)]
 
 
-def _items(examples: list[Example]) -> list[Item]:
-    return [
-        {
-            "number": number,
-            "input": one.input,
-            "output": one.output,
-            "also_accepted": list(one.also_accepted),
-            "clip": one.audio.id if one.audio else None,
-        }
-        for number, one in enumerate(examples, 1)
-    ]
-
-
-def _answers(items: list[Item]) -> list[str]:
-    return [item["output"] for item in items if item["output"]]
+def _as_json(examples: list[Example]) -> list[ExampleJson]:
+    return [one.to_json(lambda clip: clip.id) for one in examples]

@@ -1,11 +1,11 @@
 """The prompt file: YAML that a person can edit, with any clips in a folder beside it."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.clip import Clip
@@ -16,6 +16,9 @@ MAX_DEPTH = 20
 MAX_VALUES = 50_000
 HEADER = "# An induct-learn prompt. Edits take effect; `learned` is a record and is never sent.\n"
 
+_JSON_WORD = re.compile(
+    r"(?:true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)$"
+)
 _HASH_IN_TEXT = re.compile(r" +#(?:[^\s\0]| \d)")  # "order #12", as against " # a comment"
 
 
@@ -50,7 +53,19 @@ class _Loader(yaml.BaseLoader):
                 problem = f"the field `{key.value}` appears twice"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+        fields = super().construct_mapping(node, deep)
+        if fields.get("type") == "json" and "schema" in fields:
+            fields["schema"] = next(_typed(one) for key, one in node.value if key.value == "schema")
+        return fields
+
+
+def _typed(node: Any) -> Any:
+    """Within a JSON Schema, an unquoted value means what it does in JSON."""
+    if isinstance(node, yaml.MappingNode):
+        return {key.value: _typed(value) for key, value in node.value}
+    if isinstance(node, yaml.SequenceNode):
+        return list(map(_typed, node.value))
+    return json.loads(node.value) if not node.style and _JSON_WORD.match(node.value) else node.value
 
 
 class _Dumper(yaml.SafeDumper):
@@ -60,7 +75,7 @@ class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.Node:
         # YAML reads these as line breaks, which only double quotes keep apart from "\n".
         odd_breaks = any(mark in text for mark in "\x85\u2028\u2029")
-        style = '"' if odd_breaks else "|" if "\n" in text else None
+        style = '"' if odd_breaks or _JSON_WORD.match(text) else "|" if "\n" in text else None
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
     def represent_items(self, items: list[Any]) -> yaml.Node:
@@ -90,10 +105,10 @@ def read(path: Path) -> dict[str, Any]:
         raise InductLearnError(f"{path} is not plain UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(data, dict):
         raise InductLearnError(f"{path} is not a prompt file. Make one with `induct-learn learn`.")
-    for emptied in ("demonstrations", "labels", "learned"):
+    for emptied in ("demonstrations", "labels", "learned", "input_columns"):
         if data.get(emptied) == "":
             del data[emptied]
-    return data
+    return _with_clips(data, path)
 
 
 def is_prompt_file(path: Path) -> bool:
@@ -104,7 +119,7 @@ def is_prompt_file(path: Path) -> bool:
         return re.search(rb"^format_version:", stream.read(MAX_BYTES), re.M) is not None
 
 
-def with_clips(data: dict[str, Any], path: Path) -> dict[str, Any]:
+def _with_clips(data: dict[str, Any], path: Path) -> dict[str, Any]:
     """The file's data with each clip's path replaced by the clip."""
     folder = path.resolve().parent
     for one in data.get("demonstrations", []):
@@ -125,19 +140,8 @@ def write(path: Path, data: dict[str, Any], clips: list[Clip | None]) -> None:
     text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
     content = (HEADER + text).encode()
     if len(content) > MAX_BYTES:
-        raise InductLearnError(f"The prompt is over the limit of {MAX_BYTES >> 20} MB. Lower -k.")
+        raise InductLearnError(f"The prompt is over the limit of {MAX_BYTES >> 20} MB. Lower `k=`.")
     write_atomically(path, content)
-
-
-def describe_mistake(error: ValidationError) -> str:
-    # A misspelt field is also a missing one, and its wrong spelling is the better clue.
-    mistake = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
-    field = ".".join(str(at + 1 if isinstance(at, int) else at) for at in mistake["loc"])
-    return {
-        "extra_forbidden": f"there is no field `{field}`. Check its spelling.",
-        "missing": f"the field `{field}` is missing.",
-        "string_type": f"the field `{field}` should be text. Put it in quotes.",
-    }.get(mistake["type"], f"the field `{field}` is wrong. {mistake['msg']}.")
 
 
 def _mistake(problem: str, loader: Any) -> yaml.MarkedYAMLError:

@@ -1,12 +1,8 @@
 """How a prompt was learned and checked. It explains the prompt and is never sent to a model."""
 
-from typing import Literal
-
 from pydantic import BaseModel, ConfigDict
 
 from induct_learn.core.usage import NO_USAGE, Usage
-
-Candidate = Literal["learned", "instruction-with-examples", "few-shot"]
 
 
 class Data(BaseModel):
@@ -16,8 +12,9 @@ class Data(BaseModel):
 class Check(Data):
     items: int
     held_out: bool  # true only if the inducer saw none of the items
-    scores: dict[Candidate, int]
-    chosen: Candidate
+    scores: dict[str, int]  # right answers, by candidate
+    credit: dict[str, float] | None = None  # the same with partly right ones, if there were any
+    chosen: str
 
 
 class Record(Data):
@@ -37,6 +34,13 @@ class Record(Data):
     usage: Usage = NO_USAGE
     # Of the task, examples and settings, so that a graph given them again need not learn again.
     fingerprint: str = ""
+
+    @property
+    def got_nothing_right(self) -> bool:
+        """Whether the prompt was tried, and no answer was even partly right."""
+        if check := self.check:
+            return not (self.passed or (check.credit or check.scores).get(check.chosen))
+        return self.pass_rate == 0
 
     @property
     def pass_rate(self) -> float | None:

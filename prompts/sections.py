@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
-from induct_learn.core.answers.markup import strip_thinking
+from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
 from induct_learn.core.answers.reading import REFUSAL
+from induct_learn.core.message import whole_characters
+from induct_learn.prompts.privacy import echoes
+from induct_learn.prompts.rendering import object_schema
 from induct_learn.prompts.templates import wording
 
-TEXT_SECTIONS = ("Task Content", "Input Format", "Output Format", "Operational Steps")
-AUDIO_SECTIONS = ("Task Content", "Input Format", "Operational Steps")
-SHORTEST_QUOTE = 5  # characters; shorter inputs turn up in any text by chance
+STEPS = "Operational Steps"
+TEXT_SECTIONS = ("Task Content", "Input Format", "Output Format", STEPS)
+AUDIO_SECTIONS = ("Task Content", "Input Format", STEPS)
+MOST_STEPS = 6
 
 _REQUESTS = " ".join(
     wording(name) for name in ("induction", "induction_from_audio", "induction_from_strategies")
@@ -21,27 +26,25 @@ _TAGGED = re.compile(r"<instruction>(.*?)(?:</instruction>|\Z)", re.S)
 _ABOUT_OUR_REQUEST = re.compile(
     r"\b(?:write|create|provide) an? (?:\w+,? ){0,3}(instruction|new example|new task)\b", re.I
 )
-_AFTERWORD = re.compile(
-    r"\n[ #*_]{0,8}(?:(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)"
-    r"|would you like|let me know|I hope th|feel free to)",
-    re.I | re.M,
-)
-_STEP_WITH_EXAMPLE = re.compile(
-    r"(?P<step>^[ *]{0,8}(?P<number>\d\d?)[.)] .*(?:\n(?![ *]{0,8}\d\d?[.)] ).*){0,8}?)"
-    r"\n[ #*_]{0,8}examples?[ *_]{0,4}:.*(?:\n(?![ *]{0,8}\d\d?[.)] ).*){0,8}"
-    r"(?=\n[ *]{0,8}(?P<next>\d\d?)[.)] )",
-    re.I | re.M,
-)
-_SAMPLES = re.compile(
-    r""",? \(?(?:such as|e\.g\.,?|for example,?|like) (?:"[^"\n]*"(?:,? (?:or |and )?(?="))?)+\)?"""
-)
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
-_LONG_NUMBER = re.compile(r"\d(?:[ -]?\d){5,}")
-_ROUND_NUMBER = re.compile(r"[1-9]\d{0,2}0{4,}")  # a rule's threshold, not anyone's account
+_OFFER = re.compile(r"\n[ #*_]{0,8}(?:would you like|let me know|I hope th|feel free to)", re.I)
+_EXAMPLE = re.compile(r"[ #*_-]{0,8}(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)", re.I)
+_PART_OF_ONE = re.compile(r"[ *_-]{0,8}(?:input|output|answer|question|reasoning)\W{0,3}:", re.I)
+_STEP = re.compile(r"[ *]{0,8}(?:step )?(\d\d?)[.):] ", re.I)
+
+
+def sections_schema(names: Sequence[str]) -> dict[str, Any]:
+    sentence = {"type": "string"}
+    steps = {"type": "array", "items": sentence, "minItems": 1, "maxItems": MOST_STEPS}
+    return object_schema({name: steps if name in (STEPS, "Ways") else sentence for name in names})
 
 
 def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
+    """From the JSON that was asked for, or from headings where a model wrote those instead."""
     text = strip_thinking(reply)
+    if isinstance(data := parse_json(text[text.find("{") : text.rfind("}") + 1]), dict):
+        given = {key.replace("_", " ").title(): _as_text(value) for key, value in data.items()}
+        if found := {name: without_afterword(given[name]) for name in names if name in given}:
+            return found
     if tagged := _TAGGED.findall(text):
         text = tagged[-1]
     # Only a name's first heading counts: "3. Output format: ..." may also be one of the steps.
@@ -60,19 +63,29 @@ def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
     }
 
 
+def _as_text(value: object) -> str:
+    if not isinstance(value, list):
+        return whole_characters(json_text(value or ""))
+    steps = (_as_text(step) for step in value)
+    bare = (step[found.end() :] if (found := _STEP.match(step)) else step for step in steps)
+    kept = dict.fromkeys(step for step in bare if step and not _EXAMPLE.match(step))
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(kept, 1))
+
+
 def without_afterword(text: str) -> str:
-    """Drops the worked examples and the offers of more help that models like to add."""
-    kept = _AFTERWORD.split(_without_asides_between_steps(text.strip()))[0].strip()
-    return kept.removesuffix("```").strip() if kept.count("```") % 2 else kept
-
-
-def _without_asides_between_steps(text: str) -> str:
-    """An example under step 1 is no afterword if step 2 follows it."""
-
-    def step_alone(found: re.Match[str]) -> str:
-        return found["step"] if int(found["next"]) == int(found["number"]) + 1 else found[0]
-
-    return _STEP_WITH_EXAMPLE.sub(step_alone, text)
+    """Drops the worked examples and offers of help that models add, but no rule among them."""
+    kept, in_example, last_step = [], False, 0
+    for line in _OFFER.split(text.strip())[0].splitlines():
+        step = _STEP.match(line)
+        is_next_step = bool(step and int(step[1]) == last_step + 1)
+        is_material = _PART_OF_ONE.match(line) or re.search(r"^\s*[\W\d]|^\s*$|→|->|: \S+$", line)
+        if _EXAMPLE.match(line):
+            in_example = True
+        elif not in_example or is_next_step or not is_material:
+            kept.append(line)
+            in_example, last_step = False, last_step + is_next_step
+    whole = "\n".join(kept).strip()
+    return whole.removesuffix("```").strip() if whole.count("```") % 2 else whole
 
 
 def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
@@ -98,44 +111,3 @@ def problem_with(
     if echoes(write_sections(sections, names), inputs):
         return "it repeats the examples instead of stating a rule"
     return None
-
-
-def echoes(text: str, inputs: list[str]) -> bool:
-    # An input that several examples share, such as one question about many clips, is the task.
-    own = [one for one in inputs if len(one) >= SHORTEST_QUOTE and inputs.count(one) == 1]
-    return sum(quotes(text, one) for one in own) >= max(2, len(own) / 3)
-
-
-def quotes(text: str, example: str) -> bool:
-    if len(example) < SHORTEST_QUOTE or len(example) > len(text):
-        return False
-    return bool(re.search(rf"(?<!\w){re.escape(example)}(?!\w)", text, re.I))
-
-
-def without_samples(text: str, examples: list[str]) -> str:
-    """Drops asides such as `, e.g. "..."` that quote an example."""
-
-    def unless_quoting(aside: re.Match[str]) -> str:
-        quoted = {one.rstrip(".,") for one in aside[0].split('"')[1::2]}
-        if quoted.isdisjoint(one.rstrip(".,") for one in examples):
-            return aside[0]
-        return "." if aside[0].endswith('."') else ""
-
-    return _SAMPLES.sub(unless_quoting, text)
-
-
-def without_private_details(instruction: str, inputs: list[str]) -> str:
-    """Masks the email addresses and long numbers that were copied from the examples."""
-    source = _squeezed("\n".join(inputs))
-
-    def is_private(text: str) -> bool:
-        return _squeezed(text) in source and not _ROUND_NUMBER.fullmatch(_squeezed(text))
-
-    def mask(pattern: re.Pattern[str], name: str, text: str) -> str:
-        return pattern.sub(lambda found: name if is_private(found[0]) else found[0], text)
-
-    return mask(_LONG_NUMBER, "[number]", mask(_EMAIL, "[email address]", instruction))
-
-
-def _squeezed(text: str) -> str:
-    return re.sub("[ -]", "", text).casefold()

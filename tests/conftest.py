@@ -8,7 +8,8 @@ from loopback import Provider
 from scripted import Scripted
 
 from induct_learn.cli.main import run_command
-from induct_learn.core.models import failures
+from induct_learn.core.calls import patience
+from induct_learn.core.models.structured import schema_support
 
 LOGGER = logging.getLogger("induct_learn")
 OUTSIDE_SETTINGS = ("LANGSMITH_", "LANGCHAIN_", "INDUCT_LEARN_", "OPENAI_", "GOOGLE_", "GEMINI_")
@@ -24,7 +25,8 @@ def provider(monkeypatch):
     server = Provider(Scripted())
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(failures, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(patience, "FIRST_WAIT_SECONDS", 0.001)
+    schema_support.cache_clear()
     yield server
     server.close()
     assert not server.unexpected

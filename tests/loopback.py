@@ -50,6 +50,24 @@ class Request:
         return self.texts[-1]
 
     @property
+    def is_asked_again(self):
+        return self.last.startswith("That reply cannot be used")
+
+    @property
+    def question(self):
+        return self.texts[-3] if self.is_asked_again else self.last
+
+    @property
+    def schema(self):
+        """That the reply is held to, in any of the formats."""
+        body = self.body
+        return (
+            body.get("response_format", {}).get("json_schema", {}).get("schema")
+            or body.get("generationConfig", {}).get("responseJsonSchema")
+            or body.get("output_config", {}).get("format", {}).get("schema")
+        )
+
+    @property
     def audio(self):
         return [part for _, parts in self.turns for part in parts if "text" not in part]
 
@@ -63,6 +81,7 @@ class Response:
     body: dict | None = None  # replaces the whole body
     delay: float = 0
     drop: bool = False
+    trickle: float = 0  # seconds between the body's bytes
 
     def render(self, request):
         if self.body is not None:
@@ -146,7 +165,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content)
+        for piece in [bytes([byte]) for byte in content] if response.trickle else [content]:
+            self.wfile.write(piece)
+            time.sleep(response.trickle)
 
     def log_message(self, *args):
         pass

@@ -1,6 +1,7 @@
 """Canned replies for the loopback provider, keyed by what a request asks for."""
 
 import csv
+import json
 
 MODEL = "openai:gpt-6-luna"
 TASK = "ticket routing"
@@ -28,9 +29,9 @@ Operational Steps:
 
 
 def kind_of(request):
-    """induction, section, strategy, discover, judge, practice or answer."""
+    """induction, section, strategy, discover, judge, practice or answer. Any other fails."""
     for kind, sign in {
-        "induction": "Task Content: one sentence",
+        "induction": '"Task Content": one sentence',
         "section": "do not repeat any example",
         "strategy": "Give the approach only",
         "discover": "ways of reasoning",
@@ -38,7 +39,8 @@ def kind_of(request):
     }.items():
         if sign in request.last:
             return kind
-    return "practice" if request.last.startswith("Input:") else "answer"
+    assert request.texts[0].startswith("Task: "), "no script for this request"
+    return "practice" if request.question.startswith("Input:") else "answer"
 
 
 class Scripted:
@@ -60,17 +62,23 @@ class Scripted:
     judge = "no"
 
     def truth(self, request):
-        return self.answers[max((key for key in self.answers if key in request.last), key=len)]
+        return self.answers[max((key for key in self.answers if key in request.question), key=len)]
 
     def answer(self, request, given=None):
         given = given or self.truth(request)
-        if "<final_answer>" in request.text:
-            return f"<deduction>Thought it over.</deduction><final_answer>{given}</final_answer>"
-        if "Final answer:" in request.text:
-            return f"Thought it over.\nFinal answer: {given}"
-        return given
+        if "JSON object, the reasoning first" in request.texts[0]:
+            return json.dumps({"reasoning": "Thought it over.", "answer": as_value(given)})
+        if 'JSON object: {"answer"' in request.texts[0]:
+            return json.dumps({"answer": as_value(given)})
+        return (
+            f"Thought it over.\nFinal answer: {given}" if "Final answer:" in request.text else given
+        )
 
     practice = answer
+
+
+def as_value(answer):
+    return json.loads(answer) if answer.startswith(('{"', '["')) else answer
 
 
 def write_csv(path, rows=PAIRS, header=("input", "output")):

@@ -202,3 +202,11 @@ def test_the_manuals_examples_run(provider, monkeypatch, capsys, example, printe
     # The loopback provider speaks Chat Completions, which a GPT-6 agent with tools would leave.
     path = f"examples/agent/{example}.py"
     assert run_example(path, "agents.md", monkeypatch, capsys, "openai:any") == [printed]
+
+
+def test_a_node_refuses_an_image_that_it_would_have_to_drop(provider):
+    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+    message = HumanMessage([{"type": "text", "text": "I was charged twice"}, image])
+    with pytest.raises(InductLearnError, match="image"):
+        as_node(PROMPT, model=MODEL).invoke({"messages": [message]})
+    assert not provider.requests

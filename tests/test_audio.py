@@ -136,7 +136,7 @@ def test_a_bad_clip_is_named_with_its_row_before_any_call(
     [{"model": "openai:gpt-6-luna"}, {}, {"model": GEMINI, "answer_model": "openai:gpt-6-luna"}],
 )
 def test_a_model_that_cannot_hear_is_refused_with_the_alternative(provider, examples, models):
-    with pytest.raises(InductLearnError, match="--transcriber local:openai/whisper-base"):
+    with pytest.raises(InductLearnError, match=r"transcriber=.local:openai/whisper-base"):
         learn(examples, "pitch", **models)
     assert not provider.requests
 

@@ -10,7 +10,7 @@ import pytest
 from loopback import Response
 from scripted import INSTRUCTION, MODEL, PAIRS, TASK, Scripted, write_csv
 
-from induct_learn.cli.learn import METHOD_HELP
+from induct_learn.cli.options import METHOD_HELP
 from induct_learn.graphs import METHODS
 
 LEARN = ("learn", "tickets.csv", "--task", TASK, "-o", "routing.yaml", "--model", MODEL)
@@ -35,7 +35,8 @@ def test_learn_explains_on_stderr_and_ask_prints_the_bare_answer(provider, cli):
         "not held out",
         "Chose the learned prompt",
         "25 calls, 2,500 tokens in, 500 out, $0.0",
-        "contains these examples: row 2, row 3, row 4",
+        "contains examples 1, 2, 3",
+        "Answer type: label (billing, shipping, technical)",
     ):
         assert said in learned.err
     assert cli(*ASK) == (0, "shipping\n", "")
@@ -138,7 +139,7 @@ def test_help_and_show_import_no_provider_and_no_graph(cli, arguments):
 
 
 def test_help_names_every_method():
-    assert set(METHOD_HELP.rstrip(".").replace(" or ", ", ").split(", ")) == set(METHODS)
+    assert set(METHOD_HELP.removeprefix("One of ").rstrip(".").split(", ")) == set(METHODS)
 
 
 def test_a_file_without_answers_is_said_to_be_unchecked(provider, cli, tmp_path):

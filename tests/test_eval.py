@@ -32,6 +32,10 @@ def run(**options):
     return evaluate(ROWS, TASK, output="out", **{"models": [MODEL], **options})
 
 
+def another(request):
+    return TEAMS[TEAMS.index(TICKETS[request.question]) - 1]
+
+
 def predictions():
     return list(map(json.loads, Path("out/predictions.jsonl").read_text().splitlines()))
 
@@ -43,7 +47,7 @@ def kinds(provider, kind):
 def test_methods_are_compared_on_examples_that_no_learning_saw(provider, cli):
     knowing = Scripted(TICKETS)
     provider.respond = Scripted(
-        TICKETS, answer=lambda r: knowing.answer(r, "sales" if len(r.turns) == 2 else None)
+        TICKETS, answer=lambda r: knowing.answer(r, another(r) if len(r.turns) == 2 else None)
     )
     result = cli(*EVAL)
     assert result.code == 0, result.err
@@ -73,15 +77,15 @@ def test_an_input_in_both_sets_is_left_out_and_named(cli):
 
 
 def test_wrong_unanswered_and_failed_are_counted_apart_and_only_failures_are_retried(provider, cli):
-    odd = {"ticket 18.": "sales", "ticket 19.": "", "ticket 20.": Response("no", status=400)}
-    provider.respond = lambda request: odd.get(request.last, TICKETS[request.last])
+    odd = {"ticket 18.": "billing", "ticket 19.": "sales", "ticket 20.": Response("no", status=400)}
+    provider.respond = lambda request: odd.get(request.question, TICKETS[request.question])
     result = cli(*EVAL, "--method", "few-shot", "--json")
     [one] = json.loads(result.out)["results"]
     assert [one[name] for name in ("correct", "wrong", "unanswered", "failed")] == [15, 1, 1, 1]
     assert result.code == 1
     del odd["ticket 20."]
     assert cli(*EVAL, "--method", "few-shot").code == 0
-    assert len(provider.requests) == 19
+    assert len(provider.requests) == 20
 
 
 def test_a_spent_budget_stops_even_learning_where_the_next_run_goes_on(provider, cli):
@@ -189,7 +193,7 @@ def test_a_saved_prompt_is_scored_for_ci_and_an_edit_takes_effect(provider, cli)
 def test_a_judge_is_paid_once(provider):
     provider.respond = Scripted(TICKETS, answer="that team", judge="yes")
     for _ in range(2):
-        assert run(method="zero-shot", judge=OTHER, limit=2).results[0].accuracy == 1
+        assert run(method="zero-shot", judge=OTHER, answer="text", limit=2).results[0].accuracy == 1
     assert len(provider.requests) == 4
 
 
@@ -222,9 +226,9 @@ def test_cancelling_stops_the_spending(provider):
     [
         ({"n": 21}, "none is left to test on"),
         ({"test": ROWS[:2]}, "No test item is left"),
-        ({"methods": ["few-shot", "human"]}, "--instruction"),
+        ({"methods": ["few-shot", "human"]}, "instruction="),
         ({"method": "induct", "instruction": "Mine."}, "Only the method `human`"),
-        ({"demonstrations": "plain"}, "--demonstrations needs"),
+        ({"demonstrations": "plain"}, "`demonstrations=` needs"),
         ({"baseline": "induct"}, "one of those compared"),
         ({"tasks": ["navigate"]}, "only for a benchmark"),
         ({"n": [0]}, "Setting n"),

@@ -246,5 +246,5 @@ def test_mmars_clips_are_downloaded_as_one_archive(source):
 def test_a_source_is_pinned_to_a_full_revision_or_not_downloaded():
     for benchmark in BENCHMARKS.values():
         assert benchmark.url is None or len(benchmark.url.rpartition("/")[2]) == 40
-    with pytest.raises(InductLearnError, match="--data DIR"):
+    with pytest.raises(InductLearnError, match="`data=`"):
         load_benchmark("bba", None, Sample())

@@ -1,6 +1,7 @@
 """What is read from a reply, and what counts as the expected answer."""
 
 import json
+from typing import Literal
 
 import pytest
 from hypothesis import given, settings
@@ -173,14 +174,19 @@ SAME = (
     "PARIS|Paris; True|yes; No, it is not.|no; 55 liters|55; 48人|48; ４８|48; twenty-one|21;"
     " 2.50|2.5; 1/2|0.5; 20%|20; 5|5 kg; There are 6 apples.|6; 剩下 10 升水。|10; a, b, c|a b c;"
     ' ["ab", "cd"]|ab cd; ])}|] ) }; the cat|cat; a|A; (B) kite|B; 19. Qxb7#|Qxb7#;'
-    ' The answer is B|(B); x|{"answer": "x"}; {"a": 1.0}|{"a": 1}'
+    ' The answer is B|(B); x|{"answer": "x"}; {"a": 1.0}|{"a": 1};'
+    " 48, all told|48; 48, in total|48; 2,50|2,5; 1.234,5|1234.5; 3, 5|3,5; 5 KG|5 kg; 5 MW|5;"
+    " Yes, Ana tells the truth|yes; 東京です|東京"
 )
 DIFFERENT = (
     "A or B|A; 5 or 6|5; 5 or more|5; not 5|5; about 5|5; 5-6|5; C|C++; C#|C; 1.1|1.10; 1.10|1.1;"
     " 5 million|5; 5k|5; 5万|5; 5!|5; 2²|22; 5 kg|5 g; $5|€5; 5|5 pm; 2/4|1/2; 1,5|15; a|the;"
     " a cat|a; a b c|b c; b a|a b; [2, 1]|[1, 2]; no idea|no; yes, or no|yes; ete|été;"
     ' It is half of 6|6; 不是6|6; C. elegans|C; (A) and (B)|(A); {"a": true}|{"a": 1};'
-    " not urgent|urgent; 5 because of x or 6|5; yes, not true|yes; 2 pi|2; -5|5"
+    " not urgent|urgent; 5 because of x or 6|5; yes, not true|yes; 2 pi|2; -5|5;"
+    " Yes, partially|Yes; Yes, in some cases|yes; No, rarely|no; Yes, it is partly true|yes;"
+    " 5 M|5; $5 m|5; 5 bn|5; 0.5%|0.5; 0.5|0.5%; 1 percent|1; 5 mW|5 MW; 5 Mb|5 MB; 8 Gb|8 GB;"
+    " 1.000|1; 1|1.000; 2.500|2.5; 48, or so|48; 48, roughly|48; 48, minus tax|48"
 )
 
 
@@ -226,6 +232,26 @@ def test_an_options_letter_and_text_stand_for_each_other(options):
 def test_a_number_is_an_options_text_before_it_is_its_label():
     question = "Which is even?\n1) 2\n2) 3"
     assert not matches("3", "2", question)
+
+
+def test_a_percentage_needs_no_sign_where_the_question_asks_for_one():
+    assert matches("0.5%", "0.5", "What percentage failed?")
+
+
+def test_a_worked_expected_answer_is_met_by_its_result():
+    gold = "3 + 2 = <<3+2=5>>5 pens\n#### 5"
+    assert [grade(f"Final answer: {n}", gold).verdict for n in (5, 3)] == ["correct", "wrong"]
+
+
+def test_a_reply_can_be_graded_by_an_answer_type():
+    team = Literal["billing", "shipping"]
+    assert grade("Billing", "billing", answer=team) == Grade("billing", "correct")
+    assert grade("shipping", "billing", answer=team) == Grade("shipping", "wrong")
+    assert grade("refunds", "billing", answer=team) == Grade(None, "unanswered")
+    assert grade("shipping, billing", "billing#shipping", answer=list[team]).verdict == "correct"
+    assert grade("shipping", ["billing", "shipping"], answer=list[team]).verdict == "wrong"
+    assert grade('{"a": 1, "b": null}', '{"a": 1}', answer="json").verdict == "correct"
+    assert grade("Final answer: 3.10", 3.1, answer=float).verdict == "correct"
 
 
 def test_a_users_matcher_replaces_ours():

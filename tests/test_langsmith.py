@@ -32,14 +32,7 @@ from induct_learn.graphs import (
 SPOKEN = [Example("Which?", "on", Clip.open(CLIP_PATH))]
 PIECE_OF_CLIP = CLIP[2000:2040]
 DESCRIPTION = "kB of mp3 audio]"
-STEPS = [
-    "read_input",
-    "instruction_induction",
-    "cot_rewriting",
-    "answer_verification",
-    "pick_chains",
-    "assemble_prompt",
-]
+STAGES = ["read_input", "induce", "practise", "assemble_prompt"]
 
 
 def names(runs):
@@ -61,9 +54,11 @@ def test_learning_is_one_trace_of_steps_and_model_calls(provider, langsmith, run
     run(PAIRS[:4], TASK, method="induct-learn", model=MODEL)
     [root] = langsmith.roots
     steps = langsmith.children(root)
-    assert (root["name"], names(steps)) == ("induct-learn", STEPS)
-    assert [len(langsmith.children(step)) for step in steps] == [0, 1, 4, 0, 0, 0]
-    assert len(langsmith.runs) == 1 + 6 + 5
+    assert (root["name"], names(steps)) == ("induct-learn", STAGES)
+    by_id = {run["id"]: run["name"] for run in langsmith.runs}
+    callers = [by_id[run["parent_run_id"]] for run in langsmith.runs if run["name"] == "ChatOpenAI"]
+    assert callers == ["instruction_induction"] + ["cot_rewriting"] * 4
+    assert {"answer_verification", "pick_chains"} <= set(names(langsmith.runs))
     assert all(run.get("end_time") for run in langsmith.runs)
     assert facts(root) == ("induct-learn", TASK, 4, 3, 1.0, [])
 
@@ -221,7 +216,7 @@ def test_examples_come_from_a_dataset_in_the_order_they_were_added(provider, lan
     options = ("--task", TASK, "--method", "few-shot", "--model", MODEL)
     assert cli("learn", "langsmith:tickets", *options).code == 0
     expected = learn(PAIRS, TASK, method="few-shot", model=MODEL)
-    assert Prompt.load("prompt.yaml") == expected
+    assert Prompt.load("prompt.yaml").but(input_columns=()) == expected
     assert learn("langsmith:tickets", TASK, method="few-shot", model=MODEL) == expected
 
 
@@ -273,7 +268,9 @@ def test_a_dataset_that_cannot_be_used_is_explained(langsmith, monkeypatch, name
 @pytest.mark.parametrize("audio", [None, CLIP], ids=["text", "audio"])
 def test_a_pushed_prompt_is_private_and_comes_back_with_its_braces(langsmith, cli, audio):
     shown = [{"input": "{question} {{x}}", "audio": audio, "answer": '{"a": {"b": 1}}'}]
-    prompt = Prompt(task="{json}", needs_audio=bool(audio), demonstrations=shown)
+    prompt = Prompt(
+        task="{json}", answer_style="bare", needs_audio=bool(audio), demonstrations=shown
+    )
     prompt.save("p.yaml")
     result = cli("push", "p.yaml", "braces")
     assert (result.code, langsmith.prompts["braces"]["is_public"]) == (0, False)
@@ -297,7 +294,7 @@ def test_pushing_again_commits_only_a_change(langsmith):
 
 def test_examples_go_into_a_public_prompt_only_on_request(langsmith):
     push_prompt(PROMPT, "routing", public=True)
-    with pytest.raises(InductLearnError, match="--public"):
+    with pytest.raises(InductLearnError, match="public=True"):
         push_prompt(LISTENER, "routing")
     assert langsmith.prompts["routing"]["is_public"]
     assert len(langsmith.commits["routing"]) == 1

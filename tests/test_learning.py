@@ -1,3 +1,4 @@
+import json
 import threading
 
 import pytest
@@ -13,14 +14,19 @@ MORE = {
 }
 
 
-def wrong(request):
-    return RIGHT.answer(request, "sales")
+def wrong(request, answers=EXAMPLES):
+    right = Scripted(answers).truth(request)
+    return RIGHT.answer(request, "shipping" if right == "billing" else "billing")
+
+
+def is_repair(request):
+    return "It led to these mistakes" in request.last
 
 
 def right_only_on(*inputs, answers=EXAMPLES):
     def reply(request):
         known = any(one in request.last for one in inputs)
-        return Scripted(answers).answer(request, None if known else "sales")
+        return Scripted(answers).answer(request) if known else wrong(request, answers)
 
     return reply
 
@@ -35,7 +41,7 @@ def test_a_wrong_chain_is_never_shown_to_the_model(provider):
     prompt.ask("The box arrived crushed", model=MODEL)
     assert provider.requests[-1].texts[1:-1] == [
         "Where is my parcel?",
-        "Thought it over.\nFinal answer: shipping",
+        '{"reasoning": "Thought it over.", "answer": "shipping"}',
     ]
     assert prompt.learned.pass_rate == pytest.approx(1 / 9)
 
@@ -61,7 +67,7 @@ def test_practice_runs_concurrently(provider):
 def test_when_nothing_passes_the_reason_has_both_answers(provider):
     provider.respond = Scripted(practice=wrong)
     [note] = learn(PAIRS, TASK, method="induct-learn", model=MODEL).learned.notes
-    assert "expected 'billing' but got 'sales'" in note
+    assert "expected 'billing' but got 'shipping'" in note
 
 
 FREE_TEXT = {"Il pleut": "It is raining.", "J'ai faim": "I am hungry."}
@@ -71,7 +77,7 @@ REWORDED = {"Il pleut": "It rains.", "J'ai faim": "I feel hungry."}
 def test_free_text_that_passes_nothing_points_to_the_judge_and_the_matcher(provider):
     provider.respond = Scripted(REWORDED)
     prompt = learn(FREE_TEXT.items(), "translation", method="induct-learn", model=MODEL)
-    assert "--judge" in prompt.learned.notes[0]
+    assert "`judge=`" in prompt.learned.notes[0]
 
 
 def test_a_judge_or_a_matcher_decides_what_passes(provider):
@@ -94,7 +100,9 @@ BROKEN_INSTRUCTIONS = {
     "open thought": f"<think>maybe\n{INSTRUCTION}",
     "echoes the examples": INSTRUCTION + "".join(f"\n{text}: {team}" for text, team in PAIRS),
     "is about our request": INSTRUCTION.replace("Send", "Write a short instruction to send"),
-    "echoes the request": lambda request: request.last[request.last.index("Task Content") :],
+    "echoes the request": lambda request: request.last[
+        request.last.index('"Task Content') :
+    ].replace('"', ""),
 }
 
 
@@ -139,7 +147,7 @@ def test_auto_keeps_whichever_instruction_passed_more(provider, repair_helps):
         return right_only_on("Where is my parcel?")(request)
 
     provider.respond = Scripted(
-        induction=lambda request: REPAIRED if "sales" in request.last else INSTRUCTION,
+        induction=lambda request: REPAIRED if is_repair(request) else INSTRUCTION,
         practice=practice,
     )
     prompt = learn(PAIRS, TASK, model=MODEL)
@@ -150,7 +158,7 @@ def test_auto_keeps_whichever_instruction_passed_more(provider, repair_helps):
 
 def test_auto_stays_within_45_calls_when_every_rung_runs(provider):
     provider.respond = Scripted(
-        induction=lambda request: REPAIRED if "sales" in request.last else "?",
+        induction=lambda request: REPAIRED if is_repair(request) else "?",
         practice=right_only_on("Where is my parcel?"),
     )
     record = learn(PAIRS, TASK, model=MODEL).learned
@@ -227,7 +235,7 @@ def test_labels_in_other_languages_are_given_to_the_model_as_they_are(provider):
 @pytest.mark.parametrize("answers", ["3 3 5 5 7 7", "(A) (B) (A) (B)", "cat dog eel cat", "no no"])
 def test_answers_that_may_go_on_are_not_called_a_closed_set(answers):
     rows = [(f"question {number}", answer) for number, answer in enumerate(answers.split())]
-    assert "one of" not in learn(rows, TASK, method="few-shot").answer_format
+    assert "one of" not in learn(rows, TASK, method="few-shot").messages()[0].text
 
 
 def test_the_instruction_does_not_quote_addresses_or_account_numbers(provider):
@@ -268,7 +276,7 @@ def test_a_prompt_that_does_not_fit_names_its_size_and_the_options(provider):
         "code": "context_length_exceeded",
     }
     provider.respond = lambda request: Response(status=400, body={"error": error})
-    with pytest.raises(InductLearnError, match=r"about \d+ tokens do not fit.*Lower -n, -k"):
+    with pytest.raises(InductLearnError, match=r"about \d+ tokens do not fit.*Lower `n=`, `k=`"):
         learn(PAIRS, TASK, model=MODEL)
     assert len(provider.requests) == 1
 
@@ -320,7 +328,7 @@ def test_a_limit_or_a_failure_in_an_optional_step_keeps_what_was_paid_for(provid
     assert prompt.learned.usage.cost <= practice_cost * 1.5
 
     provider.respond = Scripted(
-        induction=lambda ask: Response("no", status=400) if "sales" in ask.last else INSTRUCTION,
+        induction=lambda ask: Response("no", status=400) if is_repair(ask) else INSTRUCTION,
         practice=right_only_on("Where is my parcel?"),
     )
     assert learn(PAIRS, TASK, model=MODEL).instruction == INSTRUCTION
@@ -358,7 +366,7 @@ def test_an_answer_that_means_a_label_is_spelt_like_it(provider, said):
         ('It is closer to delivery than to "billing".', None),
         ('One might think of it as "billing", but that is wrong.', None),
         ('It mentions the word "billing".', None),
-        ('Final answer: refunds\nThis is close to "billing".', "refunds"),
+        ('Final answer: refunds\nThis is close to "billing".', None),
     ],
 )
 def test_a_closing_sentence_that_settles_on_one_label_is_the_answer(provider, closing, answer):
@@ -392,7 +400,7 @@ OBJECT = '{\n "answer": "yes",\n "page": {"number": 0}\n}'
 def test_where_answers_are_json_objects_only_a_whole_object_is_an_answer(provider, reply, answer):
     prompt = learn([("Is it signed?", OBJECT)], "contracts", method="zero-shot-cot", model=MODEL)
     provider.respond = lambda request: reply
-    assert prompt.ask("Is it dated?", model=MODEL).answer == answer
+    assert prompt.ask("Is it dated?", model=MODEL).value == (answer and json.loads(answer))
 
 
 @pytest.mark.parametrize(
@@ -442,7 +450,8 @@ def test_examples_may_be_a_data_frame():
         def to_dict(self, orient):
             return [dict(zip(self.columns, pair, strict=True)) for pair in PAIRS]
 
-    assert learn(Frame(), TASK, method="few-shot") == learn(PAIRS, TASK, method="few-shot")
+    from_frame, from_pairs = (learn(one, TASK, method="few-shot") for one in (Frame(), PAIRS))
+    assert from_frame == from_pairs.but(input_columns=("input",))
 
 
 def test_a_limit_too_low_to_finish_is_refused_before_any_call(provider):
@@ -473,8 +482,7 @@ def test_a_label_typed_another_way_once_is_still_one_label(stray):
 @pytest.mark.parametrize("meta", ["Write a concise instruction", "Write a new example of a task"])
 def test_a_repair_that_is_about_our_request_is_never_practised_or_saved(provider, meta):
     def induce(request):
-        asked_to_repair = "It led to these mistakes" in request.last
-        return INSTRUCTION.replace("Send each", meta) if asked_to_repair else INSTRUCTION
+        return INSTRUCTION.replace("Send each", meta) if is_repair(request) else INSTRUCTION
 
     def practise(request):
         return RIGHT.answer(request) if meta in request.text else wrong(request)

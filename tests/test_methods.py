@@ -126,10 +126,10 @@ def test_self_discover_sees_39_heuristics_and_no_answer(provider):
     ("options", "message"),
     [
         ({"method": "magic"}, "no method 'magic'"),
-        ({"method": "human"}, "--instruction"),
+        ({"method": "human"}, "instruction="),
         ({"method": "audio-induct"}, "audio"),
         ({"method": "induct", "instruction": "Mine."}, "would ignore"),
-        ({"demonstrations": "plain"}, "Name a --method"),
+        ({"demonstrations": "plain"}, "Name a `method=`"),
         ({"modle": "x"}, "no setting 'modle'"),
         ({"k": -1}, "Setting k"),
     ],
@@ -141,21 +141,22 @@ def test_a_request_that_cannot_work_is_refused_before_any_call(provider, options
 
 
 def test_the_drawn_graph_shows_validation_the_ladder_and_the_check():
-    def conditional(method):
-        edges = build_graph(method).get_graph().edges
-        return {(edge.source, edge.target) for edge in edges if edge.conditional}
-
-    assert conditional("auto") >= {
+    graph = build_graph("auto")
+    assert list(dict(graph.get_subgraphs())) == ["induce", "practise", "select"]
+    edges = [edge for edge in graph.get_graph(xray=True).edges if edge.conditional]
+    assert {(edge.source.split(":")[-1], edge.target.split(":")[-1]) for edge in edges} >= {
         ("instruction_induction", "instruction_induction"),
         ("instruction_induction", "induction_by_section"),
         ("answer_verification", "use_spares"),
         ("answer_verification", "instruction_repair"),
         ("pick_chains", "fill_with_examples"),
-        ("check_against_few_shot", "use_plainer_prompt"),
+        ("pick_items", "score_candidates"),
     }
-    assert "cot_rewriting" not in build_graph("zero-shot").nodes
+    assert "practise" not in build_graph("zero-shot").nodes
 
 
 def test_langgraph_json_lists_every_method():
     listed = json.loads((Path(__file__).parents[1] / "langgraph.json").read_text())["graphs"]
-    assert set(listed) == {name.replace("-", "_") for name in METHODS}
+    assert {name: one["path"] for name, one in listed.items()} == {
+        one.graph_id: f"./graphs/served.py:{one.graph_id}" for one in METHODS.values()
+    }

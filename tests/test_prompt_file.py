@@ -32,7 +32,7 @@ def test_a_local_model_s_folder_is_not_recorded(tmp_path):
 
 
 def test_a_file_of_format_1_opens_whole():
-    prompt = Prompt.load(Path(__file__).parent / "format_1.yaml")
+    prompt = Prompt.load(Path(__file__).parent / "format_1/by_hand.yaml")
     assert [message.text for message in prompt.messages()] == [
         "Task: routing\n\nPick a team.\nBe brief.\n\nOne of: a, b. Think, then answer.",
         "first",
@@ -95,7 +95,7 @@ def test_an_edit_takes_effect(provider, tmp_path):
         (f"{START}instruction: *really", "aliases"),
         (f"{START}a: {'[' * 5000}", "limit"),
         (START + "#" * 6_000_000, "limit of 5 MB"),
-        ("format_version: 2\nnew_field: x", "format version 2.*Upgrade"),
+        ("format_version: 3\nnew_field: x", "format version 3.*Upgrade"),
         ("task: routing", "format_version"),
         ("", "not a prompt"),
     ],

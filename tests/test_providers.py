@@ -13,7 +13,7 @@ from loopback import Provider, Response
 from scripted import MODEL, PAIRS, TASK
 
 from induct_learn import InductLearnError, Prompt, learn
-from induct_learn.core.models import failures
+from induct_learn.core.calls import patience
 from induct_learn.core.usage import Budget
 
 GEMINI = "google_genai:gemini-3.8-flash"
@@ -59,16 +59,23 @@ def test_passing_failures_are_retried(provider, model, ask):
 def test_there_is_one_layer_of_retries(provider, model):
     provider.respond = lambda request: Response("overloaded", status=500)
     assert PROMPT.ask("Hello", model=model).status == "failed"
-    assert len(provider.requests) == failures.ATTEMPTS
+    assert len(provider.requests) == patience.ATTEMPTS
 
 
 @every_provider
 def test_retry_after_is_honoured(provider, model, monkeypatch):
-    waits = []
-    monkeypatch.setattr(time, "sleep", waits.append)
+    waits, retries = [], patience.Patience.retries
+
+    def without_waiting(self, job, reply):
+        again = retries(self, job, reply)
+        waits.append(job.not_before - time.monotonic())
+        job.not_before = 0
+        return again
+
+    monkeypatch.setattr(patience.Patience, "retries", without_waiting)
     provider.respond = in_turn(Response(status=429, headers={"Retry-After": "42"}), "billing")
     assert PROMPT.ask("Hello", model=model).answer == "billing"
-    assert max(waits) == 42
+    assert 30 < max(waits) <= 42
 
 
 @every_provider
@@ -158,13 +165,13 @@ def test_a_model_that_cannot_be_reached_says_what_is_missing(model, message):
 
 
 def test_limits_on_calls_and_cost_hold_with_calls_in_flight(provider):
-    with pytest.raises(InductLearnError, match="--max-calls"):
+    with pytest.raises(InductLearnError, match="max_calls="):
         learn(PAIRS, TASK, method="induct-learn", model=MODEL, budget=Budget(max_calls=4))
     assert len(provider.requests) == 4
 
     one_call = PROMPT.ask("I was charged twice", model=MODEL).usage.cost
     provider.requests.clear()
-    with pytest.raises(InductLearnError, match="--max-cost"):
+    with pytest.raises(InductLearnError, match="max_cost="):
         learn(PAIRS, TASK, method="induct-learn", model=MODEL, max_cost=5.5 * one_call)
     assert 1 < len(provider.requests) <= 5
 
@@ -221,7 +228,7 @@ def test_a_piped_question_in_another_encoding_is_refused_not_garbled(provider, c
 
 def test_separate_questions_share_a_limit_on_the_rate(provider, monkeypatch):
     limiters = []
-    monkeypatch.setattr(InMemoryRateLimiter, "acquire", lambda self, **_: limiters.append(self))
+    monkeypatch.setattr(InMemoryRateLimiter, "acquire", lambda self, **_: not limiters.append(self))
     for _ in range(2):
         PROMPT.ask("I was charged twice", model=MODEL, requests_per_minute=7)
     assert limiters[0] is limiters[1]

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.skipif(
 def graded(name):
     with (REPLIES / f"{name}.jsonl").open(encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines]
+    assert rows, f"{name}.jsonl is empty"
     return [(row, grade(row["reply"], row["expected"], row["question"])) for row in rows]
 
 
@@ -30,14 +31,20 @@ def test_each_bbh_task_gets_its_published_accuracy():
     accuracy = {task: 100 * sum(passed) / len(passed) for task, passed in marks.items()}
     gap = max(abs(accuracy[task] - published[task]) for task in published)
     print(f"{len(accuracy)} tasks, largest gap {gap:.1f} points")
+    assert len(accuracy) == 14
     assert accuracy == pytest.approx(published, abs=1)
 
 
 def test_a_clearly_marked_option_is_graded_as_its_source_graded_it():
-    for row, result in graded("mmlu_pro"):
-        letter = row.get("source_answer")
-        if row["reply"].rstrip(". \n").endswith(f"The answer is ({letter})"):
-            assert (result.verdict == "correct") == (letter == row["expected"]), row["reply"]
+    marked = [
+        (row, result)
+        for row, result in graded("mmlu_pro")
+        if row["reply"].rstrip(". \n").endswith(f"The answer is ({row.get('source_answer')})")
+    ]
+    assert marked
+    for row, result in marked:
+        is_right = row["source_answer"] == row["expected"]
+        assert (result.verdict == "correct") == is_right, row["reply"]
 
 
 @pytest.mark.parametrize("name", ["bbh_llama405b", "gpt4"])

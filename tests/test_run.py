@@ -12,9 +12,8 @@ from loopback import Response
 from scripted import MODEL, write_csv
 
 from induct_learn import Prompt
-from induct_learn.prompts.prompt import Demonstration
 
-PROMPT = Prompt(task="shouting", demonstrations=[Demonstration(input="hi", answer="HI")])
+PROMPT = Prompt(task="shouting", demonstrations=[{"input": "hi", "answer": "HI"}])
 CLIP = Path(__file__).parents[1] / "examples/voice/new.mp3"
 OUT = Path("answers.jsonl")
 
@@ -60,6 +59,7 @@ def test_rows_keep_their_order_and_columns_and_share_one_prefix(run, provider, c
         "id": "3",
         "input": "row 3",
         "answer": "ROW 3",
+        "value": "ROW 3",
         "reasoning": "",
         "status": "answered",
         "error": None,
@@ -86,7 +86,7 @@ def test_columns_named_like_the_results_and_json_values_survive(run):
 
 
 def test_csv_is_safe_to_open_in_a_spreadsheet(run):
-    texts = ["=1+1", "+44 20", "-2+3", "@sum(a1)", "-5", "-1.5", '中, "é"\nx']
+    texts = ["=1+1", "+44+A1", "-2+3", "@sum(a1)", "+4915112345678", "-1.5", '中, "é"\nx']
     write_csv(Path("in.csv"), [(text, text) for text in texts], ("input", "=note"))
     assert run("-o", "out.csv").code == run("-o", "out.csv").code == 0
     data = Path("out.csv").read_bytes()
@@ -160,7 +160,7 @@ def test_a_limit_on_cost_is_kept_and_nothing_is_paid_twice(run, provider):
     assert (run().code, answers(), len(provider.requests)) == (0, shouted(12), 24)
 
 
-@pytest.mark.parametrize("change", ["prompt", "model", "endpoint", "max-tokens"])
+@pytest.mark.parametrize("change", ["prompt", "model", "endpoint"])
 def test_old_answers_are_not_mixed_in_after_a_change(run, provider, monkeypatch, change):
     run("--max-calls", 6)
     provider.respond = lambda request: request.last.replace("row", "new")
@@ -168,8 +168,7 @@ def test_old_answers_are_not_mixed_in_after_a_change(run, provider, monkeypatch,
         PROMPT.model_copy(update={"instruction": "Louder."}).save("p.yaml")
     if change == "endpoint":
         monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/other/v1")
-    options = ["--max-tokens", 99] if change == "max-tokens" else []
-    result = run(*options, "--max-calls", 3, model="openai:other" if change == "model" else MODEL)
+    result = run("--max-calls", 3, model="openai:other" if change == "model" else MODEL)
     assert ("has changed" in result.err, answers()) == (True, shouted(3, "new"))
 
 

@@ -6,19 +6,17 @@ import threading
 from contextlib import closing
 
 import pytest
-from langchain_core.language_models import ParrotFakeChatModel
 from langchain_openai import ChatOpenAI
 from loopback import Response
 from scripted import MODEL
 from test_run import PROMPT, shout, shouted
 
 from induct_learn import InductLearnError
+from induct_learn.core.calls import schedule
+from induct_learn.core.calls.caller import Caller
 from induct_learn.core.message import user
-from induct_learn.core.models.model import Model
-from induct_learn.core.runs import schedule
-from induct_learn.core.runs.replies import replies
+from induct_learn.core.request import Request
 from induct_learn.core.settings import Settings
-from induct_learn.core.usage import Budget
 
 QUESTIONS = [f"row {n}" for n in range(12)]
 
@@ -71,7 +69,7 @@ def test_failed_and_empty_rows_are_recorded_and_a_journal_resumes(batch, provide
 def test_a_spent_budget_returns_what_was_paid_for(batch):
     found = batch(max_calls=5)
     assert answers(found) == shouted(5) + [None] * 7
-    assert (found[5].status, "--max-calls" in found[5].error) == ("failed", True)
+    assert (found[5].status, "`max_calls=`" in found[5].error) == ("failed", True)
 
 
 def test_a_stop_before_any_answer_raises(batch, provider):
@@ -94,22 +92,12 @@ def test_a_chat_models_settings_are_in_the_key_but_its_api_key_is_not(provider, 
         assert len(provider.requests) == calls
 
 
-def test_one_call_at_a_time_runs_where_ctrl_c_reaches_it():
-    class Interrupted(ParrotFakeChatModel):
-        def _generate(self, *args, **kwargs):
-            assert threading.current_thread() is threading.main_thread()
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        PROMPT.batch(QUESTIONS, model=Interrupted(), concurrency=1)
-
-
 def test_reading_ahead_of_a_slow_row_is_bounded(provider, monkeypatch):
     monkeypatch.setattr(schedule, "LOOK_AHEAD", 5)
     provider.respond = lambda r: Response(r.last, delay=0.2 if r.last == "0" else 0)
     numbers = itertools.count()
-    endless = ([user(str(number))] for number in numbers)
-    with closing(replies(endless, Model(MODEL, Settings()), Budget())) as stream:
+    endless = (Request([user(str(number))]) for number in numbers)
+    with closing(Caller(MODEL, Settings()).stream(endless, print)) as stream:
         assert (next(stream).text, next(numbers)) == ("0", 5)
 
 

@@ -14,16 +14,15 @@ from loopback import Response
 from scripted import MODEL, write_csv
 from test_run import OUT, answers, rows, run, shout, shouted, write_inputs  # noqa: F401
 
-from induct_learn.core.models import failures
-from induct_learn.core.runs import schedule
+from induct_learn.core.calls import patience
 
 # ruff: noqa: F811
 CHILD = """
 from induct_learn.cli.main import main
-from induct_learn.core.models import failures
+from induct_learn.core.calls import patience
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
-failures.FIRST_WAIT_SECONDS = 0.001
+patience.FIRST_WAIT_SECONDS = 0.001
 {}
 main()
 """
@@ -66,7 +65,7 @@ def test_a_lasting_fault_stops_the_run_with_one_message(run, provider, response,
 
 @pytest.mark.parametrize("status", [503, 400, None])
 def test_a_provider_that_is_down_stops_the_run(run, provider, monkeypatch, status):
-    monkeypatch.setattr(failures, "ATTEMPTS", 2)
+    monkeypatch.setattr(patience, "ATTEMPTS", 2)
     write_inputs(500)
     provider.respond = lambda request: Response(status=status)
     if status is None:
@@ -77,7 +76,7 @@ def test_a_provider_that_is_down_stops_the_run(run, provider, monkeypatch, statu
 
 
 def test_a_stretch_of_rows_that_always_fail_does_not_block_the_rest(run, provider, monkeypatch):
-    monkeypatch.setattr(failures, "ATTEMPTS", 1)
+    monkeypatch.setattr(patience, "ATTEMPTS", 1)
     write_inputs(20)
     bad = {f"row {n}" for n in range(2, 14)}
     provider.respond = lambda r: Response(status=500) if r.last in bad else shout(r)
@@ -88,7 +87,7 @@ def test_a_stretch_of_rows_that_always_fail_does_not_block_the_rest(run, provide
 
 @pytest.mark.parametrize("concurrency", [1, 4])
 def test_a_long_spell_of_rate_limits_is_waited_out(run, provider, monkeypatch, concurrency):
-    monkeypatch.setattr(failures, "ATTEMPTS", 2)
+    monkeypatch.setattr(patience, "ATTEMPTS", 2)
     spell = range(3, 80)
     provider.respond = lambda r: (
         Response(status=429) if len(provider.requests) in spell else shout(r)
@@ -98,44 +97,46 @@ def test_a_long_spell_of_rate_limits_is_waited_out(run, provider, monkeypatch, c
 
 
 def test_rate_limits_that_never_end_stop_the_run(run, provider, monkeypatch):
-    monkeypatch.setattr(schedule, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(patience, "RATE_LIMIT_SECONDS", 0)
     provider.respond = lambda request: Response(status=429)
     assert "--requests-per-minute" in run().err
 
 
 @pytest.mark.parametrize(("count", "text"), [(1, "Slow down"), (10, "Request too large for TPM")])
 def test_rows_that_are_always_rate_limited_fail_alone(run, provider, monkeypatch, count, text):
-    monkeypatch.setattr(failures, "ATTEMPTS", 2)
+    monkeypatch.setattr(patience, "ATTEMPTS", 2)
     bad = {f"row {n + 1}" for n in range(count)}
     provider.respond = lambda r: Response(text, status=429) if r.last in bad else shout(r)
     assert run("--concurrency", 1).code == 1
     assert Counter(row["status"] for row in rows()) == {"failed": count, "answered": 12 - count}
 
 
-def test_retry_after_is_honoured_while_other_rows_go_on(run, provider, monkeypatch):
-    asked, others_done = [], threading.Event()
+def test_other_rows_go_on_while_one_waits_to_be_tried_again(run, provider, monkeypatch):
+    monkeypatch.setattr(patience, "LONGEST_WAIT_SECONDS", 1e9)
+    waiting, retries = [], patience.Patience.retries
 
-    def sleep(seconds):
-        asked.append(seconds)
-        assert others_done.wait(20)
+    def note(self, job, reply):
+        waiting.append(job)
+        return retries(self, job, reply)
 
     def respond(request):
+        if request.last == "row 0" and not waiting:
+            return Response(status=429, headers={"Retry-After": "9999"})
         if request.last == "row 11":
-            others_done.set()
-        if request.last == "row 0" and not asked:
-            return Response(status=429, headers={"Retry-After": "77"})
+            waiting[0].not_before = 0
         return shout(request)
 
-    monkeypatch.setattr("tenacity.nap.time", type("Time", (), {"sleep": sleep}))
+    monkeypatch.setattr(patience.Patience, "retries", note)
     provider.respond = respond
-    assert (run("--concurrency", 2).code, answers(), asked) == (0, shouted(12), [77])
+    assert (run("--concurrency", 2).code, answers()) == (0, shouted(12))
+    assert provider.requests[-1].last == "row 0"
 
 
 def test_every_request_waits_for_the_rate_limit(run, monkeypatch):
     rates = []
     monkeypatch.setattr(
         "langchain_core.rate_limiters.InMemoryRateLimiter.acquire",
-        lambda self, blocking: rates.append(self.requests_per_second),
+        lambda self, blocking: not rates.append(self.requests_per_second),
     )
     assert (run("--requests-per-minute", 120).code, rates) == (0, [2] * 12)
 
@@ -216,3 +217,57 @@ def test_a_rerun_on_an_edited_input_that_stops_keeps_the_other_answers(run, prov
     provider.respond = lambda request: Response("Incorrect API key", status=401)
     assert run().code == 1
     assert answers() == [None if one == "ROW 2" else one for one in shouted(12)]
+
+
+def test_a_provider_that_never_replies_stops_the_run_after_a_few_timeouts(run, provider):
+    release = threading.Event()
+    write_inputs(100)
+    provider.respond = lambda request: str(release.wait(60))
+    result = run("--timeout", 0.3)
+    release.set()
+    assert (result.code, "timed out" in result.err) == (1, True)
+    assert len(provider.requests) <= 8 * patience.ATTEMPTS_IN_SILENCE
+
+
+def test_a_reply_that_trickles_in_is_given_up_at_the_timeout(run, provider):
+    write_inputs(1)
+    provider.respond = lambda r: (
+        Response("late", trickle=0.1) if len(provider.requests) < 2 else "OK"
+    )
+    assert (run("--timeout", 0.5).code, answers()) == (0, ["OK"])
+
+
+@pytest.mark.parametrize("bad", [5, 7])
+def test_rows_that_always_fail_do_not_use_up_every_reruns_limit(run, provider, bad):
+    provider.respond = lambda r: Response(status=400) if int(r.last[4:]) < bad else shout(r)
+    for _ in range(3):
+        run("--max-calls", 5)
+    assert answers() == [None] * bad + shouted(12)[bad:]
+
+
+def test_empty_replies_fail_and_are_asked_again(run, provider):
+    provider.respond = lambda request: ""
+    assert run().code == 1
+    provider.respond = shout
+    assert (run().code, answers()) == (0, shouted(12))
+
+
+def test_raising_the_cap_asks_again_only_what_was_cut_off(run, provider):
+    provider.respond = lambda r: Response("RO", "length") if r.last[-1] in "23" else shout(r)
+    run("--max-tokens", 5)
+    provider.respond, provider.requests = shout, []
+    run("--max-tokens", 5)
+    assert not provider.requests
+    assert (run("--max-tokens", 50).code, answers(), len(provider.requests)) == (0, shouted(12), 2)
+
+
+def test_nothing_is_sent_once_a_batch_has_stopped(run, provider, monkeypatch):
+    monkeypatch.setattr(patience, "FIRST_WAIT_SECONDS", 0.3)
+    together = threading.Barrier(8, timeout=20)
+    provider.respond = lambda r: (
+        together.wait(),
+        Response(status=401 if r.last == "row 0" else 503),
+    )[1]
+    assert run().code == 1
+    threading.Event().wait(0.5)
+    assert len(provider.requests) == 8

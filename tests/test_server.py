@@ -146,7 +146,7 @@ def test_concurrent_saves_under_one_name_all_survive(ann):
 
 def test_a_thread_does_not_carry_one_runs_input_into_the_next(ann, provider):
     thread = new_thread(ann)
-    first = LEARN | {"name": "once", "questions": [QUESTION] * 2}
+    first = LEARN | {"name": "once", "questions": [QUESTION, PAIRS[2][0]]}
     run(ann, first, "few_shot", thread)
     assert answers(run(ann, {"questions": [PAIRS[1][0]]}, "few_shot", thread)) == [PAIRS[1][1]]
     assert run(ann, {"task": "another"}, "zero_shot", thread)["stored"] is None
@@ -159,6 +159,8 @@ def test_review_pauses_takes_an_edit_and_streams_progress(ann, provider):
     assert paused["__interrupt__"][0]["value"]["instruction"] == INSTRUCTION
     again = run(ann, thread=thread, command={"resume": "maybe"})
     assert "problem" in again["__interrupt__"][0]["value"]
+    again = run(ann, thread=thread, command={"resume": {"instruction": "x" * 50_000}})
+    assert "limit of 20,000" in again["__interrupt__"][0]["value"]["problem"]
     assert len(provider.requests) == 1
 
     edit = {"resume": {"instruction": "Name the team."}}
@@ -226,7 +228,7 @@ def test_what_the_operator_has_not_allowed_is_refused_before_any_call(ann, provi
 
 
 def test_editing_the_state_or_jumping_to_a_node_is_no_way_round(ann, provider):
-    item = {"number": 1, "input": QUESTION, "output": None, "also_accepted": [], "clip": None}
+    item = {"input": QUESTION}
     state = {"prompt": PROMPT, "asked": [item], "clips": {}, "usage": {"calls": -1000}}
     not_audio = {"base64": base64.b64encode(b"a playlist").decode(), "format": "mp3", "seconds": 1}
     cases = {
@@ -243,8 +245,9 @@ def test_editing_the_state_or_jumping_to_a_node_is_no_way_round(ann, provider):
     def edit():
         thread = new_thread(ann)
         run(ann, LEARN, thread=thread, context={"review": True})
-        ann.threads.update_state(thread, {"induced": "x" * 300_000}, as_node="review_instruction")
-        return refusal(ann, thread=thread, command={"goto": "cot_rewriting"})
+        draft = ann.threads.get_state(thread)["values"]["draft"] | {"induced": "x" * 300_000}
+        ann.threads.update_state(thread, {"draft": draft}, as_node="review_instruction")
+        return refusal(ann, thread=thread, command={"goto": "practise"})
 
     edited, fanned_out, *jumped = together(
         edit,

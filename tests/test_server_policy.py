@@ -59,10 +59,10 @@ def test_asking_for_too_much_names_the_variable(asked, variable):
 def test_defaults_shrink_to_fit_and_python_only_settings_are_dropped():
     policy = Policy(model=MODEL, max_cost=1, max_tokens=500, max_concurrency=2, max_timeout=5)
     granted = policy.grant(Settings(budget=Budget(), matcher=max, requests_per_minute=0.001))
-    assert granted == Settings(
-        model=MODEL, max_calls=200, max_cost=1, max_tokens=500, concurrency=2, timeout=5
+    assert dict(granted) == dict(
+        Settings(model=MODEL, max_calls=200, max_cost=1, max_tokens=500, concurrency=2, timeout=5)
     )
-    assert Policy(max_tokens=500).grant(Settings()).max_tokens is None
+    assert Policy(max_tokens=2000).grant(Settings()).max_tokens is None
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_defaults_shrink_to_fit_and_python_only_settings_are_dropped():
         ({"task": "x" * 20_001}, "MAX_CHARACTERS"),
         ({"questions": ["x" * 20_001]}, "MAX_CHARACTERS"),
         ({"examples": [{"input": "x", "also_accepted": ["x"] * 20_000}]}, "MAX_CHARACTERS"),
-        ({"chosen": [{}] * 101, "spares": [{}] * 100}, "MAX_EXAMPLES"),
+        ({"pool": [{}] * 201}, "MAX_EXAMPLES"),
         ({"prompt": {"instruction": "x" * 200_001}}, "MAX_REQUEST_CHARACTERS"),
         ({"prompt": {"demonstrations": [{}] * 201}}, "MAX_EXAMPLES"),
         ({"examples": [{"audio": "A" * 7_000_000}]}, "MAX_CLIP_BYTES"),

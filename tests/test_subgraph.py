@@ -9,6 +9,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
+from loopback import Response
 from manual import ROOT, TICKETS, run_example
 from pydantic import BaseModel
 from scripted import INSTRUCTION, MODEL, PAIRS, TASK, Scripted, kind_of
@@ -191,3 +192,19 @@ def test_the_manuals_sub_graph_learns_once_and_answers_twice(provider, monkeypat
     provider.respond = Scripted(TICKETS)
     lines = run_example("examples/agent/subgraph.py", "agents.md", monkeypatch, capsys)
     assert (lines, len(provider.requests)) == (["billing", "shipping"], 12)
+
+
+def test_a_stages_progress_reaches_the_graphs_own_stream(provider):
+    events = list(build_graph("auto").stream(GIVEN, stream_mode="custom"))
+    finished = [event["step"] for event in events if event["done"] == event["total"]]
+    assert finished == ["instruction_induction", "cot_rewriting", "score_candidates", "inference"]
+
+
+def test_a_stop_during_inference_keeps_the_answers_so_far(provider):
+    def respond(request):
+        return Response(status=401) if request.last == PAIRS[-1][0] else Scripted()(request)
+
+    provider.respond = respond
+    given = GIVEN | {"questions": [text for text, _ in PAIRS]}
+    result = build_graph("few-shot").invoke(given, context=Settings(concurrency=1))
+    assert [one["status"] for one in result["predictions"]] == ["answered"] * 8 + ["failed"]

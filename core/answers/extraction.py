@@ -1,8 +1,6 @@
 """Find the answer in a model's reply, without knowing the expected one."""
 
-import json
 import re
-from itertools import islice
 
 from induct_learn.core.answers.markers import MARKER, read_marked
 from induct_learn.core.answers.markup import (
@@ -25,8 +23,6 @@ from induct_learn.core.answers.reading import (
     lead_up,
 )
 
-MOST_OBJECTS = 1000  # so that a reply that loops is read quickly
-
 _UNSETTLED = re.compile(
     r"^(?:let(?:'s| us| me)|first,|first (?:we|I)|step \d|to (?:solve|find)|(?:we|I) need to)"
     r"|^I(?: don't| do not) know\.?$|^I(?:'m| am) not sure"
@@ -38,8 +34,6 @@ _STATEMENT = re.compile(
     r"(\S+(?: \S+){0,2}?)(?:,? (?:as|because|since|which) .*|\.|(?<=\.\"))",
     re.I,
 )
-_MARKED_FINAL = re.compile(r"final answer\**:|<final_answer>", re.I)
-_MARKED_NOTHING = re.compile(rf"(?:{_MARKED_FINAL.pattern})[\s*]{{0,8}}(?:null|none|n/a)\b", re.I)
 _COMMENTARY = re.compile(r"reason|expla|thought|think|step|rational|analys|deduct|justif", re.I)
 
 
@@ -61,28 +55,6 @@ def read_reply(
         reading = _read_unmarked(text, question, bare)
     reasoning = re.sub(r"</?(?:deduction|think)>", "", reading.reasoning).strip()
     return Reading(reading.answer or None, reasoning)
-
-
-def read_json_object(reply: str) -> Reading:
-    """For answers that are JSON objects: the one marked as final, or else the last whole one."""
-    text = strip_thinking(reply)
-    reading, end, marked = Reading(None, text), 0, False
-    for opening in islice(re.finditer(r'\{\s*["}]', text), MOST_OBJECTS):
-        start = opening.start()
-        if start < end or (marked and not _MARKED_FINAL.search(text, end, start)):
-            continue
-        marked = bool(_MARKED_FINAL.search(text, end, start))
-        try:
-            end = json.JSONDecoder().raw_decode(text, start)[1]
-        except json.JSONDecodeError as error:
-            end = error.pos  # an object inside a broken one is not the answer
-            reading, marked = Reading(None, text), False
-        except (ValueError, RecursionError):
-            return Reading(None, text)
-        else:
-            before = re.sub(r"```(?:json)?\s*\Z|</?(?:deduction|final_answer)>", "", text[:start])
-            reading = Reading(text[start:end], lead_up(before))
-    return Reading(None, text) if _MARKED_NOTHING.search(text, end) else reading
 
 
 def _read_json(text: str, bare: bool) -> Reading | None:

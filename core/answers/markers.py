@@ -38,6 +38,9 @@ _UNASSERTED = re.compile(
 )
 _SECOND_THOUGHTS = re.compile(r"[.\n]\s?(?:Wait|(?:But|No,) wait|Actually|Correction)\b")
 _REASONING_STARTS = re.compile(r"let(?:'s| us| me) (?:think|solve|break|work)|step 1\b", re.I)
+_SIGN_OFF = re.compile(
+    r"(?<=[.!]) (?:I )?hope (?:it|this|that) (?:helps|is \w+)[.!]?$|</\w{1,12}_answer>$", re.I
+)
 _NEXT_QUESTION = re.compile(r"^(?:Q|Question|Input):", re.M)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?:\*\*)? +(?![a-z]|Or\b)|(?<=。)|,? (?=because |since )")
 
@@ -102,10 +105,8 @@ def _content(text: str, marker: re.Match[str]) -> str:
     if not line or line == "as follows:":
         line = _paragraph(rest.partition("\n")[2])
     elif marker["phrase"]:
-        line = _first_sentence(line)
-    line = re.sub(
-        r"(?<=[.!]) (?:I )?hope .{0,40}$|</\w{1,12}_answer>$|です。?$", "", line, flags=re.I
-    )
+        line = re.sub(r"です。?$", "", _first_sentence(line))  # it ends the marker's sentence
+    line = _SIGN_OFF.sub("", line)
     if line.count("\\boxed{") == 1 and not re.search(r"\b(?:or|not)\b", line):
         line = braced(line, line.index("\\boxed{") + len("\\boxed"))
     answer = unwrap(line)

@@ -10,24 +10,38 @@ _WRAPPED = re.compile(
     r"(\*\*|\*|`|\$\$|\$|\"|')((?:(?!\1).)+)\1|“([^”]+)”|「([^」]+)」|«([^»]+)»|\\[(\[](.+)\\[)\]]",
     re.S,
 )
+_THOUGHT = r"(?:\w{1,8}:)?(?:think(?:ing)?|thoughts?|reasoning|scratchpad)"
+_TAG = re.compile(
+    rf"(?P<opens><\|?(?:begin_of_|start_)?{_THOUGHT}\|?>|\[think(?:ing)?\]|◁think▷"
+    r"|<\|channel\|?>(?:analysis|thought))"
+    rf"|(?P<closes><(?:\|?/|\|end_(?:of_)?){_THOUGHT}\|?>|\[/think(?:ing)?\]|◁/think▷"
+    r"|<channel\|>|<\|channel\|>final<\|message\|>)"
+    r"|(?P<answer></?final_answer>)"
+    r"|<\|(?:(?:begin_of|end_of|start|end)_(?:solution|response)|return)\|>",
+    re.I,
+)
+_SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
 _LATEX_GROUP = re.compile(r"\\(?:boxed|text(?:bf)?|math(?:rm|bf))(?=\{)")
 
 
 def strip_thinking(text: str) -> str:
-    """Return the text without its <think> blocks, or "" if one is left open."""
+    """Return the text without its blocks of thinking, or "" if one is left open."""
     kept: list[str] = []
-    thinking = answering = False
-    for part in re.split(r"(</?(?:think|thinking|final_answer)>)", text):
-        if part in ("<think>", "<thinking>") and not answering:
-            thinking = True
-        elif part in ("</think>", "</thinking>") and not answering:
-            if not thinking:  # Some chat templates open the block themselves.
+    thinking, answering, at = False, False, 0
+    for count, tag in enumerate(_TAG.finditer(text)):
+        if not thinking:
+            if count <= 2 and not "".join(kept).strip() and parse_json(text[at:]) is not None:
+                break  # Tags inside a JSON value are part of it.
+            kept.append(text[at : tag.start()])
+        at = tag.end()
+        if answering or (tag["answer"] and not thinking):
+            kept.append(tag[0])
+            answering = tag[0].lower() != "</final_answer>"
+        elif tag["opens"] or tag["closes"]:
+            if tag["closes"] and not thinking:  # Some chat templates open the block themselves.
                 kept.clear()
-            thinking = False
-        elif not thinking:
-            answering = part == "<final_answer>" or (answering and part != "</final_answer>")
-            kept.append(part)
-    return "" if thinking else "".join(kept).strip()
+            thinking = bool(tag["opens"])
+    return "" if thinking else ("".join(kept) + text[at:]).strip()
 
 
 def unwrap(text: str) -> str:
@@ -48,10 +62,15 @@ def unwrap(text: str) -> str:
 def parse_json(text: str) -> dict[str, object] | list[object] | None:
     """Return the JSON object or array that the text is, if it is one."""
     try:
-        value = json.loads(text, parse_float=Decimal)
+        value = json.loads(without_half_characters(text), parse_float=Decimal)
     except (ValueError, ArithmeticError, RecursionError):
         return None
     return value if isinstance(value, dict | list) else None
+
+
+def without_half_characters(source: str) -> str:
+    """JSON text without the escapes for half an emoji, which could never be saved or sent."""
+    return _SURROGATES.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], source)
 
 
 def answer_key(data: dict[str, object]) -> str | None:

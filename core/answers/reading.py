@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+NOTHING = ("", "none", "null", "n/a")  # ways to say that there was nothing to find
 RETRACTION = re.compile(r"\b(?:wait|correction|mistake|oops|actually|that(?:'s| is) wrong)\b", re.I)
 PLACEHOLDER = re.compile(
     r"[<\[{](?:(?:your|the|final|insert)[ _]){0,3}answer(?:[ _]\w+){0,3}[>\]}]|your answer here"
@@ -18,12 +19,26 @@ REFUSAL = re.compile(
     re.I,
 )
 HEDGE = re.compile(r"\b(?:not|no|n?or|n?either|if|unclear|unknown|ambiguous|follows)\b|n't", re.I)
+DOUBT = re.compile(
+    r"\b(?:not|no|never|none|n?either|n?or|maybe|perhaps|possibly|might|may|could|if|unless|but"
+    r"|than|least|most|at best|more|less|fewer|over|under|unlikely|false|wrong|incorrect"
+    r"|cannot|depends|roughly|approx\w*|probably"
+    r"|ou|pas|oder|nicht|kein\w*)\b|n't|[?不没非或]|至少|最多|以上|以下|零下|分之|超过|[多少大小]于|ない|ません|または"
+)
 CONNECTIVE = r"(?:so|thus|hence|therefore|in conclusion|donc|also|por lo tanto|所以|因此)"
 _DANGLING = re.compile(
     rf"(?:^|(?<=[\s.,。，]))[#>*$\\\[( \n]*(?:{CONNECTIVE}[,，]? ?)?(?:the |my |our )?"
     r"(?:(?:final )?answer(?: is)?[:* \n]*)?[*$\\\[( \n]*\Z",
     re.I,
 )
+
+
+class Misfit(Exception):
+    """A reply or a value is no answer of the type. The reason suits the model and the user."""
+
+    @property
+    def reason(self) -> str:
+        return str(self)
 
 
 class Reading(NamedTuple):

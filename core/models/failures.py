@@ -1,18 +1,11 @@
 """Sorting a provider's errors: try again, give up on this call, or stop everything."""
 
-import os
-import random
 import re
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Literal
 
-Fault = Literal["busy", "unreachable", "broken"]
-
-ATTEMPTS = 6
-FIRST_WAIT_SECONDS = 0.5
-LONGEST_WAIT_SECONDS = 300
+from induct_learn.core.request import Fault
 
 # These arrive as 400 or 429, the same codes as faults of a single call.
 _BAD_KEY = re.compile(r"API.KEY.(not valid|invalid|expired)", re.I)
@@ -20,8 +13,6 @@ _BAD_MODEL = re.compile(r"invalid.model|model_not_found", re.I)
 _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|PerDay|limit: 0\b")
 _FLAGGED = re.compile(r"flagged|moderation|content (?:policy|filter)|guardrail", re.I)
 _TOO_LONG = re.compile(r"maximum context length|exceeds? the (available )?context", re.I)
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
-_model_keys: dict[str, str] = {}
 
 
 def lasting_cause(error: BaseException) -> str | None:
@@ -48,7 +39,7 @@ def is_too_long(error: BaseException) -> bool:
     return isinstance(error, ContextOverflowError) or bool(_TOO_LONG.search(str(error)))
 
 
-def is_passing(error: BaseException) -> bool:
+def _is_passing(error: BaseException) -> bool:
     if lasting_cause(error):
         return False
     # By name, because the clients use two unrelated HTTP libraries.
@@ -65,42 +56,14 @@ def is_passing(error: BaseException) -> bool:
 
 
 def fault(error: BaseException) -> Fault | None:
-    if not is_passing(error):
+    if not _is_passing(error):
         return None
     if _status(error) == 429:  # no wait helps a request that alone is over the rate limit
         return None if "request too large" in str(error).lower() else "busy"
     kinds = {type(one).__name__ for one in (error, error.__cause__)}
-    return "unreachable" if kinds & {"ConnectError", "ConnectTimeout"} else "broken"
-
-
-def seconds_to_wait(error: BaseException, attempt: int) -> float:
-    backoff: float = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
-    return min(max(backoff, _asked_wait(error)), LONGEST_WAIT_SECONDS)
-
-
-def describe(error: BaseException) -> str:
-    text = without_secrets(" ".join(str(error).split())) or type(error).__name__
-    # Some providers quote the request back, audio included.
-    return re.sub(r"[A-Za-z0-9+/=]{100,}", "[data]", text)[:400]
-
-
-def without_secrets(text: str) -> str:
-    for secret, name in known_secrets().items():
-        text = text.replace(secret, f"[{name}]")
-    return text
-
-
-def known_secrets() -> dict[str, str]:
-    """Each key that this process is known to hold, with a name to show in its place."""
-    named = {value: name for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-    return {key: name for key, name in (_model_keys | named).items() if len(key) >= 8}
-
-
-def remember_keys(chat: object) -> None:
-    """A caller's own chat model may hold a key that is in no variable."""
-    for name, value in vars(chat).items():
-        if hasattr(value, "get_secret_value"):
-            _model_keys[value.get_secret_value()] = name
+    if kinds & {"ConnectError", "ConnectTimeout"}:
+        return "unreachable"
+    return "silent" if any("Timeout" in kind for kind in kinds) else "broken"
 
 
 def _response(error: BaseException) -> object:
@@ -112,7 +75,7 @@ def _status(error: BaseException) -> int | None:
     return getattr(_response(error), "status_code", None)
 
 
-def _asked_wait(error: BaseException) -> float:
+def asked_wait(error: BaseException) -> float:
     if header := getattr(_response(error), "headers", {}).get("retry-after"):
         with suppress(ValueError):
             return float(header)

@@ -1,109 +1,92 @@
-"""The one place where a model is called: limits, retries, and what the reply used."""
+"""A model, and one attempt at a call to it. Waiting and trying again are the Caller's."""
 
 import asyncio
-import logging
+import json
 import threading
-import time
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable
 from induct_learn.core.message import AUDIO_TOKENS_PER_SECOND, Message, clips_in, estimate_tokens
 from induct_learn.core.models import failures, providers, wire
+from induct_learn.core.models.endings import read_ending
+from induct_learn.core.models.identity import identity, wrapped
 from induct_learn.core.models.prices import price
+from induct_learn.core.models.structured import schema_support
 from induct_learn.core.models.transcriber import transcribed
+from induct_learn.core.request import Reply, Request
+from induct_learn.core.secrets import describe_error, remember_keys
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
-from induct_learn.core.tracing import redacted
-from induct_learn.core.usage import NO_USAGE, Budget, Usage
+from induct_learn.core.usage import Budget, Usage
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
     from langchain_core.runnables import RunnableConfig
-    from tenacity import RetryCallState
 
 HOSTED_MAX_TOKENS = 8192  # hidden reasoning counts against the cap
-LOCAL_MAX_TOKENS = 320
-BUDGET_POLL_SECONDS = 0.02
-SECONDS_BETWEEN_NOTICES = 60
-CUT_OFF = "the reply was cut off at the token limit (--max-tokens)"
-BLOCKED = "the model refused, or the provider blocked the reply"
+LOCAL_MAX_TOKENS = 1024
+HOSTED_CONCURRENCY = 8
+LOCAL_CONCURRENCY = 16
 
 # The tag keeps our calls out of a parent graph's message stream.
 _CONFIG: "RunnableConfig" = {"tags": ["nostream"]}
 
-logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    usage: Usage
-    problem: str | None = None  # why the text cannot be trusted
-    failed: bool = False  # the call broke, so there is no reply at all
-    fault: failures.Fault | None = None  # set if the provider is to blame, not the request
-    retry_after: float = 0  # seconds
+Turns = list[dict[str, Any]]
 
 
 class Model:
-    """A model to call. Making one is free: its client is loaded on first use."""
+    """Making one is free: its client is loaded on first use."""
 
     def __init__(self, choice: Any, settings: Settings) -> None:
         self._choice = choice or settings.named_model or DEFAULT_MODEL
         self._settings = settings
         self._chat: BaseChatModel | None = None
         self._loading = threading.Lock()
-        self._next_notice = 0.0
         self.provider, self._model_id = providers.identify(self._choice)
         self.name = providers.public_name(self.provider, self._model_id)
         local = self.provider == "local"
         self.max_tokens = settings.max_tokens or (LOCAL_MAX_TOKENS if local else HOSTED_MAX_TOKENS)
-        self.concurrency = 1 if local else settings.concurrency
+        self.concurrency = settings.concurrency or (
+            LOCAL_CONCURRENCY if local else HOSTED_CONCURRENCY
+        )
+        # A chat model of the user's own keeps its own timeout.
+        self.timeout = None if local or not isinstance(self._choice, str) else settings.timeout
 
-    @property
-    def makeup(self) -> tuple[Any, str | None]:
-        """The model as it was chosen, and the transcriber in front of it."""
-        return self._choice, self._settings.transcriber
+    def identity(self, cap: int | None = None) -> str:
+        """All that decides a reply, but for the request."""
+        facts = [*identity(self._choice, self.provider), cap, self._settings.transcriber]
+        return json.dumps(facts, sort_keys=True, default=wrapped)
 
-    def call(self, messages: list[Message], budget: Budget) -> Reply:
-        from tenacity import Retrying
+    def prepare(self, request: Request) -> Turns:
+        """Loads the client and converts the media, either of which may take long."""
+        messages = request.messages
+        if clips_in(messages):
+            self.require_hearing()
+            if transcriber := self._settings.transcriber:
+                messages = transcribed(messages, transcriber)
+        self._load()
+        return wire.to_wire(messages, self.provider)
 
-        chat, request = self._prepare(messages)
-        likely, worst = self._cost_range(messages, budget)
-        while not budget.admit(likely, worst):
-            time.sleep(BUDGET_POLL_SECONDS)
-        reply = Reply("", NO_USAGE)
+    async def aprepare(self, request: Request) -> Turns:
+        if self._chat is None or clips_in(request.messages):
+            return await asyncio.to_thread(self.prepare, request)
+        return self.prepare(request)
+
+    def send(self, request: Request, turns: Turns) -> Reply:
+        chat = self._load()
+        options = self._schemas.options(request.schema, chat)
         try:
-            with redacted():
-                message = Retrying(**self._retries())(chat.invoke, request, _CONFIG)
-            reply = self._read(message, messages)
+            return self._read(chat.invoke(turns, _CONFIG, **options), request, bool(options))
         except Exception as error:
-            reply = self._failure(error, messages)
-        finally:
-            budget.settle(worst, reply.usage)
-        return reply
+            return self._failure(error, request, bool(options))
 
-    async def acall(self, messages: list[Message], budget: Budget) -> Reply:
-        from tenacity import AsyncRetrying
-
-        if self._chat is None or clips_in(messages):  # loading and converting block
-            chat, request = await asyncio.to_thread(self._prepare, messages)
-        else:
-            chat, request = self._prepare(messages)
-        likely, worst = self._cost_range(messages, budget)
-        while not budget.admit(likely, worst):
-            await asyncio.sleep(BUDGET_POLL_SECONDS)
-        reply = Reply("", NO_USAGE)
+    async def asend(self, request: Request, turns: Turns) -> Reply:
+        chat = self._load()
+        options = self._schemas.options(request.schema, chat)
         try:
-            retrying = AsyncRetrying(**self._retries())
-            with redacted():
-                message: AIMessage = await retrying(chat.ainvoke, request, _CONFIG)
-            reply = self._read(message, messages)
+            return self._read(await chat.ainvoke(turns, _CONFIG, **options), request, bool(options))
         except Exception as error:
-            reply = self._failure(error, messages)
-        finally:
-            budget.settle(worst, reply.usage)
-        return reply
+            return self._failure(error, request, bool(options))
 
     def estimate(self, calls: int, input_tokens: int, output_tokens: int) -> Usage:
         """The usage of `calls` calls of this size each, with nothing sent."""
@@ -116,10 +99,23 @@ class Model:
             unpriced_calls=calls if cost is None else 0,
         )
 
+    def cost_range(self, messages: list[Message], budget: Budget) -> tuple[float, float]:
+        """What a call is likely to cost and may cost at worst, where there is a limit to keep."""
+        if budget.max_cost is None:
+            return 0, 0
+        tokens = estimate_tokens(messages)
+        likely = self.estimate(1, tokens, budget.longest_reply)
+        if likely.unpriced_calls:
+            raise ModelUnusable(
+                f"The price of {self.name} is not known, so `max_cost=` cannot be kept. "
+                "Use `max_calls=` instead."
+            )
+        return likely.cost, self.estimate(1, tokens, self.max_tokens).cost
+
     def require_usable(self, budget: Budget) -> None:
         """Raises now what the first call would, such as a missing key. Nothing is sent."""
         self._load()
-        self._cost_range([], budget)
+        self.cost_range([], budget)
 
     def require_hearing(self) -> None:
         if self._settings.transcriber:
@@ -132,52 +128,17 @@ class Model:
         with self._loading:
             if self._chat is None:
                 chat = providers.connect(self._choice, self.max_tokens, self._settings.timeout)
-                failures.remember_keys(chat)
-                if per_minute := self._settings.requests_per_minute:
-                    chat.rate_limiter = providers.rate_limiter(self.name, per_minute)
+                remember_keys(chat)
+                self._schemas = schema_support(self.provider, self.name, self.identity())
                 self.estimate(1, 1, 1)  # reads the price table now, off any event loop
                 self._chat = chat
             return self._chat
 
-    def _prepare(self, messages: list[Message]) -> tuple["BaseChatModel", list[dict[str, Any]]]:
-        if clips_in(messages):
-            self.require_hearing()
-            if transcriber := self._settings.transcriber:
-                messages = transcribed(messages, transcriber)
-        return self._load(), wire.to_wire(messages, self.provider)
-
-    def _cost_range(self, messages: list[Message], budget: Budget) -> tuple[float, float]:
-        if budget.max_cost is None:
-            return 0, 0
-        tokens = estimate_tokens(messages)
-        likely = self.estimate(1, tokens, budget.longest_reply)
-        if likely.unpriced_calls:
-            raise ModelUnusable(
-                f"The price of {self.name} is not known, so --max-cost cannot be kept. "
-                "Use --max-calls instead."
-            )
-        return likely.cost, self.estimate(1, tokens, self.max_tokens).cost
-
-    def _read(self, message: "AIMessage", sent: list[Message]) -> Reply:
-        metadata = message.response_metadata
-        reason = next(
-            (
-                str(metadata[key]).lower()
-                for key in ("normalized_finish_reason", "finish_reason", "stop_reason")
-                if metadata.get(key)
-            ),
-            str(metadata.get("done_reason")),
-        )
-        problem = None
-        if reason in ("length", "max_tokens", "model_length"):
-            problem = CUT_OFF
-        elif (
-            reason in ("refusal", "content_filter", "safety")
-            or message.additional_kwargs.get("refusal")
-            or (metadata.get("prompt_feedback") or {}).get("block_reason")
-        ):
-            problem = BLOCKED
-        return Reply(str(message.text), self._usage(message, sent), problem)
+    def _read(self, message: "AIMessage", request: Request, held: bool) -> Reply:
+        reply = read_ending(message, self._usage(message, request.messages), self.max_tokens)
+        if held and not reply.problem:
+            self._schemas.note_reply(reply.text)
+        return reply
 
     def _usage(self, message: "AIMessage", sent: list[Message]) -> Usage:
         counts = message.usage_metadata
@@ -201,37 +162,18 @@ class Model:
             1, counts["input_tokens"], counts["output_tokens"], audio, cost or 0, int(cost is None)
         )
 
-    def _failure(self, error: Exception, sent: list[Message]) -> Reply:
+    def _failure(self, error: Exception, request: Request, held: bool) -> Reply:
         if isinstance(error, InductLearnError):
             raise error
-        detail = failures.describe(error)
+        detail, fault = describe_error(error), failures.fault(error)
         if cause := failures.lasting_cause(error):
             raise ModelUnusable(f"{self.name}: {cause}. ({detail})") from None
         if failures.is_too_long(error):
             detail = (
-                f"about {estimate_tokens(sent):,} tokens do not fit the model's context. "
-                f"Lower -n, -k or --max-tokens, or shorten the input. ({detail})"
+                f"about {estimate_tokens(request.messages):,} tokens do not fit the model's "
+                f"context. Lower `n=`, `k=` or `max_tokens=`, or shorten the input. ({detail})"
             )
-        elif failures.is_passing(error):
-            detail = f"no reply after {failures.ATTEMPTS} attempts. ({detail})"
-        fault, wait = failures.fault(error), failures.seconds_to_wait(error, failures.ATTEMPTS)
+        elif held and self._schemas.note_refusal(request.schema, detail):
+            fault = "adjusted"
+        wait = failures.asked_wait(error)
         return Reply("", Usage(calls=1), f"{self.name}: {detail}", True, fault, wait)
-
-    def _retries(self) -> dict[str, Any]:
-        from tenacity import retry_if_exception, stop_after_attempt
-
-        return {
-            "retry": retry_if_exception(failures.is_passing),
-            "stop": stop_after_attempt(failures.ATTEMPTS),
-            "wait": lambda at: failures.seconds_to_wait(at.outcome.exception(), at.attempt_number),
-            "before_sleep": self._explain_wait,
-            "reraise": True,
-        }
-
-    def _explain_wait(self, at: "RetryCallState") -> None:
-        """Without this, a provider that never replies would look like a program that hangs."""
-        if time.monotonic() >= self._next_notice and (
-            error := at.outcome and at.outcome.exception()
-        ):
-            self._next_notice = time.monotonic() + SECONDS_BETWEEN_NOTICES
-            logger.info("%s: trying again. (%s)", self.name, failures.describe(error))

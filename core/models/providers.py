@@ -1,23 +1,23 @@
 """From a `provider:name` string to a LangChain chat model that tries each request once."""
 
 import os
-from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import ModelUnusable
 from induct_learn.core.extras import require
-from induct_learn.core.models.failures import without_secrets
+from induct_learn.core.secrets import without_secrets
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-    from langchain_core.rate_limiters import BaseRateLimiter
 
 PROVIDER_OF_CLASS = {
     "ChatOpenAI": "openai",
     "ChatGoogleGenerativeAI": "google_genai",
     "ChatMistralAI": "mistralai",
     "ChatAnthropic": "anthropic",
+    "ChatOllama": "ollama",
+    "AzureChatOpenAI": "azure_openai",
     "LocalChatModel": "local",
 }
 KEY_VARIABLES = {
@@ -42,14 +42,6 @@ def identify(model: Any) -> tuple[str, str]:
     kind = type(model).__name__
     name = getattr(model, "model_name", None) or getattr(model, "model", None) or kind
     return PROVIDER_OF_CLASS.get(kind, kind), str(name).removeprefix("models/")
-
-
-def is_chat_model(value: object) -> bool:
-    """For a value that may mean something else, such as a car's model or an embedding model."""
-    if isinstance(value, str):
-        provider, _, name = value.partition(":")
-        return provider in PROVIDER_OF_CLASS.values() and bool(name) and "embed" not in name
-    return hasattr(value, "disable_streaming")
 
 
 def public_name(provider: str, name: str) -> str:
@@ -81,18 +73,6 @@ def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
     # Gemini's sampling is fixed, and OpenAI's client sends a temperature that its model forbids.
     adjustable = provider != "google_genai" and (chat.profile or {}).get("temperature", True)
     return chat.model_copy(update={"temperature": 0}) if adjustable else chat
-
-
-@cache
-def rate_limiter(model: str, per_minute: float) -> "BaseRateLimiter":
-    """One for each model, so that the limit holds over separate questions and graph nodes."""
-    from langchain_core.rate_limiters import InMemoryRateLimiter
-
-    limiter = InMemoryRateLimiter(
-        requests_per_second=per_minute / 60, check_every_n_seconds=min(0.1, 6 / per_minute)
-    )
-    limiter.available_tokens = 1  # or the first request would wait a whole interval
-    return limiter
 
 
 def _options(provider: str) -> dict[str, Any]:

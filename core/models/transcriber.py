@@ -50,7 +50,7 @@ def _pipeline(transcriber: str) -> Any:
     provider, _, name = transcriber.partition(":")
     if provider != "local" or not name:
         raise ModelUnusable("A transcriber is written like local:openai/whisper-base.")
-    require("whisper", "--transcriber", "transformers", "torch", "av")
+    require("whisper", "A transcriber", "transformers", "torch", "av")
     import transformers
 
     transformers.logging.set_verbosity_error()

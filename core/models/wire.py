@@ -31,8 +31,8 @@ def refuse_if_deaf(name: str, chat: "BaseChatModel") -> None:
 
 def cannot_hear(name: str) -> ModelUnusable:
     return ModelUnusable(
-        f"{name} cannot hear audio. Name a model that can, or add --transcriber "
-        "local:openai/whisper-base to turn speech into text (other sounds are lost)."
+        f"{name} cannot hear audio. Name a model that can, or turn speech into text with "
+        '`transcriber="local:openai/whisper-base"` (other sounds are lost).'
     )
 
 
@@ -40,7 +40,7 @@ def to_wire(messages: list[Message], provider: str) -> list[dict[str, Any]]:
     clips = clips_in(messages)
     if clips and provider == "mistralai":
         messages = _without_system(messages)
-    sendable = _fit(clips, FORMATS.get(provider, COMMON_FORMATS))
+    sendable: dict[Any, Clip] = _fit(clips, FORMATS.get(provider, COMMON_FORMATS))
 
     def block(part: Part) -> dict[str, Any]:
         if isinstance(part, str):
@@ -75,7 +75,7 @@ def _fit(clips: list[Clip], formats: tuple[str, ...]) -> dict[Clip, Clip]:
     if size() > MAX_AUDIO_BYTES:
         raise InductLearnError(
             f"One request would hold {size() / 1e6:.0f} MB of audio even as MP3, and the limit is "
-            f"{MAX_AUDIO_BYTES / 1e6} MB. Use shorter clips, or fewer with -n or -k."
+            f"{MAX_AUDIO_BYTES / 1e6} MB. Use shorter clips, or fewer with `n=` or `k=`."
         )
     return sendable
 

@@ -1,1 +1,1 @@
-"""Long runs: many calls, in order, with nothing lost and nothing paid twice."""
+"""A run over a file: its checked input and its output."""

@@ -13,19 +13,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.runs.journal import Journal
 from induct_learn.core.runs.questions import Questions
 
 STATE = b"output"
-FIX = "Choose another -o, or add --overwrite to replace it."
+FIX = "Choose another `output=`, or add `overwrite=True` to replace it."
 
 logger = logging.getLogger(__name__)
-
-
-def journal_path(output: Path) -> Path:
-    target = output.resolve()  # two names for one file share its journal, and so its lock
-    return target.with_name(f"{target.name}.journal")
 
 
 def refuse_unrelated(output: Path) -> None:

@@ -1,10 +1,10 @@
 """The operator's policy: which models a caller may use, and how much of them."""
 
-import os
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.model import HOSTED_MAX_TOKENS, Model
@@ -26,6 +26,7 @@ CEILINGS = {
 FROM_CALLERS = {
     *CEILINGS,
     *("model", "answer_model", "judge", "transcriber", "answer_format", "meta_prompt", "review"),
+    *("answer", "labels"),
 }
 
 
@@ -33,12 +34,20 @@ def _only_from_callers(schema: dict[str, Any]) -> None:
     schema["properties"] = {k: v for k, v in schema["properties"].items() if k in FROM_CALLERS}
 
 
-class Context(Settings, json_schema_extra=_only_from_callers):
+class ServedSettings(Settings, json_schema_extra=_only_from_callers):
     """What a caller may ask for, within the operator's limits."""
 
 
-class Policy(BaseModel, frozen=True, allow_inf_nan=False):
+class Policy(BaseSettings):
     """Each field is set by the variable of its name, such as INDUCT_LEARN_MAX_CALLS."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_ignore_empty=True,
+        enable_decoding=False,
+        frozen=True,
+        allow_inf_nan=False,
+    )
 
     model: str | None = None
     allowed_models: tuple[str, ...] = ()
@@ -85,6 +94,8 @@ class Policy(BaseModel, frozen=True, allow_inf_nan=False):
             values["max_tokens"] = self.max_tokens
         for name in ("answer_format", "meta_prompt"):
             self.require("max_characters", len(values[name] or ""), f"The length of `{name}` is")
+        declared = len(str(values["answer"])) + len(str(values["labels"]))
+        self.require("max_request_characters", declared, "The length of `answer` and `labels` is")
         return Settings.of(**values)
 
     def require(self, limit: str, amount: float, what: str) -> None:
@@ -108,9 +119,8 @@ class Policy(BaseModel, frozen=True, allow_inf_nan=False):
 
 @cache
 def operator_policy() -> Policy:
-    given = {name: os.environ.get(PREFIX + name.upper()) for name in Policy.model_fields}
     try:
-        return Policy.model_validate({name: value for name, value in given.items() if value})
+        return Policy()
     except ValidationError as error:
         problem = error.errors()[0]
         variable = PREFIX + str(problem["loc"][0]).upper()

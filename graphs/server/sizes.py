@@ -26,7 +26,7 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
     policy.require("max_request_characters", _characters(prompt), "The prompt's length is")
 
     for kind, groups in {
-        "examples": (["examples"], ["chosen", "spares"], ["practising"]),
+        "examples": (["examples"], ["pool"]),
         "questions": (["questions"], ["asked"]),
     }.items():
         for keys in groups:
@@ -40,6 +40,9 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
             raise InductLearnError(f"`{key}` should be text.")
         policy.require("max_characters", len(text), f"The length of `{key}` is")
 
+    policy.require(
+        "max_request_characters", _characters(state.get("lesson")), "The lesson's length is"
+    )
     for packed in (state.get("clips") or {}).values():
         _check_clip(packed["base64"], policy)
         # Nodes trust a packed clip, but a caller can write one into the state.
@@ -65,7 +68,7 @@ def _characters(value: object) -> int:
         return sum(
             _characters(one)
             for key, one in value.items()
-            if key not in ("audio", "clip", "number") or isinstance(one, dict | list)
+            if key != "audio" or isinstance(one, dict | list)
         )
     if isinstance(value, list):
         return sum(map(_characters, value))

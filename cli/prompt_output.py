@@ -1,0 +1,42 @@
+"""Where `learn` writes, so that neither another file nor an edit by hand is lost."""
+
+import hashlib
+import itertools
+import os
+import re
+from pathlib import Path
+
+from induct_learn.cli.output import say
+from induct_learn.core.atomic import write_atomically
+from induct_learn.core.errors import InductLearnError
+from induct_learn.prompts import file
+from induct_learn.prompts.prompt import Prompt
+
+
+def check_writable(output: Path) -> None:
+    """Before any call is paid for."""
+    folder = next(parent for parent in output.resolve().parents if parent.exists())
+    if output.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InductLearnError(f"Cannot write {output}. Give -o a file in a writable folder.")
+    if output.exists() and output.stat().st_size and not file.is_prompt_file(output):
+        raise InductLearnError(f"{output} exists and is not a prompt file. Choose another -o.")
+
+
+def save_learned(prompt: Prompt, output: Path) -> None:
+    earlier = output.read_bytes() if output.exists() else b""
+    if earlier and earlier != _sealed(re.sub(rb"# As learned: \w+\n\Z", b"", earlier)):
+        copy = unused_name(output, "edited")
+        write_atomically(copy, earlier)
+        say(f"{output} may have been edited, so it is kept as {copy}.")
+    prompt.save(output)
+    write_atomically(output, _sealed(output.read_bytes()))
+
+
+def unused_name(path: Path, word: str) -> Path:
+    ends = itertools.chain([word], (f"{word}-{number}" for number in itertools.count(2)))
+    names = (path.with_name(f"{path.stem}.{end}{path.suffix}") for end in ends)
+    return next(name for name in names if not name.exists())
+
+
+def _sealed(content: bytes) -> bytes:
+    return content + f"# As learned: {hashlib.sha256(content).hexdigest()[:12]}\n".encode()

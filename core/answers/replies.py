@@ -1,0 +1,120 @@
+"""Read a model's reply as an answer of a known type."""
+
+import json
+import re
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from induct_learn.core.answers.extraction import read_reply
+from induct_learn.core.answers.loose_json import FINAL, decode, find
+from induct_learn.core.answers.markup import (
+    json_text,
+    strip_thinking,
+    unwrap,
+)
+from induct_learn.core.answers.reading import last_sentence, lead_up
+from induct_learn.core.answers.types import AnswerType, Json, Label, Labels, Misfit, Text
+from induct_learn.core.files.values import quote
+from induct_learn.core.schemas import kinds
+
+_ENVELOPE = re.compile(r"""\{\s*["']?(?:reasoning|answer)["']?\s*:""")
+_AROUND_JSON = re.compile(r"```(?:json)?\s*\Z|</?(?:deduction|final_answer|answer)>")
+
+
+class Read(NamedTuple):
+    value: Any
+    answer: str
+    reasoning: str
+
+
+def read(reply: str, answer: AnswerType, question: str, *, bare: bool, enveloped: bool) -> Read:
+    """Raises Misfit where the reply holds no answer of the type.
+
+    `enveloped` says that the prompt asked for `{"reasoning": ..., "answer": ...}`, and `bare`
+    that it asked for no reasoning.
+    """
+    if enveloped and _ENVELOPE.match(reply):
+        data = None
+        with suppress(Misfit):
+            data = decode(reply)
+        if isinstance(data, dict) and "answer" in data:
+            return _opened(data, answer, question, "")
+    text = strip_thinking(reply)
+    if isinstance(answer, Json):
+        return _read_json(text, answer, question, bare, enveloped)
+    found = find(text) if enveloped else None
+    if found and _ENVELOPE.match(found.text) and not FINAL.search(found.after):
+        return _opened(found.value(), answer, question, _lead_up(found.before))
+    return _read_prose(text, answer, question, bare)
+
+
+def _as(answer: AnswerType, given: Any, question: str, reasoning: str) -> Read:
+    value = answer.parse(given, question)
+    return Read(value, answer.text(value), reasoning)
+
+
+def _opened(data: dict[str, Any], answer: AnswerType, question: str, before: str) -> Read:
+    if "answer" not in data:
+        raise Misfit('the reply lacks the field "answer"')
+    reasoning = strip_thinking(json_text(data.get("reasoning") or before))
+    try:
+        return _as(answer, data["answer"], question, reasoning)
+    except Misfit:
+        # The bare value looks like an envelope where it has a field of that name.
+        if isinstance(answer, Json) and "answer" in answer.json_schema("").get("properties", ()):
+            with suppress(Misfit):
+                return _as(answer, data, question, before)
+        raise
+
+
+def _read_json(text: str, answer: Json, question: str, bare: bool, enveloped: bool) -> Read:
+    allowed = kinds(answer.json_schema(question))
+    found = find(text, arrays="array" in allowed)
+    if found is None:
+        if allowed - {"object", "array"}:
+            return _read_prose(text, answer, question, bare)
+        raise _no_answer(text, "JSON answer")
+    data, reasoning = found.value(), _lead_up(found.before)
+    if enveloped and isinstance(data, dict) and ("answer" in data or data.keys() == {"reasoning"}):
+        return _opened(data, answer, question, reasoning)
+    result = _as(answer, data, question, reasoning)
+    with suppress(ValueError):
+        if not enveloped and json.loads(found.text) == json.loads(result.answer):
+            return result._replace(answer=found.text)  # as these prompts have always given it
+    return result
+
+
+def _read_prose(text: str, answer: AnswerType, question: str, bare: bool) -> Read:
+    is_listed = isinstance(answer, Label | Labels)
+    if isinstance(answer, Label | Labels) and answer.lookup(text):  # even "I cannot answer"
+        return _as(answer, text, question, "")
+    said, reasoning = read_reply(text, question, bare=bare, finished=True)
+    if said is not None:
+        if isinstance(answer, Labels):
+            said = _with_later_lines(said, text, answer)
+        elif isinstance(answer, Text) and answer.exact and said == unwrap(text) == text[:-1]:
+            said = text  # Its full stop counts.
+        in_a_sentence = isinstance(answer, Label) and answer.settled_on(said, question)
+        return _as(answer, said, question, reasoning or (said if in_a_sentence else ""))
+    if isinstance(answer, Label) and (label := answer.settled_on(last_sentence(text), question)):
+        return _as(answer, label, question, reasoning)
+    if is_listed and text and not FINAL.search(text):
+        with suppress(Misfit):
+            return _as(answer, text, question, "")
+    raise _no_answer(text, "answer")
+
+
+def _with_later_lines(said: str, text: str, answer: Labels) -> str:
+    """A marker takes one line, and a list of labels may run on below it."""
+    later = text.rpartition(said)[2].splitlines()[1:]
+    listed = takewhile(lambda line: answer.lookup(line.strip(" -*•,")), later)
+    return "\n".join([said, *listed])
+
+
+def _lead_up(before: str) -> str:
+    return lead_up(_AROUND_JSON.sub("", before)) if before else ""
+
+
+def _no_answer(text: str, what: str) -> Misfit:
+    return Misfit(f"it gave no {what}, only {quote(text)}" if text else "it gave no answer")

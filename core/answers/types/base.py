@@ -1,0 +1,62 @@
+"""What the answer types share."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr
+
+from induct_learn.core.answers.markup import json_text
+from induct_learn.core.answers.reading import Misfit
+from induct_learn.core.files.values import quote
+
+
+class Base(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    _python: Any = PrivateAttr(None)  # the Python type that it was declared with, if any
+
+    def __eq__(self, other: object) -> bool:
+        same_kind = isinstance(other, Base) and type(other) is type(self)
+        return same_kind and all(
+            getattr(self, name) == getattr(other, name) for name in type(self).model_fields
+        )
+
+    def giving(self, python: Any) -> Self:
+        """The same type, whose values are of that Python type."""
+        copy = self.model_validate(self.model_dump(by_alias=True))
+        copy._python = python
+        return copy
+
+    @abstractmethod
+    def json_schema(self, question: str) -> dict[str, Any]:
+        """The schema of the value alone, fit to nest under a key."""
+
+    @abstractmethod
+    def parse(self, given: Any, question: str) -> Any:
+        """The value that a JSON value or a text stands for. Raises Misfit if there is none."""
+
+    @abstractmethod
+    def credit(self, answer_text: str, expected_text: str, question: str) -> float:
+        """1.0 for equal answers, and otherwise partial credit or 0."""
+
+    def plain(self, value: Any) -> Any:
+        """The value as JSON data."""
+        return value
+
+    def text(self, value: Any) -> str:
+        return str(self.plain(value))
+
+    def spelt(self, answer_text: str, question: str) -> str:
+        """An example's answer in this type's form. Raises Misfit if it does not fit."""
+        return self.text(self.parse(answer_text, question))
+
+    def shown(self, answer_text: str, question: str) -> Any:
+        """The JSON value that a demonstration shows. One that does not fit is shown as it is."""
+        try:
+            return self.plain(self.parse(answer_text, question))
+        except Misfit:
+            return answer_text
+
+
+def is_not(given: Any, wanted: str) -> Misfit:
+    return Misfit(f"{quote(json_text(given))} is not {wanted}")

@@ -1,0 +1,146 @@
+"""An object or an array that fits a JSON Schema."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError, field_validator
+
+from induct_learn.core.answers.json_values import agreement, tidy
+from induct_learn.core.answers.loose_json import decode
+from induct_learn.core.answers.markup import json_text, unwrap
+from induct_learn.core.answers.reading import NOTHING, Misfit
+from induct_learn.core.answers.types.base import Base
+from induct_learn.core.files.values import quote
+from induct_learn.core.schemas import Schema, inlined, kinds
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+MOST_REASONS = 3
+
+_FORMATS = ("date", "email", "ipv4", "ipv6", "uuid")  # those that need no further package
+
+
+class Json(Base):
+    type: Literal["json"] = "json"
+    schema_: Schema = Field(default={"type": "object"}, alias="schema")
+
+    @field_validator("schema_")
+    @classmethod
+    def _is_a_schema(cls, schema: Schema) -> Schema:
+        try:
+            _validator(json.dumps(schema))
+            inlined(schema)
+        except (TypeError, RecursionError) as error:
+            raise ValueError(f"this is not a JSON Schema: {error}") from None
+        return schema
+
+    @cached_property
+    def _inlined(self) -> Schema:
+        return inlined(self.schema_)
+
+    @cached_property
+    def _source(self) -> str:
+        return json.dumps(self.schema_)
+
+    def json_schema(self, question: str) -> Schema:
+        return inlined(self.schema_)
+
+    def parse(self, given: Any, question: str) -> Any:
+        data = self._data(given)
+        try:
+            faults = list(islice(_validator(self._source).iter_errors(data), MOST_REASONS))
+        except RecursionError:
+            raise Misfit("the JSON is too deep") from None
+        if faults:
+            raise Misfit("; ".join(map(_reason, faults)))
+        fields = self._inlined.get("properties")
+        is_free = isinstance(self._inlined.get("additionalProperties"), dict)
+        if fields and not is_free and isinstance(data, dict) and data.keys().isdisjoint(fields):
+            for name in data:
+                raise Misfit(f"{quote(name)} is not one of the fields")
+        if self._python is None:
+            return data
+        try:
+            return _adapter(self._python).validate_json(json.dumps(data))
+        except ValidationError as error:
+            reasons = (_at(one["loc"], one["msg"]) for one in error.errors()[:MOST_REASONS])
+            raise Misfit("; ".join(reasons)) from None
+        except Exception as error:  # A validator that trips on one reply must not end a batch.
+            raise Misfit(f"a validator failed with {error!r}") from error
+
+    def plain(self, value: Any) -> Any:
+        if self._python is None:
+            return value
+        return _adapter(self._python).dump_python(
+            value, mode="json", by_alias=True, round_trip=True, warnings=False
+        )
+
+    def text(self, value: Any) -> str:
+        return json.dumps(self.plain(value), ensure_ascii=False)
+
+    def shown(self, answer_text: str, question: str) -> Any:
+        with suppress(Misfit):
+            return self._data(answer_text)
+        return answer_text
+
+    def credit(self, answer_text: str, expected_text: str, question: str) -> float:
+        with suppress(Misfit, RecursionError):
+            return agreement(self._data(answer_text), self._data(expected_text), self._inlined)
+        return float(answer_text == expected_text)
+
+    def _data(self, given: Any) -> Any:
+        if isinstance(given, str) and "string" in kinds(self._inlined):
+            with suppress(Misfit):
+                given = decode(given) if given.startswith(('"', "{", "[", "null")) else given
+        elif isinstance(given, str) and given.casefold() in NOTHING:
+            given = None
+        elif isinstance(given, str):
+            given = decode(unwrap(given) if given.lstrip().startswith("`") else given)
+        try:
+            return tidy(given, self._inlined)
+        except RecursionError:
+            raise Misfit("the JSON is too deep") from None
+
+
+@lru_cache(maxsize=64)
+def _validator(source: str) -> "Validator":
+    # Imported here, as it takes a tenth of a second and most prompts never need it.
+    import jsonschema
+    from referencing import Registry
+
+    schema = json.loads(source)
+    draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    try:
+        draft.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        where = ".".join(map(str, error.path))
+        raise ValueError(f"this is not a JSON Schema: at {where}, {error.message}") from None
+    # With a registry of its own it never fetches a $ref.
+    return draft(schema, registry=Registry(), format_checker=jsonschema.FormatChecker(_FORMATS))
+
+
+@lru_cache(maxsize=64)
+def _adapter(python: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(python)
+
+
+def _reason(fault: Any) -> str:
+    from jsonschema.exceptions import best_match
+
+    fault = best_match([fault])
+    if fault.validator == "required":
+        name = fault.message.removesuffix(" is a required property").strip("'\"")
+        return _at([*fault.absolute_path, name], "it is missing")
+    said = quote(json_text(fault.instance))
+    message = fault.message.replace(repr(fault.instance), said, 1)
+    return _at(fault.absolute_path, message if len(message) <= 200 else f"{message[:200]}...")
+
+
+def _at(path: Iterable[str | int], fault: str) -> str:
+    field = ".".join(map(str, path))
+    return f'field "{field}": {fault}' if field else fault

@@ -1,0 +1,1 @@
+"""Making many model calls: concurrency, retries, the budget, the journal and progress."""

@@ -1,0 +1,50 @@
+"""One request on its way to a reply, and one attempt at it."""
+
+import time
+from dataclasses import dataclass, replace
+
+from induct_learn.core.calls.journal import Entry
+from induct_learn.core.calls.memory import objection
+from induct_learn.core.message import assistant, user
+from induct_learn.core.request import Reply, Request
+
+
+@dataclass(eq=False)
+class Job:
+    key: bytes
+    request: Request
+    before: Entry | None = None  # what an earlier call for it gave
+    attempts: int = 0
+    rounds: int = 1  # of attempts, while the provider limits the rate
+    not_before: float = 0
+    reserved: float = 0  # US dollars of the budget
+
+    def __post_init__(self) -> None:
+        self._first: Reply | None = None
+        self.sent = self.request
+        if self.before and (reason := objection(self.before, self.request)):
+            self._first = self.before.reply
+            turns = [*self.request.messages, assistant(self._first.text), user(reason)]
+            self.sent = Request(turns, self.request.schema)
+
+    @property
+    def failures(self) -> int:
+        return self.before.failures if self.before else 0
+
+    def entry(self, reply: Reply) -> Entry:
+        if first := self._first:
+            text = first.text if reply.failed else reply.text
+            reply = replace(reply, text=text, usage=first.usage + reply.usage)
+        return Entry(reply, bool(first), self.failures + reply.failed)
+
+
+@dataclass(eq=False)
+class Attempt:
+    job: Job
+    sent_at: float | None = None
+    wanted: bool = True
+
+    def begin(self) -> bool:
+        """Starts the clock, unless the batch stopped while the client was loading."""
+        self.sent_at = time.monotonic()
+        return self.wanted

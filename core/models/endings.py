@@ -1,0 +1,40 @@
+"""How a reply ended. Cut-off, blocked and broken replies all arrive without an error."""
+
+from typing import TYPE_CHECKING
+
+from induct_learn.core.message import whole_characters
+from induct_learn.core.request import Reply
+from induct_learn.core.usage import Usage
+
+if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage
+
+CUT_OFF = "the reply was cut off at the token limit (`max_tokens=`)"
+BLOCKED = "the model refused, or the provider blocked the reply"
+
+_ORDINARY = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete"}
+_ORDINARY |= {"completed", "finish", "finished", "end_of_text", "endoftext", "eot", "stop_word"}
+_CUT = {"length", "max_tokens", "max_output_tokens", "model_length"}
+_BLOCKED = {"refusal", "content_filter", "safety"}
+
+
+def read_ending(message: "AIMessage", usage: Usage, cap: int) -> Reply:
+    metadata = message.response_metadata
+    names = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+    reason = next((str(metadata[name]).lower() for name in names if metadata.get(name)), "stop")
+    reasons = {reason, metadata.get("normalized_finish_reason")}
+    text = whole_characters(str(message.text))
+    if reasons & _CUT:
+        return Reply(text, usage, CUT_OFF, cut_at=cap)
+    if (
+        reasons & _BLOCKED
+        or message.additional_kwargs.get("refusal")
+        or (metadata.get("prompt_feedback") or {}).get("block_reason")
+    ):
+        return Reply(text, usage, BLOCKED)
+    # Providers keep adding ways to break off, so it is the ordinary endings that are listed.
+    if not reasons & _ORDINARY:
+        return Reply("", usage, f"the provider broke off its reply ({reason})", failed=True)
+    if not text.strip():
+        return Reply("", usage, "the reply was empty", failed=True)
+    return Reply(text, usage)

@@ -1,0 +1,142 @@
+"""What an evaluation found, worked out from its saved predictions."""
+
+from collections import Counter, defaultdict
+from statistics import fmean
+
+from induct_learn.core.usage import NO_USAGE, Usage
+from induct_learn.evals import scoring
+from induct_learn.evals.grid import Cell
+from induct_learn.evals.saved import Row, Run, Saved
+from induct_learn.evals.scoring import Comparison, Spread
+from induct_learn.prompts.record import Data
+
+
+class Cost(Data):
+    calls: float
+    input_tokens: float
+    audio_tokens: float  # the part of input_tokens that was audio
+    output_tokens: float
+    cost: float | None  # US dollars, or None where a price is not known
+
+    @classmethod
+    def of(cls, usage: Usage, times: float = 1) -> "Cost":
+        counts = {name: getattr(usage, name) * times for name in cls.model_fields}
+        return cls.model_validate(counts | ({"cost": None} if usage.unpriced_calls else {}))
+
+
+class Result(Cell):
+    """A cell with its outcome. Accuracy is over all items, so a failed one counts against it."""
+
+    accuracy: float
+    interval: tuple[float, float]
+    correct: int
+    wrong: int
+    unanswered: int
+    failed: int
+    against_baseline: Comparison | None
+    learning: Cost  # what it would cost alone, though cells share calls
+    per_100_answers: Cost
+    pass_rate: float | None
+    fill_rate: float | None
+    by_task: dict[str, float]
+    by_subtask: dict[str, float]
+    prompts: dict[str, str]  # each subtask's prompt file
+    learning_errors: dict[str, str]
+
+
+class Findings(Data):
+    format_version: int = 1
+    name: str
+    average: str
+    tasks: int
+    subtasks: int
+    items: int
+    baseline: str
+    results: list[Result]
+    over_models: dict[str, Spread]
+    notes: list[str]
+    spent: Cost  # by the run that finished it
+
+    @property
+    def ranking(self) -> list[Result]:
+        return sorted(self.results, key=lambda result: -result.accuracy)
+
+
+def summarise(saved: Saved) -> Findings:
+    run, rows = saved.run, saved.by_cell()
+    results = [_result(at, rows, run) for at in range(len(run.cells))]
+    return Findings(
+        name=run.name,
+        average="mean over tasks" if run.by_task else "all items",
+        tasks=len(set(run.groups.values())),
+        subtasks=len(run.groups),
+        items=len(rows[0]),
+        baseline=run.baseline,
+        results=results,
+        over_models=_over_models(results),
+        notes=[*run.notes, *_cautions(results, len(rows[0]))],
+        spent=Cost.of(run.spent),
+    )
+
+
+def _result(at: int, every: list[list[Row]], run: Run) -> Result:
+    cell, rows, base = run.cells[at], every[at], scoring.baseline_of(run.cells[at], run)
+    learned = [one for one in run.learned if one.cell == at]
+    practised = {one.task: one.pass_rate for one in learned if one.pass_rate is not None}
+    accuracy, verdicts = scoring.score(rows, run), Counter(row.verdict for row in rows)
+    replied = [row.usage for row in rows if row.verdict != "failed"]
+    against = None
+    if base is not None:
+        against = scoring.compare(rows, every[base], run.cells[base].label, run)
+    return Result(
+        **cell.model_dump(),
+        accuracy=accuracy.value,
+        interval=(accuracy.low, accuracy.high),
+        correct=verdicts["correct"],
+        wrong=verdicts["wrong"],
+        unanswered=verdicts["unanswered"],
+        failed=verdicts["failed"],
+        against_baseline=against,
+        learning=Cost.of(sum((one.usage for one in learned), NO_USAGE)),
+        per_100_answers=Cost.of(sum(replied, NO_USAGE), 100 / max(len(replied), 1)),
+        pass_rate=_mean_over_tasks(practised, run) if practised else None,
+        fill_rate=fmean(bool(one.filled) for one in learned) if practised else None,
+        by_task=scoring.score_by(rows, run, run.groups),
+        by_subtask=scoring.score_by(rows, run, {task: task for task in run.groups}),
+        prompts={one.task: one.file for one in learned if one.file},
+        learning_errors={one.task: one.error for one in learned if one.error},
+    )
+
+
+def _mean_over_tasks(by_subtask: dict[str, float], run: Run) -> float:
+    groups = defaultdict(list)
+    for task, value in by_subtask.items():
+        groups[run.groups[task]].append(value)
+    return fmean(map(fmean, groups.values()))
+
+
+def _over_models(results: list[Result]) -> dict[str, Spread]:
+    """The audio paper's test: does a method beat the baseline model after model?"""
+    gaps = defaultdict(list)
+    for one in results:
+        if one.against_baseline and one.inducer in (None, one.model):
+            gaps[one.label].append(one.against_baseline.difference)
+    return {label: Spread.of(own, [0] * len(own)) for label, own in gaps.items() if len(own) > 1}
+
+
+def _cautions(results: list[Result], items: int) -> list[str]:
+    notes = []
+    compared = [one.against_baseline for one in results if one.against_baseline]
+    if close := [one for one in compared if one.verdict == "too close to tell"]:
+        reach = max(one.interval[1] - one.interval[0] for one in close) / 2
+        notes.append(
+            f"The test set ({items:,} item{'s' if items > 1 else ''}) is too small to tell "
+            f"{len(close)} of the {len(compared)} other results from the baseline: a difference is "
+            f"known only to within about {max(1, round(100 * reach))} points."
+        )
+    if failed := sum(one.failed for one in results):
+        notes.append(
+            f"{failed:,} of the predictions failed. They count against accuracy, and are left out "
+            "of the differences from the baseline."
+        )
+    return notes

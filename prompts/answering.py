@@ -1,0 +1,117 @@
+"""Answering from Python: one question or a list, sync or async."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from induct_learn.core.calls.caller import Caller
+from induct_learn.core.clip import Clip
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.core.prediction import Prediction
+from induct_learn.core.request import Reply
+from induct_learn.core.settings import Settings
+from induct_learn.core.tracing import atraced, each_call_traced, traced
+from induct_learn.prompts.exchange import EMPTY, Exchange
+from induct_learn.prompts.fields import PromptFields
+
+Audio = Clip | bytes | str | os.PathLike[str]
+Question = str | Example | Mapping[str, Any] | None
+Options = Mapping[str, Any]
+
+
+def answerer(prompt: PromptFields, settings: Settings) -> Caller:
+    """Calls the model that will answer. The file never chooses where data goes."""
+    choice = settings.answer_model or settings.named_model
+    if choice is None and prompt.learned:
+        meant_for = prompt.learned.answer_model or prompt.learned.model
+        if not meant_for.startswith("local:"):
+            raise InductLearnError(
+                f"This prompt was learned for {meant_for}, and no model is named. "
+                f'Add `model="{meant_for}"` (or any other), or set INDUCT_LEARN_MODEL.'
+            )
+    return Caller(choice, settings)
+
+
+class Inference:
+    """One call for each question. All are checked first, so a bad one costs nothing."""
+
+    def __init__(self, prompt: PromptFields, questions: list[Example], settings: Settings) -> None:
+        self.exchange, self._questions = Exchange(prompt), questions
+        self._requests = [self.exchange.request(one) for one in questions if not one.is_empty]
+        self._caller = answerer(prompt, settings)
+
+    def run(self) -> list[Prediction]:
+        return self._read(self._caller.batch(self._requests, "inference", needs="any"))
+
+    async def arun(self) -> list[Prediction]:
+        return self._read(await self._caller.abatch(self._requests, "inference", needs="any"))
+
+    def _read(self, replies: list[Reply]) -> list[Prediction]:
+        each, read = iter(replies), self.exchange.prediction
+        return [EMPTY if one.is_empty else read(next(each), one) for one in self._questions]
+
+
+def ask(prompt: PromptFields, given: Question, audio: Audio | None, options: Options) -> Prediction:
+    def infer(asked: Example) -> Prediction:
+        return Inference(prompt, [asked], Settings.of(**options)).run()[0]
+
+    return traced("inference", infer, one_question(prompt, given, audio), prompt.trace_metadata())
+
+
+async def aask(
+    prompt: PromptFields, given: Question, audio: Audio | None, options: Options
+) -> Prediction:
+    async def infer(asked: Example) -> Prediction:
+        return (await Inference(prompt, [asked], Settings.of(**options)).arun())[0]
+
+    asked = one_question(prompt, given, audio)
+    return await atraced("inference", infer, asked, prompt.trace_metadata())
+
+
+def batch(prompt: PromptFields, given: Iterable[Question], options: Options) -> list[Prediction]:
+    with each_call_traced("inference", prompt.trace_metadata()):
+        return Inference(prompt, _questions(prompt, given), Settings.of(**options)).run()
+
+
+async def abatch(
+    prompt: PromptFields, given: Iterable[Question], options: Options
+) -> list[Prediction]:
+    with each_call_traced("inference", prompt.trace_metadata()):
+        return await Inference(prompt, _questions(prompt, given), Settings.of(**options)).arun()
+
+
+def one_question(prompt: PromptFields, given: Question, audio: Audio | None) -> Example:
+    asked = _as_example(prompt, given, "")
+    if audio is not None:
+        if not isinstance(audio, Clip):
+            audio = Clip.from_bytes(audio) if isinstance(audio, bytes) else Clip.open(Path(audio))
+        asked = replace(asked, audio=audio)
+    if asked.is_empty and not prompt.needs_audio:
+        raise InductLearnError("The question is empty.")
+    if prompt.needs_audio and not asked.audio:
+        Exchange(prompt).check(asked)
+    return asked
+
+
+def _questions(prompt: PromptFields, given: Iterable[Question]) -> list[Example]:
+    if isinstance(given, str | Mapping):  # it would be asked letter by letter, or key by key
+        raise InductLearnError("A batch takes a list of questions. For one, use ask.")
+    return [_as_example(prompt, one, f"questions[{place}]") for place, one in enumerate(given)]
+
+
+def _as_example(prompt: PromptFields, given: object, origin: str) -> Example:
+    if isinstance(given, Example):
+        return given
+    if isinstance(given, Mapping):
+        from induct_learn.core.files.objects import question_from
+
+        return replace(question_from(given, prompt.input_columns), origin=origin)
+    if not isinstance(given, str | None):
+        raise InductLearnError(
+            f"{origin or 'The question'} is a {type(given).__name__}. "
+            "Give text, a dict of columns or an Example."
+        )
+    return Example(given or "", origin=origin)

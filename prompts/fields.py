@@ -1,0 +1,149 @@
+"""A prompt's fields, and their JSON."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    ValidationError,
+    field_serializer,
+    model_validator,
+)
+from pydantic_core import core_schema
+
+from induct_learn.core.answers.types import AnswerType, Misfit, Text
+from induct_learn.core.clip import Clip
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.prompts.record import Data, Record
+from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
+
+# The first two are a JSON object, which a provider can hold the model to. The rest are text.
+AnswerStyle = Literal["direct", "reasoned", "bare", "line", "tagged"]
+
+
+def _as_clip(given: Any) -> Clip:
+    return given if isinstance(given, Clip) else Clip.from_base64(given)
+
+
+class _Written(Data):
+    """How a prompt file spells an Example, so that a mistake in one can be named."""
+
+    input: str = ""
+    audio: Annotated[Clip, PlainValidator(_as_clip)] | None = None
+    reasoning: str = ""
+    answer: str
+
+
+def _demonstration(given: Any, check: Any) -> Example:
+    if isinstance(given, Example):
+        return given
+    written = check(given)
+    one = Example(written.input, written.answer, written.audio, reasoning=written.reasoning)
+    if one.is_empty:
+        raise ValueError("it needs an `input` or `audio`")
+    return one
+
+
+_CHECKED = GetPydanticSchema(
+    lambda _, make: core_schema.no_info_wrap_validator_function(_demonstration, make(_Written))
+)
+
+
+class PromptFields(Data):
+    task: str
+    method: str = "human"
+    input_columns: tuple[str, ...] = ()
+    instruction: str = ""
+    answer: AnswerType = Text()
+    answer_format: str = ""  # the user's own words on it
+    reply_format: str = ""  # how to reason
+    answer_style: AnswerStyle = "direct"
+    needs_audio: bool = False
+    demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
+    learned: Record | None = None
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], origin: str = "The prompt") -> Self:
+        try:
+            return cls.model_validate(upgraded(data, origin))
+        except ValidationError as error:
+            raise InductLearnError(f"{origin}: {_describe_mistake(error)}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION} | self.model_dump(mode="json", exclude_none=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(getattr(self.answer, "labels", ()))
+
+    @property
+    def is_enveloped(self) -> bool:
+        return self.answer_style in ("direct", "reasoned")
+
+    @property
+    def reasons(self) -> bool:
+        """Whether a reply has reasoning before its answer."""
+        shown = any(one.reasoning.strip() for one in self.demonstrations)
+        return shown if self.answer_style == "direct" else self.answer_style != "bare"
+
+    def trace_metadata(self) -> dict[str, Any]:
+        """What a trace can be filtered by."""
+        record = self.learned or Record(model="")
+        return {
+            "method": self.method,
+            "task": self.task,
+            "n": len(record.learned_from),
+            "k": len(self.demonstrations),
+            "pass_rate": record.pass_rate,
+            "fallbacks": record.fallbacks,
+        }
+
+    @model_validator(mode="after")
+    def _shows_only_what_it_would_accept(self) -> Self:
+        for number, one in enumerate(self.demonstrations if self.is_enveloped else (), 1):
+            try:
+                if self.answer.type not in ("text", "choice"):
+                    self.answer.parse(one.answer, one.input)
+            except Misfit as reason:
+                raise ValueError(
+                    f"demonstration {number} does not fit `answer`: {reason}"
+                ) from None
+        return self
+
+    @field_serializer("answer")
+    def _write_answer(self, answer: AnswerType) -> dict[str, Any]:
+        return answer_json(answer)
+
+    @field_serializer("demonstrations")
+    def _write_demonstrations(self, shown: list[Example]) -> list[dict[str, str]]:
+        def written(one: Example) -> dict[str, str]:
+            audio = one.audio.to_base64() if one.audio else ""
+            optional = {"input": one.input, "audio": audio, "reasoning": one.reasoning}
+            return {name: text for name, text in optional.items() if text} | {"answer": one.answer}
+
+        return list(map(written, shown))
+
+
+def answer_json(answer: AnswerType) -> dict[str, Any]:
+    fields = answer.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return {"type": answer.type} | fields
+
+
+def _describe_mistake(error: ValidationError) -> str:
+    # A misspelt field is also a missing one, and its wrong spelling is the better clue.
+    mistake = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+    place, said = list(mistake["loc"]), mistake["msg"].removeprefix("Value error, ").rstrip(".")
+    if place[:1] == ["answer"]:
+        del place[1:2]  # the type's name
+    field = ".".join(str(at + 1 if isinstance(at, int) else at) for at in place)
+    return {
+        "extra_forbidden": f"there is no field `{field}`. Check its spelling.",
+        "missing": f"the field `{field}` is missing.",
+        "string_type": f"the field `{field}` should be text. Put it in quotes.",
+    }.get(mistake["type"], f"the field `{field}` is wrong: {said}." if field else f"{said}.")

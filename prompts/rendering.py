@@ -1,0 +1,57 @@
+"""A prompt as the messages that are sent."""
+
+import json
+from typing import Any
+
+from induct_learn.core.example import Example
+from induct_learn.core.message import Message, assistant, system, user
+from induct_learn.prompts.describe import describe
+from induct_learn.prompts.fields import PromptFields
+from induct_learn.prompts.templates import fill
+
+
+def prefix(prompt: PromptFields) -> list[Message]:
+    sections = (f"Task: {prompt.task}", prompt.instruction, formats(prompt))
+    messages = [system("\n\n".join(filter(None, map(str.strip, sections))))]
+    for one in prompt.demonstrations:
+        messages += [user(one.audio, one.input), assistant(_as_reply(prompt, one))]
+    return messages
+
+
+def formats(prompt: PromptFields) -> str:
+    """What the answer looks like, and where in the reply it goes."""
+    if not prompt.is_enveloped:
+        return f"{prompt.answer_format} {prompt.reply_format}".strip()
+    shape = fill("reply_reasoned" if prompt.reasons else "reply_direct")
+    parts = (describe(prompt.answer), prompt.answer_format, prompt.reply_format, shape)
+    return "\n".join(filter(None, map(str.strip, parts)))
+
+
+def reply_schema(prompt: PromptFields, question: str) -> dict[str, Any] | None:
+    if not prompt.is_enveloped:
+        return None
+    reasoning = {"reasoning": {"type": "string"}} if prompt.reasons else {}
+    return object_schema(reasoning | {"answer": prompt.answer.json_schema(question)})
+
+
+def object_schema(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+
+
+def _as_reply(prompt: PromptFields, one: Example) -> str:
+    reasoning = one.reasoning.strip()
+    if prompt.is_enveloped:
+        reply = {"reasoning": reasoning} if prompt.reasons else {}
+        answer = prompt.answer.shown(one.answer, one.input)
+        return json.dumps(reply | {"answer": answer}, ensure_ascii=False)
+    if prompt.answer_style == "tagged":
+        deduction = reasoning and f"<deduction>{reasoning}</deduction>\n"
+        return f"{deduction}<final_answer>{one.answer}</final_answer>"
+    if prompt.answer_style == "line" or reasoning:
+        return f"{reasoning}\nFinal answer: {one.answer}".lstrip()
+    return one.answer

@@ -1,0 +1,100 @@
+"""The one meaning of "correct", and the one scorer, for learning and for evaluation alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from induct_learn.core.answers.grading import Verdict, grade
+from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.calls.caller import Caller
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.core.message import user
+from induct_learn.core.prediction import Prediction
+from induct_learn.core.request import Request
+from induct_learn.core.settings import Settings
+from induct_learn.prompts.exchange import Exchange
+from induct_learn.prompts.fields import PromptFields
+from induct_learn.prompts.templates import fill
+
+
+class Mark(NamedTuple):
+    prediction: Prediction
+    verdict: Verdict
+    credit: float  # 1 if correct, and otherwise the share of fields or labels that is right
+
+
+class Scorer:
+    def __init__(self, settings: Settings) -> None:
+        self._matcher = settings.matcher
+        self.judge = Caller(settings.judge, settings) if settings.judge else None
+
+    def score(
+        self,
+        candidates: Mapping[str, PromptFields],
+        items: Sequence[Example],
+        caller: Caller,
+        step: str,
+        *,
+        to_choose: bool = False,
+    ) -> dict[str, list[Mark]]:
+        """Each candidate's marks on the same items.
+
+        `to_choose` is for picking one: each gets a single call for an item, a candidate that the
+        provider rejects has only itself to blame, and a limit just leaves the rest unmarked.
+        """
+        exchanges = {name: Exchange(prompt) for name, prompt in candidates.items()}
+        trials = [(name, item) for name in candidates for item in items]
+        # That order suits prompt caches, but a limit on cost would cut off only the last candidate.
+        if caller.budget.max_cost is not None:
+            trials = [(name, item) for item in items for name in candidates]
+        requests = [exchanges[name].request(item) for name, item in trials]
+        if to_choose:
+            requests = [replace(request, objection=None) for request in requests]
+        replies = caller.batch(requests, step, needs="optional" if to_choose else "all")
+
+        predictions: dict[str, list[Prediction]] = {name: [] for name in candidates}
+        for (name, item), reply in zip(trials, replies, strict=True):
+            rejected = to_choose and not reply.fault  # too long, for one
+            seen = replace(reply, failed=False) if rejected else reply
+            predictions[name].append(exchanges[name].prediction(seen, item))
+        return {
+            name: self.mark(prompt.answer, predictions[name], items)
+            for name, prompt in candidates.items()
+        }
+
+    def mark(
+        self, answer: AnswerType, predictions: Sequence[Prediction], items: Sequence[Example]
+    ) -> list[Mark]:
+        marks = [self._mark(answer, *pair) for pair in zip(predictions, items, strict=True)]
+        if self.judge is None:
+            return marks
+        disputed = [at for at, mark in enumerate(marks) if mark.verdict == "wrong"]
+        requests = [_to_judge(predictions[at], items[at]) for at in disputed]
+        for at, reply in zip(
+            disputed, self.judge.batch(requests, "judge", "optional"), strict=True
+        ):
+            if reply.failed:
+                marks[at] = Mark(predictions[at], "failed", 0)
+            elif not reply.problem and grade(reply.text, "yes").verdict == "correct":
+                marks[at] = Mark(predictions[at], "correct", 1)
+        return marks
+
+    def _mark(self, answer: AnswerType, prediction: Prediction, item: Example) -> Mark:
+        if (given := prediction.answer) is None:
+            return Mark(prediction, "failed" if prediction.status == "failed" else "unanswered", 0)
+        accepted = (item.answer, *item.also_accepted)
+        if self._matcher is None:
+            credit = max(answer.credit(given, expected, item.input) for expected in accepted)
+        else:
+            try:
+                credit = float(any(self._matcher(given, expected) for expected in accepted))
+            except Exception as error:
+                message = f"Your matcher failed on {given[:80]!r}: {error!r}."
+                raise InductLearnError(message) from error
+        return Mark(prediction, "correct" if credit == 1 else "wrong", credit)
+
+
+def _to_judge(prediction: Prediction, item: Example) -> Request:
+    text = fill("judge", question=item.input, expected=item.answer, answer=prediction.answer or "")
+    return Request([user(text)])

@@ -1,0 +1,67 @@
+"""A prompt of any earlier format, as one of today's."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from induct_learn.core.answers.markup import parse_json
+from induct_learn.core.errors import InductLearnError
+
+FORMAT_VERSION = 2
+
+
+def upgraded(data: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    version = str(data.get("format_version", ""))
+    if not version.isdecimal():
+        raise InductLearnError(
+            f"{origin} is not a prompt: it needs the field `format_version: {FORMAT_VERSION}`."
+        )
+    if int(version) > FORMAT_VERSION:
+        raise InductLearnError(
+            f"{origin} has format version {version}, and this induct-learn reads up to "
+            f"{FORMAT_VERSION}. Upgrade induct-learn to use it."
+        )
+    fields = {name: value for name, value in data.items() if name != "format_version"}
+    return fields if int(version) > 1 else _from_format_1(fields)
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """It sends the very same messages, so a journal's replies still serve. It gains a type."""
+    labels, wording = fields.pop("labels", None), str(fields.get("answer_format", "")).strip()
+    answer: dict[str, Any] = {"type": "text"}
+    if re.search(r"\banswer (?:is|as) (?:a|one) JSON object\b", wording):
+        answer = {"type": "json", "schema": {"type": "object"}}
+    elif _shows_json_lists(fields):
+        answer = {"type": "json", "schema": {"type": "array"}}
+    elif labels and not wording.startswith("Some possible answers are:"):
+        answer = {"type": "label", "labels": _with_added_labels(labels, wording, fields)}
+    elif wording == "The answer is a number.":
+        answer = {"type": "number"}
+    elif wording.startswith("The answer is the letter of one option"):
+        answer = {"type": "choice"}
+    return {"answer": answer, "answer_style": "bare"} | fields
+
+
+def _shows_json_lists(fields: dict[str, Any]) -> bool:
+    shown = fields.get("demonstrations")
+    answers = [one.get("answer") for one in shown or () if isinstance(one, dict)]
+    return bool(answers) and all(isinstance(parse_json(str(one)), list) for one in answers)
+
+
+def _with_added_labels(labels: Any, wording: str, fields: dict[str, Any]) -> Any:
+    """Only the wording and the demonstrations were sent, so a label may have been added there."""
+    if not isinstance(labels, list) or not all(isinstance(one, str) for one in labels):
+        return labels
+    added: list[str] = []
+    if listed := re.match(r"The answer is exactly one of: (.+?)\.?$", wording, re.M):
+        names = listed[1]
+        if not any(". " in one for one in labels):
+            names = names.partition(". ")[0]
+        added += names.split(" | ") if " | " in names else re.split(r",\s*(?:or )?", names)
+    shown = fields.get("demonstrations")
+    for one in shown if isinstance(shown, list) else ():
+        if isinstance(one, dict) and isinstance(one.get("answer"), str):
+            added.append(one["answer"])
+    spelt = {one.casefold().rstrip("."): one for one in labels}
+    fresh = {one.casefold().rstrip("."): one for one in map(str.strip, added) if one}
+    return [*labels, *(one for plain, one in fresh.items() if plain not in spelt)]
