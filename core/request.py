@@ -29,3 +29,4 @@ class Request:
     schema: dict[str, Any] | None = None  # that the reply is held to, where the provider can
     # Given a reply's text, says what is wrong with it, or None. It is then asked for once more.
     objection: Callable[[str], str | None] | None = None
+    shared: int = 0  # how many of the first messages other requests start with too

@@ -42,6 +42,7 @@ class Exchange:
             [*self.prefix, user(question.audio, text or question.input)],
             rendering.reply_schema(self.prompt, question.input),
             partial(self._objection, question.input),
+            len(self.prefix),
         )
 
     def prediction(self, reply: Reply, question: Example) -> Prediction:

@@ -25,7 +25,7 @@ class Job:
         if self.before and (reason := objection(self.before, self.request)):
             self._first = self.before.reply
             turns = [*self.request.messages, assistant(self._first.text), user(reason)]
-            self.sent = Request(turns, self.request.schema)
+            self.sent = replace(self.request, messages=turns, objection=None)
 
     @property
     def failures(self) -> int:
