@@ -14,6 +14,7 @@ class Usage:
     audio_tokens: int = 0  # the part of input_tokens that was audio, where the provider says
     cost: float = 0.0  # US dollars, of the calls whose price is known
     unpriced_calls: int = 0
+    cached_tokens: int = 0  # the part of input_tokens that was read from a cache
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: value + getattr(other, name) for name, value in vars(self).items()})

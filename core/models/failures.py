@@ -19,13 +19,13 @@ def lasting_cause(error: BaseException) -> str | None:
     """What to fix, if every further call would fail in the same way."""
     from langchain_core import exceptions as kinds
 
-    text = str(error)
+    text = f"{error} {getattr(error, 'body', '')}"
     if _status(error) == 403 and _FLAGGED.search(text):  # a gateway objects to this one input
         return None
     refused = kinds.ModelAuthenticationError, kinds.ModelPermissionDeniedError
-    if isinstance(error, refused) or _BAD_KEY.search(text):
+    if isinstance(error, refused) or _status(error) in (401, 403) or _BAD_KEY.search(text):
         return "the provider refused the key. Check the API key and what it may use"
-    if isinstance(error, kinds.ModelNotFoundError) or _BAD_MODEL.search(text):
+    if _status(error) == 404 or _BAD_MODEL.search(text):
         return "the provider has no such model. Check its name"
     if _NO_QUOTA.search(text) or _status(error) == 402:
         return "the account has no quota left. Add credit or wait for it to reset"
@@ -72,7 +72,7 @@ def _response(error: BaseException) -> object:
 
 
 def _status(error: BaseException) -> int | None:
-    return getattr(_response(error), "status_code", None)
+    return getattr(error, "status_code", None) or getattr(_response(error), "status_code", None)
 
 
 def asked_wait(error: BaseException) -> float:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from induct_learn.core.errors import InductLearnError, ModelUnusable
 from induct_learn.core.message import AUDIO_TOKENS_PER_SECOND, Message, clips_in, estimate_tokens
 from induct_learn.core.models import failures, providers, wire
+from induct_learn.core.models.bodies import Body, ErrorBody, bodies_of
 from induct_learn.core.models.endings import read_ending
 from induct_learn.core.models.identity import identity, wrapped
 from induct_learn.core.models.prices import price
@@ -88,6 +89,27 @@ class Model:
         except Exception as error:
             return self._failure(error, request, bool(options))
 
+    def body(self, request: Request) -> Body:
+        """The JSON that `send` would post."""
+        turns, chat = self.prepare(request), self._load()
+        options = self._schemas.options(request.schema, chat)
+        return bodies_of(self.provider, chat).request(turns, options)
+
+    def read_body(self, body: Body, request: Request, status: int = 200) -> Reply:
+        """What `send` would make of this response, or raise."""
+        bodies = bodies_of(self.provider, chat := self._load())
+        held = bool(self._schemas.options(request.schema, chat))
+        try:
+            if status != 200:
+                raise ErrorBody(status, body)
+            return self._read(bodies.message(body), request, held)
+        except Exception as error:
+            return self._failure(error, request, held)
+
+    def sdk_client(self) -> Any:
+        """The vendor's own client, with this model's key and endpoint."""
+        return bodies_of(self.provider, self._load()).sdk_client
+
     def estimate(self, calls: int, input_tokens: int, output_tokens: int) -> Usage:
         """The usage of `calls` calls of this size each, with nothing sent."""
         cost = price(self.provider, self._model_id, input_tokens, output_tokens)
@@ -149,18 +171,18 @@ class Model:
         # Gemini's client drops the audio count, which has a fixed rate.
         audio = details.get("audio") or round(seconds * AUDIO_TOKENS_PER_SECOND)
         audio = min(audio, counts["input_tokens"])
+        cached = details.get("cache_read") or 0
         cost = price(
             self.provider,
             self._model_id,
             counts["input_tokens"],
             counts["output_tokens"],
-            cached_tokens=details.get("cache_read") or 0,
+            cached_tokens=cached,
             audio_tokens=audio,
             audio_seconds=seconds,
         )
-        return Usage(
-            1, counts["input_tokens"], counts["output_tokens"], audio, cost or 0, int(cost is None)
-        )
+        tokens = counts["input_tokens"], counts["output_tokens"], audio
+        return Usage(1, *tokens, cost or 0, int(cost is None), cached)
 
     def _failure(self, error: Exception, request: Request, held: bool) -> Reply:
         if isinstance(error, InductLearnError):
