@@ -21,6 +21,7 @@ def ask(
     dry_run: shared.DryRun = False,
     max_calls: shared.MaxCalls = None,
     max_cost: shared.MaxCost = None,
+    price: shared.Price = None,
     max_tokens: shared.MaxTokens = None,
     timeout: shared.Timeout = None,
 ) -> None:

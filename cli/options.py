@@ -27,6 +27,10 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[bool, Option("--dry-run", help="State calls, tokens and cost; send nothing.")]
 MaxCalls = Annotated[int | None, Option(min=0, help="Stop before making more calls than this.")]
 MaxCost = Annotated[float | None, Option(min=0, help="Stop before spending more US dollars.")]
+Price = Annotated[
+    str | None,
+    Option(metavar="IN,OUT", help="US dollars per million tokens, where no price is listed."),
+]
 MaxTokens = Annotated[int | None, Option(min=1, help="The most tokens in one reply.")]
 Timeout = Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 120.")]
 Concurrency = Annotated[

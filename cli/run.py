@@ -36,6 +36,7 @@ def run(
     dry_run: shared.DryRun = False,
     max_calls: shared.MaxCalls = None,
     max_cost: shared.MaxCost = None,
+    price: shared.Price = None,
     max_tokens: shared.MaxTokens = None,
     timeout: shared.Timeout = None,
     concurrency: shared.Concurrency = None,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
 from induct_learn.core.answers.declared import declare
@@ -24,6 +24,17 @@ AnswerChoice = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, {"ty
 Progress = Callable[[dict[str, Any]], None]
 
 
+def _two_prices(given: object) -> object:
+    pair = given.split(",") if isinstance(given, str) else given
+    if not isinstance(pair, Sequence) or len(pair) != 2:
+        raise ValueError("give US dollars per million tokens in, then out, such as 0.1,0.5")
+    return pair
+
+
+_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Price = Annotated[tuple[_Dollars, _Dollars], BeforeValidator(_two_prices)]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
 
@@ -40,6 +51,7 @@ class Settings(BaseModel):
     review: bool = Field(default=False, description="Pause for approval of the instruction.")
     max_calls: int | None = Field(default=None, ge=0, description="Most model calls.")
     max_cost: float | None = Field(default=None, ge=0, description="Most US dollars.")
+    price: Price | None = Field(default=None, description="Per million tokens, if not listed.")
     max_tokens: int | None = Field(default=None, ge=1, description="Most tokens in one reply.")
     timeout: float = Field(default=120, gt=0, description="Seconds to wait for one reply.")
     concurrency: int | None = Field(default=None, ge=1, le=1024, description="Most calls at once.")
@@ -116,6 +128,7 @@ class CallOptions(TypedDict, total=False):
     transcriber: str | None
     max_calls: int | None
     max_cost: float | None
+    price: tuple[float, float] | str | None
     max_tokens: int | None
     timeout: float | None
     concurrency: int | None

@@ -112,7 +112,9 @@ class Model:
 
     def estimate(self, calls: int, input_tokens: int, output_tokens: int) -> Usage:
         """The usage of `calls` calls of this size each, with nothing sent."""
-        cost = price(self.provider, self._model_id, input_tokens, output_tokens)
+        cost = price(
+            self.provider, self._model_id, input_tokens, output_tokens, self._settings.price
+        )
         return Usage(
             calls=calls,
             input_tokens=calls * input_tokens,
@@ -130,7 +132,8 @@ class Model:
         if likely.unpriced_calls:
             raise ModelUnusable(
                 f"The price of {self.name} is not known, so `max_cost=` cannot be kept. "
-                "Use `max_calls=` instead."
+                "Give its `price=` in US dollars per million tokens in and out, such as 0.1,0.5, "
+                "or use `max_calls=` instead."
             )
         return likely.cost, self.estimate(1, tokens, self.max_tokens).cost
 
@@ -177,6 +180,7 @@ class Model:
             self._model_id,
             counts["input_tokens"],
             counts["output_tokens"],
+            self._settings.price,
             cached_tokens=cached,
             audio_tokens=audio,
             audio_seconds=seconds,

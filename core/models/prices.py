@@ -8,6 +8,7 @@ def price(
     name: str,
     input_tokens: int,
     output_tokens: int,
+    unlisted: tuple[float, float] | None,
     *,
     cached_tokens: int = 0,
     audio_tokens: int = 0,
@@ -35,4 +36,4 @@ def price(
             calc_price(usage, name, provider_id=PRICED_AS.get(provider, provider)).total_price
         )
     except LookupError:
-        return None
+        return unlisted and (input_tokens * unlisted[0] + output_tokens * unlisted[1]) / 1e6

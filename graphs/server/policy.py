@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.model import HOSTED_MAX_TOKENS, Model
-from induct_learn.core.settings import DEFAULT_MODEL, Settings
+from induct_learn.core.settings import DEFAULT_MODEL, Price, Settings
 
 PREFIX = "INDUCT_LEARN_"
 
@@ -61,6 +61,7 @@ class Policy(BaseSettings):
     max_calls: int = Field(default=200, ge=0)
     # Unset, because a limit on cost rules out every model whose price is not known.
     max_cost: float | None = Field(default=None, ge=0)
+    price: Price | None = None  # never a caller's, who could call a model free
     max_tokens: int = Field(default=HOSTED_MAX_TOKENS, ge=1)
     max_concurrency: int = Field(default=8, ge=1)
     max_timeout: float = Field(default=120, gt=0)
@@ -96,7 +97,7 @@ class Policy(BaseSettings):
             self.require("max_characters", len(values[name] or ""), f"The length of `{name}` is")
         declared = len(str(values["answer"])) + len(str(values["labels"]))
         self.require("max_request_characters", declared, "The length of `answer` and `labels` is")
-        return Settings.of(**values)
+        return Settings.of(**values, price=self.price)
 
     def require(self, limit: str, amount: float, what: str) -> None:
         most = getattr(self, limit)
