@@ -1,38 +1,184 @@
-"""The embedded model's start-up time, and its memory over many calls (Linux)."""
+"""The embedded model against an earlier release and against llama-server, on a quiet machine.
+
+Use each command with each model once beforehand, so that no download or conversion is timed.
+"""
 
 import argparse
+import json
 import os
+import shlex
+import subprocess
+import sys
+import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-EXAMPLES = Path(__file__).parents[1] / "examples" / "tickets.csv"
+import psutil
+from llama_server import serving
+from local_jobs import JOBS, SHORT, Job
+
+from induct_learn.core.settings import DEFAULT_MODEL
+
+OURS = str(Path(sys.executable).with_name("induct-learn"))
+TICKETS = Path(__file__).parents[1] / "examples" / "tickets.csv"
+LEARN = ["learn", str(TICKETS), "--task", "support ticket routing", "-o", "routing.yaml"]
+ASK = ["ask", "routing.yaml", "I would like a refund for the unused months."]
+RUN = ["run", "prompt.yaml", "rows.jsonl", "-o", "answers.jsonl"]
+PARTS = [*JOBS, "learn", "memory", "start"]
+# The slower the engine, the fewer rows it gets. Each list of rows opens with the shorter ones.
+ROWS = {"ours": 96, "llama-server": 64, "release": 16}
+SLOTS = {"reasoning": (32, 1024), "json": (32, 512), "pasted": (4, 6144)}  # and tokens in each
+MEMORY_ROWS = 1000
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if not name.startswith(("INDUCT_LEARN_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_"))
+}
 
 
-def resident_gb() -> float:
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**30
+class Speed(NamedTuple):
+    rows_a_second: float
+    start_seconds: float
+    right: list[bool]
+
+
+def timed(command: list[str], folder: str, check: bool = True, **variables: str) -> float:
+    started = time.monotonic()
+    done = subprocess.run(
+        command, cwd=folder, env=ENVIRONMENT | variables, capture_output=True, text=True
+    )
+    if check and done.returncode:
+        raise SystemExit(f"{shlex.join(command)} failed:\n{done.stderr}")
+    return time.monotonic() - started
+
+
+def run_rows(job: Job, count: int, command: list[str], **variables: str) -> tuple[float, list]:
+    with tempfile.TemporaryDirectory() as folder:
+        expected = job.write(Path(folder), count)
+        # An unanswered row makes the status non-zero. It is counted as wrong.
+        seconds = timed([*command, "--timeout", "900"], folder, check=False, **variables)
+        if not (file := Path(folder, "answers.jsonl")).exists():
+            timed(command, folder, **variables)  # to show why
+        rows = [json.loads(line) for line in file.read_text().splitlines()]
+    if failed := [row for row in rows if row["status"] == "failed"]:
+        raise SystemExit(f"{shlex.join(command)} failed: {failed[0]}")
+    pairs = zip(rows, expected, strict=True)
+    return seconds, [as_value(row["answer"]) == as_value(answer) for row, answer in pairs]
+
+
+def as_value(answer: object) -> object:
+    with suppress(TypeError, ValueError):
+        return json.loads(answer)
+    return answer
+
+
+def start_seconds(job: Job, command: list[str], **variables: str) -> float:
+    """Starting, loading the model and reading the prefix: one row, cut off at its first token."""
+    return run_rows(job, 1, [*command, "--max-tokens", "1"], **variables)[0]
+
+
+def speed(job: Job, count: int, command: list[str], **variables: str) -> Speed:
+    start = start_seconds(job, command, **variables)
+    seconds, right = run_rows(job, count, command, **variables)
+    return Speed(count / (seconds - start), start, right)
+
+
+def llama_speed(name: str, options: argparse.Namespace) -> Speed:
+    slots, slot_tokens = SLOTS[name]
+    server = [*shlex.split(options.llama_server), "--model", options.gguf]
+    command = [OURS, *RUN, "--model", "openai:rival", "--concurrency", str(slots)]
+    with serving(server, slots, slot_tokens) as (address, share_prefix):
+        variables = {"OPENAI_BASE_URL": f"{address}/v1"}
+        cold = start_seconds(JOBS[name], command, **variables)
+        share_prefix()
+        warm = speed(JOBS[name], ROWS["llama-server"], command, **variables)
+    return warm._replace(start_seconds=cold)
+
+
+def compare_runs(name: str, options: argparse.Namespace) -> None:
+    arguments = [*RUN, "--model", options.model]
+    speeds = {"ours": speed(JOBS[name], ROWS["ours"], [OURS, *arguments])}
+    if options.release and name != "pasted":
+        speeds["release"] = speed(JOBS[name], ROWS["release"], [options.release, *arguments])
+    if options.llama_server:
+        speeds["llama-server"] = llama_speed(name, options)
+    ours = speeds["ours"]
+    for engine, one in speeds.items():
+        line = (
+            f"{name}, {engine}: {one.rows_a_second:.2f} rows a second after a start of "
+            f"{one.start_seconds:.1f} s, {sum(one.right)} of {len(one.right)} right"
+        )
+        if one is not ours:
+            ratio, same_rows = ours.rows_a_second / one.rows_a_second, ours.right[: len(one.right)]
+            line += f"; ours is {ratio:.2f} times as fast, with {sum(same_rows)} of those right"
+        print(line)
+
+
+def learn_then_ask(program: str, *model: str) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        return timed([program, *LEARN, *model], folder), timed([program, *ASK, *model], folder)
+
+
+def compare_learning(options: argparse.Namespace) -> None:
+    ours = learn_then_ask(OURS, "--model", options.model)
+    first = sum(ours if options.model == DEFAULT_MODEL else learn_then_ask(OURS))
+    print(f"learn, ours: {ours[0]:.0f} s\nThe README's first command, ours: {first:.0f} s")
+    if options.release:
+        with tempfile.TemporaryDirectory() as folder:
+            theirs = timed([options.release, *LEARN, "--model", options.model], folder)
+        print(f"learn, release: {theirs:.0f} s; ours takes {ours[0] / theirs:.2f} of that")
+        theirs = sum(learn_then_ask(options.release))
+        print(
+            f"The README's first command, release, on its own default model: {theirs:.0f} s; "
+            f"ours takes {first / theirs:.2f} of that"
+        )
+
+
+def watch_memory(options: argparse.Namespace) -> None:
+    samples = []
+    with tempfile.TemporaryDirectory() as folder:
+        SHORT.write(Path(folder), MEMORY_ROWS)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        run = psutil.Popen(
+            [OURS, *RUN, "--model", options.model], cwd=folder, env=ENVIRONMENT, **quiet
+        )
+        while run.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [run, *run.children(recursive=True)]
+                samples.append(sum(one.memory_info().rss for one in family) / 1e9)
+            time.sleep(0.25)
+        rows = Path(folder, "answers.jsonl").read_text().count('"answered"')
+    fifth = len(samples) // 5
+    peaks = [max(samples[part * fifth : (part + 1) * fifth]) for part in range(5)]
+    listed = ", ".join(f"{peak:.2f}" for peak in peaks)
+    print(f"memory: peaks of {listed} GB in the fifths of a run that answered {rows:,} rows")
+
+
+def time_start(options: argparse.Namespace) -> None:
+    command = [OURS, *RUN, "--model", options.model]
+    times = [start_seconds(Job(SHORT.row, 0, SHORT.prompt), command) for _ in range(3)]
+    print(f"start: {', '.join(f'{one:.1f}' for one in times)} s from the command to a first token")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=300)
-    calls = parser.parse_args().calls
-
-    started = time.monotonic()
-    from induct_learn import Prompt, learn
-
-    Prompt(task="greeting").ask("Hello", max_tokens=1)
-    print(f"Start to first token: {time.monotonic() - started:.1f} s", flush=True)
-
-    prompt, memory = learn(EXAMPLES, "support ticket routing", method="few-shot"), []
-    for number in range(calls):
-        prompt.ask(f"Order {number} is late.")
-        memory.append(resident_gb())
-    first, last = max(memory[: calls // 3]), max(memory[-(calls // 3) :])
-    print(
-        f"Memory over {calls} calls: {min(memory):.1f} to {max(memory):.1f} GB; "
-        f"the last third's peak is {last / first:.2f} times the first third's"
-    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--model", default="local:HuggingFaceTB/SmolLM3-3B")
+    parser.add_argument("--release", type=os.path.abspath, help="its induct-learn command")
+    parser.add_argument("--llama-server", help="its path, and any further flags")
+    parser.add_argument("--gguf", help="the same model, for llama-server")
+    options = parser.parse_args()
+    if bool(options.llama_server) != bool(options.gguf):
+        parser.error("--llama-server and --gguf go together")
+    sys.stdout.reconfigure(line_buffering=True)
+    others = {"learn": compare_learning, "memory": watch_memory, "start": time_start}
+    for part in options.parts:
+        if part in JOBS:
+            compare_runs(part, options)
+        else:
+            others[part](options)
 
 
 if __name__ == "__main__":
