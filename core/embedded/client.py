@@ -33,7 +33,10 @@ class Client:
         self._numbers = itertools.count()
         self._waiting: dict[int, Future[dict[str, Any]]] = {}
         self._sending = threading.RLock()
-        folder = model_folder(name)
+        try:
+            folder = model_folder(name)
+        except (ValueError, OSError) as error:
+            raise self._unusable(str(error)) from None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (open as long as the worker runs)
         # The worker ends when its stdin closes, however this process ends. It has a group of its
         # own so that it outlives a Ctrl-C that the caller catches, as a notebook does.
@@ -81,8 +84,7 @@ class Client:
             if "ready" in message:
                 return
             if "unusable" in message:
-                reason = message["unusable"].rstrip(".")
-                raise ModelUnusable(f"Cannot load local:{self._name}: {reason}. {WAYS_TO_RUN}")
+                raise self._unusable(message["unusable"])
             logger.info(message["progress"])
         raise self._ended()
 
@@ -99,6 +101,9 @@ class Client:
             for reply in list(self._waiting.values()):
                 with suppress(InvalidStateError):
                     reply.set_exception(self._ended())
+
+    def _unusable(self, reason: str) -> ModelUnusable:
+        return ModelUnusable(f"Cannot load local:{self._name}: {reason.rstrip('.')}. {WAYS_TO_RUN}")
 
     def _ended(self) -> ModelUnusable:
         status = self._process.wait()

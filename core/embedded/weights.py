@@ -35,6 +35,8 @@ class Weights:
         return ops.multiply(ops.subtract(_bytes(rows), _bytes(zero)), ops.constant(scale))
 
     def _read(self, name: str) -> NDArray[np.float32]:
+        if f"{name}.weight" not in self._file_of:
+            raise ValueError(f"its .safetensors files lack {name}.weight")
         # Opened for each tensor, or the whole file would stay in memory.
         with safe_open(self._file_of[f"{name}.weight"], "numpy") as stored:
             return np.array(stored.get_tensor(f"{name}.weight"), np.float32)

@@ -5,6 +5,7 @@ stall every other thread, and Ctrl-C.
 """
 
 import _thread
+import gc
 import json
 import os
 import queue
@@ -33,6 +34,7 @@ class Worker:
         config = Architecture.of(source)
         self._tokens = Tokens(source, config.eos_token_id)
         folder = converted(source, config, self._tokens, lambda news: _send(progress=news))
+        _send(progress="Opening the model.")
         self._engine = Engine(folder, config, self._tokens.ends)
 
     def serve(self, inbox: "queue.Queue[dict[str, Any]]") -> None:
@@ -119,11 +121,13 @@ def main(source: str) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     inbox: queue.Queue[dict[str, Any]] = queue.Queue()
     threading.Thread(target=_listen, args=[inbox], daemon=True).start()
+    gc.disable()  # it would slow the reading of the vocabulary by half
     try:
         worker = Worker(Path(source))
     except Exception as error:  # each library has its own kinds, and all mean the same here
-        _send(unusable=str(error).strip().splitlines()[-1])
+        _send(unusable=str(error).strip().rpartition("\n")[2] or repr(error))
         os._exit(1)
+    gc.enable()
     _send(ready=True)
     worker.serve(inbox)
 
