@@ -11,6 +11,7 @@ from induct_learn.core.usage import describe_cost
 from induct_learn.evals.page import p_value, percent, points
 from induct_learn.evals.report import Report
 from induct_learn.evals.results import Result
+from induct_learn.evals.scoring import Comparison
 
 LOG_WIDTH = 240  # so that no line is wrapped in a file or a pipe
 
@@ -25,6 +26,13 @@ def print_table(report: Report) -> None:
         console.print(_table([_counts(one) for one in results]))
         console.print()
         console.print(_table([_costs(one) for one in results]))
+    if rows := [
+        _between_models(one, against)
+        for one in report.ranking
+        if (against := one.against_first_model)
+    ]:
+        console.print(Text("\nModel against model, on the same items\n", style="bold"))
+        console.print(_table(rows))
     console.print()
 
 
@@ -38,6 +46,16 @@ def _scores(one: Result, baseline: str) -> dict[str, str]:
         "Accuracy": f"{percent(one.accuracy)}%",
         "95% interval": "-".join(map(percent, one.interval)),
         f"Against {baseline}": verdict,
+    }
+
+
+def _between_models(one: Result, against: Comparison) -> dict[str, str]:
+    return {
+        "Method": one.label,
+        "Model": one.model,
+        "Difference": points(against.difference),
+        "95% interval": " to ".join(map(points, against.interval)),
+        f"Against {against.baseline}": f"p {p_value(against.p)}: {against.verdict}",
     }
 
 
@@ -63,7 +81,7 @@ def _costs(one: Result) -> dict[str, str]:
 def _table(rows: list[dict[str, str]]) -> Table:
     table = Table(box=None, pad_edge=False)
     for name in rows[0]:
-        is_text = name.startswith(("Method", "Against"))
+        is_text = name.startswith(("Method", "Model", "Against"))
         table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row.values()))

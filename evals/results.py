@@ -34,6 +34,7 @@ class Result(Cell):
     unanswered: int
     failed: int
     against_baseline: Comparison | None
+    against_first_model: Comparison | None = None  # with the same method and settings
     learning: Cost  # what it would cost alone, though cells share calls
     per_100_answers: Cost
     pass_rate: float | None
@@ -88,6 +89,9 @@ def _result(at: int, every: list[list[Row]], run: Run) -> Result:
     against = None
     if base is not None:
         against = scoring.compare(rows, every[base], run.cells[base].label, run)
+    between_models = None
+    if (twin := scoring.first_model_of(cell, run)) is not None:
+        between_models = scoring.compare(rows, every[twin], run.cells[twin].model, run)
     return Result(
         **cell.model_dump(),
         accuracy=accuracy.value,
@@ -97,6 +101,7 @@ def _result(at: int, every: list[list[Row]], run: Run) -> Result:
         unanswered=verdicts["unanswered"],
         failed=verdicts["failed"],
         against_baseline=against,
+        against_first_model=between_models,
         learning=Cost.of(sum((one.usage for one in learned), NO_USAGE)),
         per_100_answers=Cost.of(sum(replied, NO_USAGE), 100 / max(len(replied), 1)),
         pass_rate=_mean_over_tasks(practised, run) if practised else None,

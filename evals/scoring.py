@@ -1,4 +1,4 @@
-"""From one cell's marked predictions to its score, and to its comparison with the baseline."""
+"""From one cell's marked predictions to its score, and to its paired comparisons."""
 
 from collections import Counter, defaultdict
 from importlib.util import find_spec
@@ -76,6 +76,15 @@ def baseline_of(cell: Cell, run: Run) -> int | None:
         axes = ("inducer", "n", "k", "draw", "order", "meta_prompt")
         chosen = max(peers, key=lambda one: sum(getattr(one, a) == getattr(cell, a) for a in axes))
     return None if chosen == cell else run.cells.index(chosen)
+
+
+def first_model_of(cell: Cell, run: Run) -> int | None:
+    """The same method and settings, answered by the model that was named first."""
+    first = run.cells[0].model
+    twin = cell.model_copy(update={"model": first})
+    if twin not in run.cells and cell.inducer == cell.model:  # each model learned its own prompt
+        twin = twin.model_copy(update={"inducer": first})
+    return run.cells.index(twin) if cell.model != first and twin in run.cells else None
 
 
 def compare(rows: list[Row], others: list[Row], label: str, run: Run) -> Comparison | None:
