@@ -4,13 +4,17 @@ import os
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from induct_learn.cli import options as shared
 from induct_learn.cli.output import INTERRUPTED, print_estimate, print_json, say, usage_json
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.usage import Usage, describe_cost
+
+if TYPE_CHECKING:
+    from induct_learn.core.models.model import Model
 
 
 def run(
@@ -23,6 +27,14 @@ def run(
     ),
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace an output that was edited or holds other data.")
+    ] = False,
+    batch_api: Annotated[
+        bool,
+        Option("--batch-api", help="Use OpenAI's or Gemini's batch service: half price, in hours."),
+    ] = False,
+    abandon_batches: Annotated[
+        bool,
+        Option("--abandon-batches", help="Give up on batch jobs that are out, and pay again."),
     ] = False,
     model: shared.ModelName = None,
     transcriber: shared.Transcriber = None,
@@ -45,6 +57,7 @@ def run(
     """Answer every row of a file. The same command goes on where it stopped."""
     arguments = dict(locals())
     from induct_learn.cli.run_job import FileRun
+    from induct_learn.core.batches.services import service_for
     from induct_learn.core.files.inputs import read_inputs
     from induct_learn.core.runs.answers_file import refuse_unrelated
     from induct_learn.core.runs.questions import Questions
@@ -56,17 +69,20 @@ def run(
     budget = settings.open_budget()
     job = FileRun(prompt, settings.but(budget=budget), output.expanduser())
     output = output.expanduser()
+    if batch_api:
+        service_for(job.model)
     _check_output(output, inputs, prompt_file)
     if not overwrite:
         refuse_unrelated(output)
     rows = read_inputs(inputs, shared.columns(arguments, prompt.input_columns))
     with closing(Questions(rows, job.exchange.check)) as questions:
         if dry_run:
-            usage = job.estimate(questions)
-            print_estimate(usage, as_json, model=job.model.name, rows=questions.count)
+            _print_prices(job.estimate(questions), job.model, questions.count, batch_api, as_json)
             return
         source = "standard input" if inputs == "-" else Path(inputs).name
-        stop = job.run(questions, source, overwrite)
+        stop = job.run(
+            questions, source, overwrite=overwrite, batch_api=batch_api, abandon=abandon_batches
+        )
 
     statuses = ", ".join(f"{count:,} {status}" for status, count in job.statuses.items())
     written = sum(job.statuses.values())
@@ -82,12 +98,28 @@ def run(
     if isinstance(stop, InductLearnError):
         raise InductLearnError(f"{stop} Answers so far are kept, and a rerun goes on from them.")
     if stop:
-        say("Interrupted. The same command goes on where it stopped.")
+        jobs = " Jobs that were submitted keep running." if batch_api else ""
+        say(f"Interrupted.{jobs} The same command goes on where it stopped.")
         raise Exit(INTERRUPTED)
     if failed := job.first_problem.get("failed"):
         raise InductLearnError(
             f"The first that failed is {failed} The same command retries the failed rows."
         )
+
+
+def _print_prices(live: Usage, model: "Model", rows: int, batch_api: bool, as_json: bool) -> None:
+    from induct_learn.core.batches.allowance import discounted
+    from induct_learn.core.batches.services import SERVICES
+
+    facts: dict[str, object] = {"model": model.name, "rows": rows}
+    batch = discounted(live)
+    if model.provider in SERVICES and as_json:
+        facts |= {"live_cost": live.known_cost, "batch_cost": batch.known_cost}
+    elif model.provider in SERVICES and not live.unpriced_calls:
+        facts["cost"] = (
+            f"{describe_cost(live.cost)} live, {describe_cost(batch.cost)} with --batch-api"
+        )
+    print_estimate(batch if batch_api else live, as_json, **facts)
 
 
 def _check_output(output: Path, inputs: str, prompt_file: Path) -> None:

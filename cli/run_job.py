@@ -1,18 +1,22 @@
 """The work of `run`: a prompt, a model and checked rows, to a file of answers."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from induct_learn.cli.flags import with_flags
 from induct_learn.cli.run_progress import Progress
+from induct_learn.core.batches.batch_caller import BatchCaller
+from induct_learn.core.calls.caller import Caller
 from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.calls.memory import Memory
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.runs.answers_file import AnswersFile
+from induct_learn.core.runs.earlier import borrow_replies, unpaid
 from induct_learn.core.runs.formats import FORMATS
 from induct_learn.core.runs.questions import Questions
 from induct_learn.core.settings import Settings
@@ -31,13 +35,14 @@ class FileRun:
         self.first_problem: dict[str, str] = {}  # by status
 
     def estimate(self, questions: Questions) -> Usage:
-        """What is still to pay, with nothing sent or written."""
-        path = journal_path(self._output)
-        caller = answerer(self._prompt, self._settings.but(journal=path if path.exists() else None))
-        unpaid = caller.unpaid(self._requests(questions))
-        return sum((self.exchange.estimate(request, self.model) for request in unpaid), NO_USAGE)
+        """What is still to pay at the full price, with nothing sent or written."""
+        left = unpaid(self._requests(questions), self.model, self._output)
+        distinct = answerer(self._prompt, self._settings).unpaid(left)
+        return sum((self.exchange.estimate(request, self.model) for request in distinct), NO_USAGE)
 
-    def run(self, questions: Questions, source: str, overwrite: bool) -> BaseException | None:
+    def run(
+        self, questions: Questions, source: str, *, overwrite: bool, batch_api: bool, abandon: bool
+    ) -> BaseException | None:
         """Gives what stopped it before the last row, if anything did."""
         recipe = Memory(self.model, None).key(Request(self.exchange.prefix)).hex()
         with (
@@ -49,14 +54,18 @@ class FileRun:
                 file.refuse_to_lose_work()
             if questions.has_audio:
                 caller.model.require_hearing()
+            requests = partial(self._requests, questions)
+            batches = BatchCaller(caller.model, caller.budget, journal, requests)
+            fill_in = file.was_finished  # a retry that stops must not shorten a finished file
             try:
-                with Progress(questions.to_ask, caller.budget).shown() as advance:
-                    # A retry that stops must not shorten a file that was finished.
-                    stream = caller.stream(self._requests(questions), advance, file.was_finished)
-                    with (
-                        closing(stream),
-                        each_call_traced("inference", self._prompt.trace_metadata()),
-                    ):
+                borrow_replies(requests, self.model, self._output, journal)
+                if abandon:
+                    batches.abandon()
+                if batch_api:
+                    self._write(questions, batches.stream(fill_in), file)
+                else:
+                    batches.make_way_for_live_calls()
+                    with self._live(caller, questions, fill_in) as stream:
                         self._write(questions, stream, file)
             except InductLearnError as stop:
                 if not (caller.budget.spent.calls or any(self.statuses.values())):
@@ -68,6 +77,17 @@ class FileRun:
 
     def _requests(self, questions: Questions) -> Iterator[Request]:
         return (self.exchange.request(one.question()) for one in questions if not one.is_empty)
+
+    @contextmanager
+    def _live(
+        self, caller: Caller, questions: Questions, fill_in: bool
+    ) -> Iterator[Iterator[Reply]]:
+        with (
+            Progress(questions.to_ask, caller.budget).shown() as advance,
+            closing(caller.stream(self._requests(questions), advance, fill_in)) as stream,
+            each_call_traced("inference", self._prompt.trace_metadata()),
+        ):
+            yield stream
 
     def _write(self, questions: Questions, stream: Iterator[Reply], file: AnswersFile) -> None:
         format = FORMATS[self._output.suffix.lower()](questions.columns, self._prompt.answer)

@@ -248,3 +248,38 @@ def test_a_key_that_the_provider_quotes_is_in_no_file(run, provider):
     kept = b"".join(path.read_bytes() for path in Path().iterdir()) + result.err.encode()
     assert b"[OPENAI_API_KEY]" in kept
     assert provider.environment["OPENAI_API_KEY"].encode() not in kept
+
+
+@pytest.mark.parametrize("calls", [12, 5])
+def test_another_format_of_the_same_output_pays_for_nothing_twice(run, provider, calls):
+    run("-o", "t.jsonl", "--max-calls", calls)
+    assert json.loads(run("-o", "t.csv", "--dry-run", "--json").out)["calls"] == 12 - calls
+    assert not list(Path().glob("t.csv*"))
+    assert run("-o", "t.csv").code == run("-o", "t.jsonl").code == run("-o", "t.ndjson").code == 0
+    found = csv.DictReader(Path("t.csv").read_text("utf-8-sig").splitlines())
+    assert ([row["answer"] for row in found], len(provider.requests)) == (shouted(12), 12)
+    assert Path("t.jsonl").read_text() == Path("t.ndjson").read_text()
+
+
+def test_a_row_that_failed_in_one_format_takes_its_answer_from_another(run, provider):
+    provider.respond = lambda r: Response(status=400) if r.last == "row 2" else shout(r)
+    assert run().code == 1
+    provider.respond = shout
+    assert run("-o", "answers.csv").code == run().code == 0
+    assert (answers(), len(provider.requests)) == (shouted(12), 13)
+
+
+def test_another_formats_journal_gives_nothing_to_another_model_or_when_damaged(run, provider):
+    run("-o", "answers.csv", model="openai:other")
+    Path("answers.ndjson.journal").write_text("Dear diary")
+    assert (run().code, answers(), len(provider.requests)) == (0, shouted(12), 24)
+
+
+@pytest.mark.parametrize("options", [("half.jsonl",), ("capped.csv", "--max-tokens", 500)])
+def test_a_journal_of_format_1_serves_another_format(cli, provider, monkeypatch, options):
+    shutil.copytree(Path(__file__).parent / "format_1", ".", dirs_exist_ok=True)
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://provider.invalid/v1")  # it is in the keys
+    monkeypatch.setenv("OPENAI_PROXY", provider.url)
+    provider.respond = lambda request: "Final answer: shipping"
+    assert cli("run", "routing.yaml", "new.csv", "--model", MODEL, "-o", *options).code == 0
+    assert len(provider.requests) == 2

@@ -3,6 +3,8 @@
 import json
 import os
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,6 +73,19 @@ class Journal:
     def note(self, key: bytes, value: object) -> None:
         """Keep any JSON value, such as what a run knows about its output."""
         self._one("INSERT OR REPLACE INTO kept VALUES (?, ?)", key, json.dumps(value))
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        self._one("BEGIN")
+        try:
+            yield
+            self._one("COMMIT")
+        finally:
+            self._database.rollback()
+
+    def sync(self) -> None:
+        """What has been written so far then outlasts a power cut too."""
+        self._one("PRAGMA wal_checkpoint(FULL)")
 
     def close(self) -> None:
         self._database.close()
