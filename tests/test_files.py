@@ -118,7 +118,6 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(save, monkeypatch, na
         ('input,output\n"a\nb",x\nc,\n', ["row 3 (line 4): no answer"]),
         ("input,output\na,\n", ["row 2", '--output-column ""']),
         ("input,output\n,x\n", ["row 2: no input"]),
-        ("input,output\na,x\nb,y\na,z\n", ["row 2 and t.csv, row 4", '"x" and "z"']),
         ("a;b,c\nd;e,f\n", ["--delimiter"]),
         ("input,output\n", ["no examples"]),
         ("", ["no examples"]),
@@ -242,6 +241,11 @@ def test_questions_alone_have_no_answers(save):
 def test_repeats_are_dropped_except_in_a_test_set():
     assert pairs([("a", "x"), ("a", "x")]) == [("a", "x")]
     assert len(read_examples([("a", "x"), ("a", "x"), ("a", "y")], as_test_set=True)) == 3
+
+
+def test_one_input_keeps_each_spelling_of_its_answer():
+    both = [("a", "bug#ui"), ("a", "ui#bug")]
+    assert pairs(both * 2) == both
 
 
 def test_python_items_can_be_mixed():

@@ -158,19 +158,11 @@ def _check_answers(examples: list[Example], layout: Layout | None, name: str) ->
 
 
 def _without_repeats(examples: list[Example]) -> list[Example]:
-    kept: dict[tuple[str, Clip | None], Example] = {}
-    for example in examples:
-        first = kept.setdefault((example.input, example.audio), example)
-        if {first.output, *first.also_accepted} != {example.output, *example.also_accepted}:
-            raise InductLearnError(
-                f"{first.origin} and {example.origin} have the same input but different answers, "
-                f"{_show_answers(first)} and {_show_answers(example)}. Correct or delete one."
-            )
+    """Whether two spellings are one answer is for the answer's type to say, so both stay."""
+    kept: dict[object, Example] = {}
+    for one in examples:
+        kept.setdefault((one.input, one.audio, frozenset({one.output, *one.also_accepted})), one)
     return list(kept.values())
-
-
-def _show_answers(example: Example) -> str:
-    return "/".join(map(quote, (example.output or "", *example.also_accepted)))
 
 
 def _name_rows(examples: list[Example]) -> str:
