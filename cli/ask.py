@@ -17,6 +17,7 @@ def ask(
     audio: Annotated[Path | None, Option(help="A clip that goes with the question.")] = None,
     model: shared.ModelName = None,
     transcriber: shared.Transcriber = None,
+    embeddings: shared.Embeddings = None,
     as_json: shared.AsJson = False,
     dry_run: shared.DryRun = False,
     max_calls: shared.MaxCalls = None,
@@ -37,7 +38,7 @@ def ask(
         question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
     asked, exchange = (
         one_question(prompt, shared.as_text(question).strip(), audio),
-        Exchange(prompt),
+        Exchange(prompt, embeddings),
     )
     if dry_run:
         answering = answerer(prompt, Settings.of(**options)).model

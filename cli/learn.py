@@ -45,6 +45,8 @@ def learn(
     judge: answers.Judge = None,
     matcher: answers.MatcherName = None,
     transcriber: shared.Transcriber = None,
+    embeddings: shared.Embeddings = None,
+    bank: shared.Bank = None,
     input_column: shared.InputColumn = None,
     output_column: shared.OutputColumn = None,
     empty_answer: shared.EmptyAnswer = None,
@@ -65,7 +67,7 @@ def learn(
     """Learn a prompt from examples and save it. The same command goes on where it stopped."""
     arguments = dict(locals())
     from induct_learn.cli import prompt_output
-    from induct_learn.cli.summary import summarise
+    from induct_learn.cli.summary import summarise, thousand_answers
     from induct_learn.core.calls.journal import journal_path
     from induct_learn.core.settings import Settings
     from induct_learn.graphs import learning
@@ -82,6 +84,7 @@ def learn(
         "answer_model": answer_model,
         "n": n,
         "k": k,
+        "bank": bank,
         "journal": journal,
     }
     if dry_run:
@@ -106,6 +109,8 @@ def learn(
         output = prompt_output.unused_name(output, "failed")
     prompt_output.save_learned(prompt, output)
     say(summarise(prompt, output, was_auto=method == "auto"))
+    if record.check and record.check.answered:
+        say(thousand_answers(prompt, given.examples, Settings.of(**options)))
     if as_json:
         usage = usage_json(record.usage)
         print_json({"path": str(output), "prompt": prompt.to_dict(), "usage": usage})

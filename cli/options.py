@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from typer import Argument, Option
 
@@ -22,6 +22,14 @@ ModelName = Annotated[
 ]
 Transcriber = Annotated[
     str | None, Option(help="Turn speech into text first, such as local:openai/whisper-base.")
+]
+Embeddings = Annotated[
+    str | None,
+    Option(help="provider:name, to find the nearest examples by; none goes by spelling alone."),
+]
+Bank = Annotated[
+    Literal["auto", "yes", "no"] | None,
+    Option(help="Keep the examples in the prompt file. Default: where that measures better."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[bool, Option("--dry-run", help="State calls, tokens and cost; send nothing.")]

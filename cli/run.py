@@ -38,6 +38,7 @@ def run(
     ] = False,
     model: shared.ModelName = None,
     transcriber: shared.Transcriber = None,
+    embeddings: shared.Embeddings = None,
     input_column: shared.InputColumn = None,
     output_column: shared.OutputColumn = None,
     audio_column: shared.AudioColumn = None,

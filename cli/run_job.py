@@ -30,7 +30,10 @@ from induct_learn.prompts.prompt import Prompt
 class FileRun:
     def __init__(self, prompt: Prompt, settings: Settings, output: Path) -> None:
         self._prompt, self._settings, self._output = prompt, settings, output
-        self.exchange, self.model = Exchange(prompt), answerer(prompt, settings).model
+        self.exchange, self.model = (
+            Exchange(prompt, settings.embeddings),
+            answerer(prompt, settings).model,
+        )
         self.statuses = {"answered": 0, "unanswered": 0, "failed": 0}
         self.first_problem: dict[str, str] = {}  # by status
 
@@ -76,7 +79,7 @@ class FileRun:
         return None
 
     def _requests(self, questions: Questions) -> Iterator[Request]:
-        return (self.exchange.request(one.question()) for one in questions if not one.is_empty)
+        return self.exchange.requests(one.question() for one in questions if not one.is_empty)
 
     @contextmanager
     def _live(

@@ -2,23 +2,35 @@
 
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from induct_learn.cli import options as shared
-from induct_learn.cli.output import print_json
+from induct_learn.cli.output import print_json, say
 
 
 def show(
     prompt_file: shared.PromptFile,
+    question: Annotated[str, Argument(help="Show all that is sent for this question.")] = "",
     format: Annotated[
         Literal["markdown", "messages"], Option(help="`messages` is the exact JSON that is sent.")
     ] = "markdown",
+    embeddings: shared.Embeddings = None,
 ) -> None:
-    """Print what is sent before each question."""
+    """Print what is sent before each question, or for one."""
+    from induct_learn.core.example import Example
     from induct_learn.core.models.wire import to_wire
+    from induct_learn.prompts.exchange import Exchange
     from induct_learn.prompts.prompt import Prompt
 
-    messages = Prompt.load(prompt_file).messages()
+    exchange = Exchange(Prompt.load(prompt_file), embeddings)
+    messages = exchange.prefix
+    if question:
+        request = exchange.request(Example(shared.as_text(question).strip()))
+        messages = [] if request.known else request.messages
+        if request.known:
+            say(f"Nothing is sent. The prompt's examples alone answer it: {request.known}")
+    elif exchange.prompt.examples and exchange.prompt.bank.nearest:
+        say("The examples nearest to each question follow this. Give a question to see them.")
     if format == "messages":
         print_json(to_wire(messages, provider=""))
         return

@@ -4,11 +4,17 @@ import textwrap
 from pathlib import Path
 
 from induct_learn.cli.flags import with_flags
+from induct_learn.core.example import Example
+from induct_learn.core.models.model import Model
+from induct_learn.core.settings import Settings
+from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.check import MARGIN
+from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
 
 NAMES_SHOWN = 8
+SAMPLED = 20
 FALLBACKS = {
     "asked-again": "The first instruction was not usable, so it was asked for again.",
     "by-section": "Nor was the second, so it was asked for one section at a time.",
@@ -20,6 +26,9 @@ CANDIDATES = {
     "learned": "the learned prompt",
     "instruction-with-examples": "the instruction with plain examples",
     "few-shot": "plain few-shot",
+    "nearest": "the instruction with the nearest examples",
+    "nearest-alone": "the nearest examples alone",
+    "many": "the instruction with many fixed examples",
 }
 
 
@@ -37,7 +46,10 @@ def summarise(prompt: Prompt, path: Path, was_auto: bool) -> str:
             lines.append(f"Did not pass: {_named(record.not_passed)}.")
     lines += [FALLBACKS[name] for name in record.fallbacks if name in FALLBACKS]
     lines += map(with_flags, record.notes)
-    lines += _describe(record.check) if record.check else [_unchecked(prompt, record, was_auto)]
+    if record.check and record.check.answered:
+        lines += _race(record.check, prompt)
+    else:
+        lines += _describe(record.check) if record.check else [_unchecked(prompt, record, was_auto)]
     lines.append(f"Used {record.usage} ({record.model}).")
     lines.append(f"Saved {path} ({prompt.method}). It contains {_named(record.contains)}.")
     if any(one.audio for one in prompt.demonstrations):
@@ -47,6 +59,8 @@ def summarise(prompt: Prompt, path: Path, was_auto: bool) -> str:
 
 def _named(numbers: list[int]) -> str:
     """As the prompt file counts them."""
+    if len(numbers) > 2 * NAMES_SHOWN:
+        return f"{len(numbers):,} of your examples"
     listed = ", ".join(map(str, numbers))
     return f"example{'s' if len(numbers) > 1 else ''} {listed}" if numbers else "no example"
 
@@ -56,6 +70,37 @@ def _type(prompt: Prompt) -> str:
     names = prompt.labels or list(prompt.answer.json_schema("").get("properties", ()))
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
     return f"{kind} ({', '.join(names[:NAMES_SHOWN])}{more})" if names else kind
+
+
+def _race(check: Check, prompt: Prompt) -> list[str]:
+    lines = ["Raced on held-out examples. Right answers:"]
+    for name, count in (check.answered or {}).items():
+        lines.append(f"  {check.scores[name]} of {count}: {CANDIDATES[name]}")
+    lines.append(
+        f"Chose {CANDIDATES[check.chosen]}, the cheapest of those level with the best. Its score "
+        "was used to choose it, so it leans high."
+    )
+    lines += [f"Added a rule: {rule}" for rule in prompt.rules]
+    if vote := prompt.bank.without_call:
+        lines.append(
+            f"About {vote.share:.0%} of inputs need no call: on those, the other examples alone "
+            f"were right {vote.accuracy:.0%} of the time."
+        )
+    return lines
+
+
+def thousand_answers(prompt: Prompt, examples: list[Example], settings: Settings) -> str:
+    exchange = Exchange(
+        prompt.but(bank=prompt.bank.model_copy(update={"without_call": None})), settings.embeddings
+    )
+    model = Model(settings.answer_model or settings.model, settings)
+    requests = list(exchange.requests(examples[:SAMPLED]))
+    each = sum((exchange.estimate(request, model) for request in requests), NO_USAGE)
+    calls = round(1000 * (1 - (prompt.bank.without_call.share if prompt.bank.without_call else 0)))
+    usage = model.estimate(
+        calls, each.input_tokens // len(requests), each.output_tokens // len(requests)
+    )
+    return f"1,000 answers will take about {usage}, before any saving from a cache."
 
 
 def _describe(check: Check) -> list[str]:

@@ -10,12 +10,16 @@ from induct_learn.core.usage import NO_USAGE, Usage
 Status = Literal["answered", "unanswered", "failed"]
 
 
+Source = Literal["model", "examples"]  # the latter needed no call
+
+
 class PredictionJson(TypedDict):
     answer: str | None
     value: Any
     reasoning: str
     status: Status
     error: str | None
+    source: Source
 
 
 @dataclass(frozen=True)
@@ -27,3 +31,4 @@ class Prediction:
     error: str | None = None
     usage: Usage = NO_USAGE
     value: Any = None  # the answer as its type has it: a label, a list, a number or an object
+    source: Source = "model"

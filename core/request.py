@@ -30,3 +30,4 @@ class Request:
     # Given a reply's text, says what is wrong with it, or None. It is then asked for once more.
     objection: Callable[[str], str | None] | None = None
     shared: int = 0  # how many of the first messages other requests start with too
+    known: str | None = None  # the reply, where it needs no call

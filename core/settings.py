@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
@@ -44,6 +44,8 @@ class Settings(BaseModel):
     transcriber: str | None = Field(default=None, description="Turns speech into text first.")
     n: int | None = Field(default=None, ge=1, description="Examples to learn from.")
     k: int = Field(default=3, ge=0, description="Demonstrations in the prompt.")
+    bank: Literal["auto", "yes", "no"] = Field(default="auto", description="Keep the examples.")
+    embeddings: SkipJsonSchema[Any] = None  # provider:name, "none" or a LangChain Embeddings
     answer: AnswerChoice = Field(default=None, description="The answer's type, or its JSON Schema.")
     labels: list[str] | dict[str, str] | None = Field(default=None, description="All the labels.")
     answer_format: str | None = Field(default=None, description="What an answer looks like.")
@@ -126,6 +128,7 @@ class CallOptions(TypedDict, total=False):
 
     model: Any
     transcriber: str | None
+    embeddings: Any
     max_calls: int | None
     max_cost: float | None
     price: tuple[float, float] | str | None
@@ -152,6 +155,7 @@ class LearnOptions(CallOptions, AnswerOptions, total=False):
     answer_model: Any
     n: int | None
     k: int | None
+    bank: Literal["auto", "yes", "no"] | None
     meta_prompt: str | None
     on_progress: Progress | None
     budget: Budget | None

@@ -47,8 +47,8 @@ def _estimate_task(plan: Plan, task: Task, settings: Settings) -> Usage:
         except InductLearnError:
             continue  # it failed on replies that are kept, and would again
         else:
-            exchange = Exchange(prompt)
-            for request in caller.unpaid(map(exchange.request, task.test)):
+            exchange = Exchange(prompt, settings.embeddings)
+            for request in caller.unpaid(exchange.requests(task.test)):
                 answering += exchange.estimate(request, caller.model)
     return sum(learning.values(), answering)
 

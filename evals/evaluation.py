@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, Literal, Unpack, cast
 
 from induct_learn.core.calls.threads import in_own_thread
 from induct_learn.core.errors import InductLearnError
@@ -42,6 +42,7 @@ class EvalOptions(CallOptions, AnswerOptions, DataOptions, total=False):
     tasks: Sequence[str] | int
     limit: int | None
     seed: int
+    bank: Literal["auto", "yes", "no"] | None
     budget: Budget | None
 
 

@@ -36,7 +36,7 @@ def own_suite(
 
     seen: list[Example] = list(examples)
     for prompt in saved:
-        seen += [*prompt.demonstrations, *_learned_from(prompt, given)]
+        seen += [*prompt.demonstrations, *prompt.examples, *_learned_from(prompt, given)]
         same_size = prompt.learned and prompt.learned.examples == len(given)
         if same_size and not task.test:
             notes.append(

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Annotated, Any, Unpack
 
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
@@ -14,12 +14,14 @@ from langgraph.prebuilt import InjectedState
 
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, NoAnswer
+from induct_learn.core.example import Example
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
 from induct_learn.nodes.inline import Inline
 from induct_learn.prompts.answering import answerer
 from induct_learn.prompts.describe import describe
+from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
 
 LONGEST_DESCRIPTION = 1024  # of a tool, at some providers
@@ -85,12 +87,27 @@ def as_tool(
     )
 
 
-def as_template(prompt: Prompt) -> ChatPromptTemplate:
+def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate:
     """The prompt's messages, then `question`. One for audio also takes `audio` and `mime_type`."""
     fixed = [(one["role"], _escaped(one["content"])) for one in to_wire(prompt.messages(), "")]
     clip = {"type": "audio", "base64": "{audio}", "mime_type": "{mime_type}"}
     asked: Any = [clip, {"type": "text", "text": "{question}"}]
-    return ChatPromptTemplate([*fixed, ("user", asked if prompt.needs_audio else "{question}")])
+    messages = [*fixed, ("user", asked if prompt.needs_audio else "{question}")]
+    if not (prompt.examples and prompt.bank.nearest):
+        return ChatPromptTemplate(messages)
+    # A template's caller always calls a model, so no question is answered without one.
+    bank = prompt.bank.model_copy(update={"without_call": None})
+    exchange = Exchange(prompt.but(bank=bank), embeddings)
+
+    class WithNearest(ChatPromptTemplate):
+        def format_messages(self, **given: Any) -> list[BaseMessage]:
+            question = str((dict(self.partial_variables) | given)["question"])
+            return convert_to_messages(to_wire(exchange.request(Example(question)).messages, ""))
+
+        async def aformat_messages(self, **given: Any) -> list[BaseMessage]:
+            return await asyncio.to_thread(self.format_messages, **given)
+
+    return WithNearest.from_messages(messages)
 
 
 _Question = Annotated[str, "The input to answer, in full and in the user's own words."]

@@ -8,7 +8,9 @@ from induct_learn.core.methods import Demonstrations, find_method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.nodes import check
+from induct_learn.nodes import check, race
+from induct_learn.nodes.candidates import MANY_TOKENS, NEAREST
+from induct_learn.nodes.hold_out import MANY_EXAMPLES
 from induct_learn.nodes.ladder import SPARES_PER_DEMONSTRATION
 from induct_learn.prompts.exchange import TYPICAL_REASONING_TOKENS
 from induct_learn.prompts.sections import TEXT_SECTIONS
@@ -52,6 +54,15 @@ def estimate_learning(
         usual += learner.estimate(n, each + INSTRUCTION_TOKENS, TYPICAL_REASONING_TOKENS)
         verified += n
     fewest = usual.calls
+    if (
+        method == "auto"
+        and row.name == "induct-learn"
+        and len(examples) >= max(MANY_EXAMPLES, 2 * n)
+    ):
+        calls = race.MOST_CALLS - fewest
+        shown = (3 * NEAREST * each + min(MANY_TOKENS, len(examples) * each)) // 4
+        usual += answerer.estimate(calls, INSTRUCTION_TOKENS + shown, TYPICAL_REASONING_TOKENS // 3)
+        return Forecast(row.name, usual, fewest, race.MOST_CALLS)
     if method == "auto" and row.name != "strategy-induct" and k and (practises or spares):
         candidates = 3 if practises else 2
         items = max(min(spares, check.MOST_SPARES), min(check.ENOUGH_ITEMS, len(examples) - k))

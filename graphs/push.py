@@ -23,6 +23,11 @@ def push_prompt(
             f"{name!r} cannot name a prompt. Start with a lower-case letter, "
             "then use those, digits, - and _."
         )
+    if prompt.examples and prompt.bank.nearest:
+        raise InductLearnError(
+            "This prompt picks its examples for each question, which a stored template cannot. "
+            'Learn one to push with `bank="no"`.'
+        )
     template = as_template(prompt)
     with connected(f"push the prompt {name!r}", client) as langsmith:
         earlier = langsmith.get_prompt(name)

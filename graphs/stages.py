@@ -2,7 +2,7 @@
 
 induce    (strategy generation), instruction induction
 practise  CoT rewriting, answer verification, and for `auto` the insufficient-k ladder
-select    for `auto`, the check against plainer prompts
+select    for `auto`, the check against plainer prompts, or with many examples the race
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from induct_learn.core.methods import Method
-from induct_learn.nodes import check, ladder, self_discover
+from induct_learn.nodes import check, ladder, race, rules, self_discover
 from induct_learn.nodes.answer_verification import answer_verification
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.cot_rewriting import cot_rewriting
@@ -22,9 +22,11 @@ from induct_learn.nodes.instruction_induction import (
     instruction_induction,
     no_instruction,
 )
+from induct_learn.nodes.label_notes import describe_labels
 from induct_learn.nodes.pick_demonstrations import pick_chains, pick_examples
 from induct_learn.nodes.state import Draft, Inducing, Practising, Selecting
 from induct_learn.nodes.strategy_generation import strategy_generation
+from induct_learn.nodes.without_call import measure_the_vote
 
 Stage = CompiledStateGraph[Any, Context, Draft, Draft]
 
@@ -122,9 +124,27 @@ def _with_ladder(
 
 def select(method: Method) -> Stage:
     graph = StateGraph(Selecting, Context, input_schema=Draft, output_schema=Draft)
+    graph.add_conditional_edges(
+        START, race.wants_race, {"few": "pick_items", "many": "describe_labels"}
+    )
+
     graph.add_node(check.pick_items).add_node(check.score_candidates)
-    graph.add_edge(START, "pick_items")
     graph.add_conditional_edges(
         "pick_items", check.can_check, {"check": "score_candidates", "too few to check on": END}
     )
+
+    graph.add_sequence([describe_labels, race.race_round]).add_node(race.pick_winner)
+    graph.add_node(rules.induce_rules).add_node(rules.try_rule).add_node(measure_the_vote)
+    graph.add_conditional_edges(
+        "race_round", race.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
+    )
+    graph.add_conditional_edges(
+        "pick_winner",
+        rules.wants_rules,
+        {"mistakes": "induce_rules", "too few": "measure_the_vote"},
+    )
+    for source in ("induce_rules", "try_rule"):
+        graph.add_conditional_edges(
+            source, rules.has_rule, {"try one": "try_rule", "done": "measure_the_vote"}
+        )
     return graph.compile(name="select")

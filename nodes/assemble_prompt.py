@@ -7,9 +7,10 @@ from langgraph.runtime import Runtime
 from induct_learn.core.answers.answer_set import is_free_text
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
-from induct_learn.nodes.candidates import candidates, shown_plainly
+from induct_learn.nodes.candidates import candidates, with_bank
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.state import Draft, State, passed
+from induct_learn.prompts.fields import WithoutCall
 from induct_learn.prompts.privacy import quotes
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
@@ -19,7 +20,14 @@ QUOTED_CHARACTERS = 120
 
 def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
     context, draft = Context.of(state, runtime), state["draft"]
-    prompt = candidates(draft, context)[draft["winner"]]
+    prompt = candidates(draft, context, final=True)[draft["winner"]]
+    asked_for = context.settings.bank == "yes"
+    if not prompt.examples and (asked_for or draft["without_call"]):
+        nearest = asked_for and draft["winner"] != "many"
+        prompt = with_bank(prompt, context.examples(context.all_numbers), context, nearest)
+    if measured := draft["without_call"]:
+        without_call = WithoutCall.model_validate(measured | {"measured_on": prompt.digest})
+        prompt = prompt.but(bank=prompt.bank.model_copy(update={"without_call": without_call}))
     prompt = prompt.but(learned=_record(prompt, draft, context))
     describe_graph_run(prompt.trace_metadata())
     return {"prompt": prompt.to_dict()}
@@ -28,18 +36,27 @@ def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
 def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
     settings, chosen, chains = context.settings, context.lesson["chosen"], draft["chains"]
     right = {chain["number"] for chain in passed(chains)}
-    shown = draft["shown"] if draft["winner"] == "learned" else shown_plainly(draft, context)
-    contains = {one["number"] for one in shown} | {
+    held = {(one.input, one.audio) for one in (*prompt.demonstrations, *prompt.examples)}
+    contains = {
         number
-        for number, one in zip(chosen, context.chosen, strict=True)
-        if quotes(prompt.instruction, one.input)
+        for number, one in zip(
+            context.all_numbers, context.examples(context.all_numbers), strict=True
+        )
+        if (one.input, one.audio) in held
+        or (number in chosen and quotes(prompt.instruction, one.input))
     }
     notes = list(draft["notes"])
     if prompt.answer_format and not settings.answer_format:
         notes.append("The prompt lists the examples' answers, to show what an answer looks like.")
     if "[number]" in prompt.instruction or "[email address]" in prompt.instruction:
         notes.append("Private details are masked in the instruction. Check that no rule needs one.")
-    if chains and not right:
+    if (
+        chains
+        and not right
+        and not (
+            context.lesson["held_out"] and any((draft["check"] or {}).get("scores", {}).values())
+        )
+    ):
         number, note = _why_none_passed(draft, context, contains)
         contains.add(number)
         notes.append(note)
@@ -49,7 +66,7 @@ def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
         model=context.learner.model.name,
         answer_model=settings.answer_model and context.answerer.model.name,
         transcriber=settings.transcriber and Model(settings.transcriber, settings).name,
-        examples=len(context.numbers),
+        examples=len(context.all_numbers),
         learned_from=sorted(chosen) if context.usage.calls else [],
         passed=sorted(right),
         not_passed=sorted({chain["number"] for chain in chains} - right),

@@ -1,26 +1,102 @@
 """The prompts that a draft can become. A candidate is a Prompt with a name."""
 
+import random
 from dataclasses import replace
+from itertools import accumulate
+from statistics import mean
 
 from induct_learn.core.answers import answer_set
+from induct_learn.core.example import Example
+from induct_learn.core.message import CHARACTERS_PER_TOKEN, estimate_tokens, user
 from induct_learn.core.methods import Reasoning
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.pick_demonstrations import plain_examples
 from induct_learn.nodes.state import Draft, Shown
 from induct_learn.prompts.describe import describe
+from induct_learn.prompts.fields import BankUse, answer_json
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.templates import fill
 
+NEAREST_FOR_A_LABEL = 12
+NEAREST = 16  # an answer of several parts needs more examples to cover them
+MANY_TOKENS = 10_000
+SHORTEST_CACHED = 1024
+CACHED_PRICE = 0.1
+OUTPUT_PRICE = 5
 
-def candidates(draft: Draft, context: Context) -> dict[str, Prompt]:
-    """The first is kept unless another clearly wins."""
+
+def candidates(draft: Draft, context: Context, final: bool = False) -> dict[str, Prompt]:
+    """Only a `final` one holds the examples that were kept back to score it."""
     found = {"learned": learned_prompt(context, draft["induced"], draft["shown"])}
+    if context.lesson["held_out"]:
+        return _racers(found["learned"], draft, context, final)
     if context.lesson["is_auto"] and context.answers:
         plain = shown_plainly(draft, context)
         if any(one["reasoning"] for one in draft["shown"]):
             found["instruction-with-examples"] = _prompt(context, draft["induced"], "none", plain)
         found["few-shot"] = _prompt(context, "", "none", plain).but(method="few-shot")
     return found
+
+
+def _racers(learned: Prompt, draft: Draft, context: Context, final: bool) -> dict[str, Prompt]:
+    """They differ in kind: reasoning, the nearest examples, or many that never vary."""
+    bare = _prompt(context, "", "none", []).but(method="auto")
+    told = _described(bare.but(instruction=draft["induced"]), draft["descriptions"])
+    found = {"learned": _described(learned, draft["descriptions"])} if draft["shown"] else {}
+    if context.settings.bank == "no":
+        plain = _prompt(context, "", "none", plain_examples(context)).but(method="few-shot")
+        found["instruction-with-examples"] = told.but(demonstrations=plain.demonstrations)
+        found["few-shot"] = plain
+    else:
+        examples = context.examples(context.all_numbers if final else context.numbers)
+        found["nearest"] = with_bank(told, examples, context)
+        found["nearest-alone"] = with_bank(bare, examples, context)
+        found["many"] = told.but(demonstrations=_many(examples))
+    if not draft["induced"]:
+        found.pop("nearest-alone" if "nearest" in found else "instruction-with-examples")
+    return {name: prompt.but(rules=draft["rules"]) for name, prompt in found.items()}
+
+
+def with_bank(
+    prompt: Prompt, examples: list[Example], context: Context, nearest: bool = True
+) -> Prompt:
+    shown = {one.input for one in prompt.demonstrations}
+    count = NEAREST_FOR_A_LABEL if context.answer.type == "label" else NEAREST
+    use = BankUse(nearest=count if nearest else 0, embeddings=context.lesson["embeddings"])
+    kept = [replace(one, also_accepted=()) for one in examples if one.input not in shown]
+    return prompt.but(bank=use, examples=kept)
+
+
+def tokens_to_pay(prompt: Prompt) -> float:
+    """For one answer, as input tokens. A cached prefix costs a tenth, and output several times."""
+    fixed = estimate_tokens(prompt.messages())
+    sample = prompt.examples[:200]
+    varying = estimate_tokens([user(one.input, one.answer) for one in sample]) / max(len(sample), 1)
+    reasoning = mean(
+        len(one.reasoning) / CHARACTERS_PER_TOKEN for one in prompt.demonstrations or [Example()]
+    )
+    cached = CACHED_PRICE if fixed >= SHORTEST_CACHED else 1
+    return fixed * cached + prompt.bank.nearest * varying + OUTPUT_PRICE * reasoning
+
+
+def _many(examples: list[Example]) -> list[Example]:
+    """As many as the budget holds, covering the answers, in an order that favours none."""
+    mixed = random.Random(0).sample(examples, len(examples))
+    mixed = answer_set.covering(mixed, lambda one: one.output)
+    sizes = (estimate_tokens([user(one.input), user(one.answer)]) for one in mixed)
+    fitting = max(1, sum(total <= MANY_TOKENS for total in accumulate(sizes)))
+    return [replace(one, also_accepted=()) for one in mixed[:fitting]][::-1]
+
+
+def _described(prompt: Prompt, descriptions: dict[str, str]) -> Prompt:
+    if not descriptions:
+        return prompt
+    if prompt.labels:
+        fields = answer_json(prompt.answer)
+        described = fields | {"descriptions": descriptions | fields.get("descriptions", {})}
+        return prompt.but(answer=type(prompt.answer).model_validate(described))
+    lines = "".join(f"\n- {name}: {line}" for name, line in descriptions.items())
+    return prompt.but(instruction=f"{prompt.instruction}\n\nFields:{lines}")
 
 
 def shown_plainly(draft: Draft, context: Context) -> list[Shown]:

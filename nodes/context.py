@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.bank import meaning
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.clip import Clip
 from induct_learn.core.example import Example, ExampleJson
@@ -57,6 +58,9 @@ class Context:
         """Progress goes to this runtime's stream, which would not get a sub-graph's own events."""
         assert state["lesson"], "only a run that learns has stages"
         settings = settings_of(state, runtime)
+        settings = settings.but(
+            embeddings=meaning.for_prompt(settings.embeddings, state["lesson"]["embeddings"])
+        )
         learner = Caller(settings.model, settings)
         answerer = Caller(settings.answer_model or settings.model, settings)
         return cls(state["lesson"], settings, learner, answerer, Scorer(settings), state)
@@ -76,7 +80,16 @@ class Context:
 
     @property
     def numbers(self) -> list[int]:
+        """Of the examples that learning may look at."""
         return self.lesson["chosen"] + self.lesson["spares"]
+
+    @property
+    def all_numbers(self) -> list[int]:
+        return sorted(self.numbers + self.lesson["held_out"])
+
+    @property
+    def embeddings(self) -> Any:
+        return self.settings.embeddings
 
     @property
     def answers(self) -> list[str]:

@@ -1,5 +1,7 @@
 """CoT rewriting: the model practises on each example, seeing neither its answer nor any other."""
 
+from dataclasses import replace
+
 from langgraph.runtime import Runtime
 
 from induct_learn.core.errors import InductLearnError
@@ -16,7 +18,8 @@ def cot_rewriting(state: Practising, runtime: Runtime[Context]) -> Practising:
     examples = context.examples(numbers)
     exchange = Exchange(learned_prompt(context, state.get("repaired") or state["induced"], []))
     # With no demonstration to show it, a small model would reply to the input as if in a chat.
-    requests = [exchange.request(one, fill("practice", input=one.input)) for one in examples]
+    framed = [replace(one, input=fill("practice", input=one.input)) for one in examples]
+    requests = list(exchange.requests(framed))
     on_ladder = bool(state["chains"])  # there is already a prompt to fall back on
     replies = context.learner.batch(requests, "cot_rewriting", "optional" if on_ladder else "all")
     if not on_ladder and all(reply.failed for reply in replies):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
 from induct_learn.core.message import Part, system, user
 from induct_learn.core.request import Reply, Request
 from induct_learn.nodes.candidates import answer_wording
@@ -81,8 +82,8 @@ def validated(found: dict[str, str], context: Context) -> tuple[str, str | None]
     return masked(sections.write_sections(found, names), context), None
 
 
-def masked(instruction: str, context: Context) -> str:
-    text, hidden = privacy.masked(instruction, _own_words(context))
+def masked(instruction: str, context: Context, seen: Sequence[Example] = ()) -> str:
+    text, hidden = privacy.masked(instruction, _own_words(context, seen))
     if hidden:  # not in the record, which is saved with the prompt
         logger.warning(
             "Masked in the instruction, as they come from the examples: %s. If a rule needs one, "
@@ -92,9 +93,12 @@ def masked(instruction: str, context: Context) -> str:
     return text
 
 
-def _own_words(context: Context) -> list[str]:
+def _own_words(context: Context, seen: Sequence[Example] = ()) -> list[str]:
     """Labels are what an instruction is about. Any other answer would give the practice away."""
     closed = context.answer.type in ("label", "labels")
     return [
-        text for one in context.chosen for text in (one.input, "" if closed else one.answer) if text
+        text
+        for one in seen or context.chosen
+        for text in (one.input, "" if closed else one.answer)
+        if text
     ]

@@ -25,6 +25,8 @@ def enough_chains(
     context, chains = runtime.context, state["chains"]
     if len(passed(chains)) >= _wanted(context):
         return "k passed"
+    if context.lesson["held_out"]:  # the race has other ways to use so many examples
+        return "nothing left"
     if not state.get("rung") and 0 < len(_spares(context)) <= context.answers_affordable:
         return "try spares"
     # An instruction that a person approved is theirs to change.
@@ -63,7 +65,8 @@ def was_repaired(state: Practising) -> Literal["repaired", "unchanged"]:
 
 
 def enough_shown(state: Practising, runtime: Runtime[Context]) -> Literal["k shown", "too few"]:
-    return "too few" if len(state["shown"]) < _wanted(runtime.context) else "k shown"
+    too_few = len(state["shown"]) < _wanted(runtime.context)
+    return "too few" if too_few and not runtime.context.lesson["held_out"] else "k shown"
 
 
 def fill_with_examples(state: Practising, runtime: Runtime[Context]) -> Practising:

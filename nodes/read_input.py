@@ -11,6 +11,7 @@ from induct_learn.core.answers import answer_set
 from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.inference import refuse_conflicts, settle
 from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.bank import meaning
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.examples import read_examples
@@ -19,6 +20,7 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.context import settings_of
+from induct_learn.nodes.hold_out import MANY_EXAMPLES, hold_out, may_have_bank, within_limits
 from induct_learn.nodes.state import Lesson, State
 from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.prompt import Prompt
@@ -52,6 +54,9 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
         "pool": _as_json(examples),
         "draft": {
             "induced": instruction,
+            "descriptions": {},
+            "rules": [],
+            "without_call": None,
             "reviewed": False,
             "chains": [],
             "shown": [],
@@ -92,12 +97,27 @@ def _lesson(
     numbers = list(range(1, len(examples) + 1))
     if cover or (len(examples) > n and answer.type == "label"):
         numbers = answer_set.covering(numbers, lambda number: answers[number - 1])
+    has_bank = may_have_bank(examples, settings)
+    races = asked.name == "auto" and has_bank and len(numbers) >= max(MANY_EXAMPLES, 2 * n)
+    embeddings = meaning.NONE
+    if races or settings.bank == "yes":
+        numbers = within_limits(numbers, examples)
+        embeddings = meaning.choose(settings.embeddings, [one.input for one in examples])
+    held_out = hold_out(numbers[n:], examples, answer) if races else []
 
     helpers = filter(None, (settings.judge, settings.transcriber))
     models = [
         Model(one, settings).name for one in (settings.model, settings.answer_model, *helpers)
     ]
-    wording = [task, instruction, answer_json(answer), settings.answer_format, settings.meta_prompt]
+    wording = [
+        task,
+        instruction,
+        answer_json(answer),
+        settings.answer_format,
+        settings.meta_prompt,
+        settings.bank,
+        meaning.name_of(embeddings),
+    ]
     identity = json.dumps([asdict(asked), wording, _as_json(examples), n, settings.k, models])
     return {
         "task": task,
@@ -107,7 +127,9 @@ def _lesson(
         "demonstrations": method.demonstrations if settings.k else "none",
         "answer": answer_json(answer),
         "chosen": numbers[:n],
-        "spares": numbers[n:],
+        "spares": [number for number in numbers[n:] if number not in held_out],
+        "held_out": held_out,
+        "embeddings": meaning.name_of(embeddings),
         "cover_answers": cover,
         "review": settings.review,
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],

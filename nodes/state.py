@@ -39,6 +39,8 @@ class Lesson(TypedDict):
     answer: dict[str, Any]
     chosen: list[int]  # the N examples that the inducer sees
     spares: list[int]
+    held_out: list[int]  # for the race, where there are examples enough for one
+    embeddings: str
     cover_answers: bool
     review: bool
     fingerprint: str
@@ -66,10 +68,13 @@ class Draft(TypedDict, total=False):
     """The prompt so far. Each stage takes it and hands it on, and keeps the rest to itself."""
 
     induced: str  # the instruction
+    descriptions: dict[str, str]  # of each label or field
+    rules: list[str]
     reviewed: bool
     chains: list[Chain]
     shown: list[Shown]
     winner: str  # the candidate to save
+    without_call: dict[str, float] | None
     # These only explain the result.
     check: dict[str, Any] | None
     fallbacks: Annotated[list[str], operator.add]
@@ -90,8 +95,21 @@ class Practising(Draft, total=False):
     repaired: str | None  # an instruction on trial
 
 
+class Result(TypedDict):
+    """A candidate's answer to one example."""
+
+    number: int
+    answer: str | None
+    credit: float
+
+
 class Selecting(Draft, total=False):
-    items: list[int]
+    items: list[int]  # of the check
+    results: dict[str, list[Result]]  # of the race, by candidate
+    running: list[str]
+    stalled: bool  # a limit or an outage cut the last round short
+    proposed: list[str]  # rules not yet tried
+    to_beat: list[Result]
 
 
 def latest(current: Any, writes: Sequence[Any]) -> Any:

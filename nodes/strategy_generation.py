@@ -6,6 +6,7 @@ from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.message import user
 from induct_learn.core.request import Request
+from induct_learn.nodes.candidates import answer_wording
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.state import Inducing
 from induct_learn.prompts.templates import fill
@@ -13,7 +14,7 @@ from induct_learn.prompts.templates import fill
 
 def strategy_generation(state: Inducing, runtime: Runtime[Context]) -> Inducing:
     context = runtime.context
-    wording = fill("strategy", task=context.lesson["task"])
+    wording = fill("strategy", task=context.lesson["task"], answer_format=answer_wording(context))
     requests = [Request([user(one.audio, one.input, wording)]) for one in context.chosen]
     replies = context.learner.batch(requests, "strategy_generation")
     if all(reply.problem for reply in replies):

@@ -1,5 +1,6 @@
 """Answering from Python: one question or a list, sync or async."""
 
+import asyncio
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -11,7 +12,7 @@ from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.prediction import Prediction
-from induct_learn.core.request import Reply
+from induct_learn.core.request import Reply, Request
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import atraced, each_call_traced, traced
 from induct_learn.prompts.exchange import EMPTY, Exchange
@@ -39,15 +40,19 @@ class Inference:
     """One call for each question. All are checked first, so a bad one costs nothing."""
 
     def __init__(self, prompt: PromptFields, questions: list[Example], settings: Settings) -> None:
-        self.exchange, self._questions = Exchange(prompt), questions
-        self._requests = [self.exchange.request(one) for one in questions if not one.is_empty]
+        self.exchange, self._questions = Exchange(prompt, settings.embeddings), questions
         self._caller = answerer(prompt, settings)
 
     def run(self) -> list[Prediction]:
-        return self._read(self._caller.batch(self._requests, "inference", needs="any"))
+        return self._read(self._caller.batch(self._requests(), "inference", needs="any"))
 
     async def arun(self) -> list[Prediction]:
-        return self._read(await self._caller.abatch(self._requests, "inference", needs="any"))
+        searches = self.exchange.prompt.has_bank
+        requests = await asyncio.to_thread(self._requests) if searches else self._requests()
+        return self._read(await self._caller.abatch(requests, "inference", needs="any"))
+
+    def _requests(self) -> list[Request]:
+        return list(self.exchange.requests(one for one in self._questions if not one.is_empty))
 
     def _read(self, replies: list[Reply]) -> list[Prediction]:
         each, read = iter(replies), self.exchange.prediction

@@ -1,20 +1,27 @@
 """The inference step: a question becomes a request, and its reply a prediction."""
 
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.answers.replies import Read, read
 from induct_learn.core.answers.types import Misfit
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.message import estimate_tokens, user
+from induct_learn.core.message import assistant, estimate_tokens
 from induct_learn.core.models.model import Model
-from induct_learn.core.prediction import Prediction, PredictionJson
+from induct_learn.core.prediction import Prediction, PredictionJson, Source
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.usage import Usage
 from induct_learn.prompts import rendering
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.templates import fill
 
+if TYPE_CHECKING:
+    from induct_learn.prompts.bank import Bank
+
+QUESTIONS_AT_ONCE = 32  # whose neighbours are found together
 TYPICAL_REASONING_TOKENS = 150
 TYPICAL_ANSWER_TOKENS = 10
 # Not `failed`, since trying again would not help.
@@ -24,9 +31,15 @@ EMPTY = Prediction(None, "", "unanswered", "the input is empty, so it was not se
 class Exchange:
     """Renders the prompt once, for any number of questions."""
 
-    def __init__(self, prompt: PromptFields) -> None:
+    def __init__(self, prompt: PromptFields, embeddings: Any = None) -> None:
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
-        self._reasons = prompt.reasons
+        self._reasons, self._embeddings = prompt.reasons, embeddings
+
+    @cached_property
+    def _bank(self) -> "Bank":
+        from induct_learn.prompts.bank import Bank  # NumPy is slow to import
+
+        return Bank(self.prompt, self._embeddings)
 
     def check(self, question: Example) -> None:
         where = f"{question.origin}: " if question.origin else ""
@@ -35,15 +48,29 @@ class Exchange:
         if question.is_empty:
             raise InductLearnError(f"{where}The question is empty.")
 
-    def request(self, question: Example, text: str | None = None) -> Request:
-        """`text` is sent in place of the question's own."""
-        self.check(question)
+    def requests(self, questions: Iterable[Example]) -> Iterator[Request]:
+        each = iter(questions)
+        while some := list(islice(each, QUESTIONS_AT_ONCE)):
+            for one in some:
+                self.check(one)
+            found = self._bank.consult(some) if self.prompt.has_bank else [((), None)] * len(some)
+            for one, (shown, answer) in zip(some, found, strict=True):
+                yield self._request(one, shown) if answer is None else self._known(one, answer)
+
+    def request(self, question: Example) -> Request:
+        return next(self.requests([question]))
+
+    def _request(self, question: Example, shown: Sequence[Example]) -> Request:
         return Request(
-            [*self.prefix, user(question.audio, text or question.input)],
+            [*self.prefix, *rendering.question(self.prompt, question, shown)],
             rendering.reply_schema(self.prompt, question.input),
             partial(self._objection, question.input),
             len(self.prefix),
         )
+
+    def _known(self, question: Example, answer: str) -> Request:
+        reply = rendering.as_reply(self.prompt, Example(question.input, answer))
+        return Request([assistant(reply)], known=reply)
 
     def prediction(self, reply: Reply, question: Example) -> Prediction:
         if reply.failed:
@@ -54,7 +81,8 @@ class Exchange:
             value, answer, reasoning = self._read(question.input, reply.text)
         except Misfit as reason:
             return Prediction(None, reply.text, "unanswered", str(reason), reply.usage)
-        return Prediction(answer, reasoning, "answered", None, reply.usage, value)
+        source: Source = "model" if reply.usage.calls else "examples"
+        return Prediction(answer, reasoning, "answered", None, reply.usage, value, source)
 
     def as_json(self, one: Prediction) -> PredictionJson:
         return {
@@ -63,12 +91,13 @@ class Exchange:
             "reasoning": one.reasoning,
             "status": one.status,
             "error": one.error,
+            "source": one.source,
         }
 
     def estimate(self, request: Request, model: Model) -> Usage:
         """What one answer would use, with nothing sent."""
         reply = TYPICAL_REASONING_TOKENS if self._reasons else TYPICAL_ANSWER_TOKENS
-        return model.estimate(1, estimate_tokens(request.messages), reply)
+        return model.estimate(int(request.known is None), estimate_tokens(request.messages), reply)
 
     def _read(self, question: str, text: str) -> Read:
         answer, enveloped = self.prompt.answer, self.prompt.is_enveloped

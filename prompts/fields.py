@@ -1,5 +1,6 @@
 """A prompt's fields, and their JSON."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,8 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.prompts.record import Data, Record
 from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
+
+MOST_EXAMPLES = 20_000
 
 # The first two are a JSON object, which a provider can hold the model to. The rest are text.
 AnswerStyle = Literal["direct", "reasoned", "bare", "line", "tagged"]
@@ -52,18 +55,37 @@ _CHECKED = GetPydanticSchema(
 )
 
 
+class WithoutCall(Data):
+    """Where the examples' own vote is as reliable as the model."""
+
+    lead: float  # the least by which one label must be ahead
+    nearness: float  # the least similarity of the nearest example
+    share: float = 0  # of the examples that met both, each judged by the others
+    accuracy: float = 0  # on those
+    measured_on: str = ""  # the prompt's digest. After an edit, the model answers everything
+
+
+class BankUse(Data):
+    nearest: int = Field(default=12, ge=0, le=48)  # examples shown for each question
+    embeddings: str = "none"
+    without_call: WithoutCall | None = None
+
+
 class PromptFields(Data):
     task: str
     method: str = "human"
     input_columns: tuple[str, ...] = ()
     instruction: str = ""
+    rules: list[str] = Field(default_factory=list)
     answer: AnswerType = Text()
     answer_format: str = ""  # the user's own words on it
     reply_format: str = ""  # how to reason
     answer_style: AnswerStyle = "direct"
     needs_audio: bool = False
     demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
+    bank: BankUse = BankUse()
     learned: Record | None = None
+    examples: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], origin: str = "The prompt") -> Self:
@@ -73,7 +95,9 @@ class PromptFields(Data):
             raise InductLearnError(f"{origin}: {_describe_mistake(error)}") from None
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION} | self.model_dump(mode="json", exclude_none=True)
+        unused = None if self.has_bank else {"bank", "examples"}
+        fields = self.model_dump(mode="json", exclude_none=True, exclude=unused)
+        return {"format_version": FORMAT_VERSION} | fields
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -81,6 +105,17 @@ class PromptFields(Data):
     @property
     def labels(self) -> list[str]:
         return list(getattr(self.answer, "labels", ()))
+
+    @property
+    def has_bank(self) -> bool:
+        return bool(self.examples or (self.bank.without_call and self.demonstrations))
+
+    @property
+    def digest(self) -> str:
+        """Of the words that tell the model what to answer."""
+        words = [self.task, self.instruction, *self.rules, self.answer_format, *sorted(self.labels)]
+        words += sorted(getattr(self.answer, "descriptions", {}).values())
+        return hashlib.sha256(" ".join(" ".join(words).split()).encode()).hexdigest()[:12]
 
     @property
     def is_enveloped(self) -> bool:
@@ -106,21 +141,28 @@ class PromptFields(Data):
 
     @model_validator(mode="after")
     def _shows_only_what_it_would_accept(self) -> Self:
-        for number, one in enumerate(self.demonstrations if self.is_enveloped else (), 1):
-            try:
-                if self.answer.type not in ("text", "choice"):
-                    self.answer.parse(one.answer, one.input)
-            except Misfit as reason:
-                raise ValueError(
-                    f"demonstration {number} does not fit `answer`: {reason}"
-                ) from None
+        if len(self.examples) > MOST_EXAMPLES:
+            raise ValueError(f"`examples` is over the limit of {MOST_EXAMPLES:,}. Remove some")
+        if any(one.audio for one in self.examples):
+            raise ValueError("`examples` holds only text. Put a clip in `demonstrations`")
+        if not self.is_enveloped or self.answer.type in ("text", "choice"):
+            return self
+        fitting = set()
+        for kind, examples in ("demonstration", self.demonstrations), ("example", self.examples):
+            for number, one in enumerate(examples, 1):
+                try:
+                    if one.answer not in fitting:
+                        self.answer.parse(one.answer, one.input)
+                except Misfit as reason:
+                    raise ValueError(f"{kind} {number} does not fit `answer`: {reason}") from None
+                fitting.add(one.answer)
         return self
 
     @field_serializer("answer")
     def _write_answer(self, answer: AnswerType) -> dict[str, Any]:
         return answer_json(answer)
 
-    @field_serializer("demonstrations")
+    @field_serializer("demonstrations", "examples")
     def _write_demonstrations(self, shown: list[Example]) -> list[dict[str, str]]:
         def written(one: Example) -> dict[str, str]:
             audio = one.audio.to_base64() if one.audio else ""

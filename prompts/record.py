@@ -14,6 +14,7 @@ class Check(Data):
     held_out: bool  # true only if the inducer saw none of the items
     scores: dict[str, int]  # right answers, by candidate
     credit: dict[str, float] | None = None  # the same with partly right ones, if there were any
+    answered: dict[str, int] | None = None  # items, by candidate, in a race that some left early
     chosen: str
 
 
@@ -39,7 +40,10 @@ class Record(Data):
     def got_nothing_right(self) -> bool:
         """Whether the prompt was tried, and no answer was even partly right."""
         if check := self.check:
-            return not (self.passed or (check.credit or check.scores).get(check.chosen))
+            return not (
+                (self.passed and not check.answered)
+                or (check.credit or check.scores).get(check.chosen)
+            )
         return self.pass_rate == 0
 
     @property

@@ -1,6 +1,7 @@
 """A prompt as the messages that are sent."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from induct_learn.core.example import Example
@@ -11,11 +12,23 @@ from induct_learn.prompts.templates import fill
 
 
 def prefix(prompt: PromptFields) -> list[Message]:
-    sections = (f"Task: {prompt.task}", prompt.instruction, formats(prompt))
-    messages = [system("\n\n".join(filter(None, map(str.strip, sections))))]
-    for one in prompt.demonstrations:
-        messages += [user(one.audio, one.input), assistant(_as_reply(prompt, one))]
-    return messages
+    rules = "\n".join(["Rules:", *(f"- {rule}" for rule in prompt.rules)]) if prompt.rules else ""
+    sections = (f"Task: {prompt.task}", prompt.instruction, rules, formats(prompt))
+    opening = system("\n\n".join(filter(None, map(str.strip, sections))))
+    return [opening, *_turns(prompt, prompt.demonstrations)]
+
+
+def question(prompt: PromptFields, asked: Example, nearest: Sequence[Example]) -> list[Message]:
+    if not (nearest and prompt.reasons):
+        return [*_turns(prompt, nearest), user(asked.audio, asked.input)]
+    # As turns, they would teach the model to leave its reasoning out.
+    listed = "\n\n".join(f"Input: {one.input}\nAnswer: {one.answer}" for one in nearest)
+    return [user(fill("similar", examples=listed), asked.audio, asked.input)]
+
+
+def _turns(prompt: PromptFields, examples: Sequence[Example]) -> list[Message]:
+    pairs = ((user(one.audio, one.input), assistant(as_reply(prompt, one))) for one in examples)
+    return [message for pair in pairs for message in pair]
 
 
 def formats(prompt: PromptFields) -> str:
@@ -43,7 +56,7 @@ def object_schema(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _as_reply(prompt: PromptFields, one: Example) -> str:
+def as_reply(prompt: PromptFields, one: Example) -> str:
     reasoning = one.reasoning.strip()
     if prompt.is_enveloped:
         reply = {"reasoning": reasoning} if prompt.reasons else {}

@@ -26,7 +26,7 @@ class Mark(NamedTuple):
 
 class Scorer:
     def __init__(self, settings: Settings) -> None:
-        self._matcher = settings.matcher
+        self._matcher, self._embeddings = settings.matcher, settings.embeddings
         self.judge = Caller(settings.judge, settings) if settings.judge else None
 
     def score(
@@ -43,12 +43,15 @@ class Scorer:
         `to_choose` is for picking one: each gets a single call for an item, a candidate that the
         provider rejects has only itself to blame, and a limit just leaves the rest unmarked.
         """
-        exchanges = {name: Exchange(prompt) for name, prompt in candidates.items()}
+        exchanges = {
+            name: Exchange(prompt, self._embeddings) for name, prompt in candidates.items()
+        }
         trials = [(name, item) for name in candidates for item in items]
         # That order suits prompt caches, but a limit on cost would cut off only the last candidate.
         if caller.budget.max_cost is not None:
             trials = [(name, item) for item in items for name in candidates]
-        requests = [exchanges[name].request(item) for name, item in trials]
+        each = {name: exchange.requests(items) for name, exchange in exchanges.items()}
+        requests = [next(each[name]) for name, _ in trials]
         if to_choose:
             requests = [replace(request, objection=None) for request in requests]
         replies = caller.batch(requests, step, needs="optional" if to_choose else "all")

@@ -38,6 +38,18 @@ def sections_schema(names: Sequence[str]) -> dict[str, Any]:
     return object_schema({name: steps if name in (STEPS, "Ways") else sentence for name in names})
 
 
+def list_schema(key: str, most: int) -> dict[str, Any]:
+    return object_schema({key: {"type": "array", "items": {"type": "string"}, "maxItems": most}})
+
+
+def read_list(reply: str, key: str) -> list[str]:
+    return [
+        line.partition(". ")[2]
+        for line in read_sections(reply, [key]).get(key, "").splitlines()
+        if _STEP.match(line)
+    ]
+
+
 def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
     """From the JSON that was asked for, or from headings where a model wrote those instead."""
     text = strip_thinking(reply)

@@ -17,6 +17,7 @@ OUTSIDE_SETTINGS = ("LANGSMITH_", "LANGCHAIN_", "INDUCT_LEARN_", "OPENAI_", "GOO
 # A developer's own keys, endpoints and tracing must never reach a test.
 for name in [name for name in os.environ if name.startswith(OUTSIDE_SETTINGS)]:
     del os.environ[name]
+os.environ["INDUCT_LEARN_EMBEDDINGS"] = "none"  # or the default tests would download a model
 
 
 @pytest.fixture

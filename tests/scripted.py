@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 MODEL = "openai:gpt-6-luna"
 TASK = "ticket routing"
@@ -29,13 +30,15 @@ Operational Steps:
 
 
 def kind_of(request):
-    """induction, section, strategy, discover, judge, practice or answer. Any other fails."""
+    """One of the kinds below, or practice or answer. Any other request fails the test."""
     for kind, sign in {
         "induction": '"Task Content": one sentence',
         "section": "do not repeat any example",
         "strategy": "Give the approach only",
         "discover": "ways of reasoning",
         "judge": "<candidate>",
+        "notes": "cannot be confused with the others",
+        "rules": 'whose key "Rules"',
     }.items():
         if sign in request.last:
             return kind
@@ -60,6 +63,11 @@ class Scripted:
     strategy = "Find the complaint, then its team."
     discover = "1. Find the complaint.\n2. Name its team."
     judge = "no"
+    rules = '{"Rules": []}'
+
+    def notes(self, request):
+        names = re.findall(r"^(\S+):\n- ", request.last, re.M)
+        return json.dumps({name: f"About {name}." for name in names})
 
     def truth(self, request):
         return self.answers[max((key for key in self.answers if key in request.question), key=len)]

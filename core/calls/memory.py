@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from induct_learn.core.calls.journal import Entry, Journal
 from induct_learn.core.models.model import Model
-from induct_learn.core.request import Request
+from induct_learn.core.request import Reply, Request
+from induct_learn.core.usage import NO_USAGE
 
 FORMAT_1_CAPS = (8192, 320)  # its defaults
 
@@ -30,6 +31,9 @@ class Memory:
 
     def find(self, key: bytes, request: Request) -> Entry | None:
         if entry := self.entries.get(key):
+            return entry
+        if request.known is not None:
+            self.entries[key] = entry = Entry(Reply(request.known, NO_USAGE))
             return entry
         for cap, identity in self._earlier.items():
             if entry := self.entries.get(self.key(request, identity)):

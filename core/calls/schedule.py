@@ -166,7 +166,7 @@ class Schedule:
             return
         entry = self._memory.find(key, request)
         if entry and self._memory.is_final(entry, request):
-            self._patience.has_worked = True
+            self._patience.has_worked |= request.known is None
             self._observe(entry.reply)
             return
         self._open[key], job = 1, Job(key, request, entry)

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|\+\d[\d ()./-]{5,}\d
 
 
 class JsonLines:
-    results: tuple[str, ...] = ("answer", "value", "reasoning", "status", "error")
+    results: tuple[str, ...] = ("answer", "value", "reasoning", "status", "error", "source")
 
     def __init__(self, columns: Iterable[str], answer: AnswerType) -> None:
         self._names = _names(list(columns), self.results)
@@ -37,7 +37,7 @@ class Csv(JsonLines):
     def __init__(self, columns: Iterable[str], answer: AnswerType) -> None:
         schema = answer.json_schema("") if answer.type == "json" else {}
         self._fields = {f"answer.{name}": name for name in schema.get("properties", ())}
-        self.results = ("answer", "reasoning", "status", "error", *self._fields)
+        self.results = ("answer", "reasoning", "status", "error", "source", *self._fields)
         super().__init__(columns, answer)
 
     def header(self) -> bytes:

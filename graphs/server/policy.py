@@ -26,7 +26,7 @@ CEILINGS = {
 FROM_CALLERS = {
     *CEILINGS,
     *("model", "answer_model", "judge", "transcriber", "answer_format", "meta_prompt", "review"),
-    *("answer", "labels"),
+    *("answer", "labels", "bank"),
 }
 
 

@@ -23,7 +23,11 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
     policy.require("max_examples", len(shown), "The number of demonstrations is")
     for one in shown:
         _check_clip(one.get("audio") if isinstance(one, dict) else None, policy)
-    policy.require("max_request_characters", _characters(prompt), "The prompt's length is")
+    fixed = {name: value for name, value in prompt.items() if name != "examples"}
+    policy.require("max_request_characters", _characters(fixed), "The prompt's length is")
+    policy.require("max_examples", len(bank := _listed(prompt, "examples")), "The bank's size is")
+    longest = max(map(_characters, bank), default=0)
+    policy.require("max_characters", longest, "One of the prompt's examples has length")
 
     for kind, groups in {
         "examples": (["examples"], ["pool"]),

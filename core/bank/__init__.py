@@ -1,0 +1,1 @@
+"""A prompt's own examples: finding those nearest a question, and answering from them alone."""

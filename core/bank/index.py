@@ -1,0 +1,90 @@
+"""Finding the examples nearest to a question, and what they say of its answer."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from induct_learn.core.bank import meaning
+from induct_learn.core.bank.spelling import Spelling, Vectors
+
+MEANING_SHARE = 0.65  # of a similarity; the rest is spelling
+CONSIDERED = 48
+SAMENESS_PENALTY = 0.3
+RIDGE = 0.3
+INDEXES_KEPT = 4
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Of one question, the nearest first."""
+
+    places: NDArray[np.intp]
+    similarity: Vectors  # to the question
+    vectors: Vectors
+
+    def varied(self, count: int) -> list[int]:
+        """The places of some that are near the question and unlike each other, nearest last."""
+        picked, sameness = [], np.zeros(len(self.places))
+        for _ in range(min(count, len(self.places))):
+            picked.append(best := int((self.similarity - SAMENESS_PENALTY * sameness).argmax()))
+            sameness = np.maximum(sameness, self.vectors @ self.vectors[best])
+            sameness[best] = np.inf
+        return [int(self.places[at]) for at in sorted(picked, reverse=True)]
+
+    def weights(self) -> list[tuple[int, float]]:
+        """Each one's say in the answer, by kernel ridge regression on these alone.
+
+        Fitting for each question needs no training, so an edit to the examples counts at once.
+        """
+        among = self.vectors @ self.vectors.T + RIDGE * np.eye(len(self.places))
+        weights = np.linalg.solve(among, self.similarity)
+        return list(zip(self.places.tolist(), weights.tolist(), strict=True))
+
+
+class Index:
+    def __init__(self, texts: Sequence[str], embeddings: Any) -> None:
+        self._embeddings, self._spelling = embeddings, Spelling(texts)
+        self.vectors = self._joined(texts, meaning.embed_examples)
+
+    def search(self, questions: Sequence[str]) -> list[Neighbours]:
+        vectors = self._joined(questions, meaning.embed)
+        return [self._nearest(row) for row in vectors @ self.vectors.T]
+
+    def search_own(self, places: Sequence[int]) -> list[Neighbours]:
+        """For examples in the index, none of which is its own neighbour."""
+        similarity = self.vectors[places] @ self.vectors.T
+        similarity[np.arange(len(places)), places] = -np.inf
+        return [self._nearest(row) for row in similarity]
+
+    def _nearest(self, similarity: Vectors) -> Neighbours:
+        # Rounded, so that the order does not hang on how a sum was split among threads.
+        rounded, count = similarity.round(4), min(CONSIDERED, int(np.isfinite(similarity).sum()))
+        near = np.flatnonzero(rounded >= np.partition(rounded, -count)[-count])
+        places = near[np.argsort(-rounded[near], kind="stable")[:count]]
+        return Neighbours(places, rounded[places], self.vectors[places])
+
+    def _joined(self, texts: Sequence[str], embed: Any) -> Vectors:
+        spelt = self._spelling.vectors(texts)
+        if self._embeddings == meaning.NONE:
+            return spelt
+        spelt *= (1 - MEANING_SHARE) ** 0.5
+        return np.hstack([spelt, embed(self._embeddings, texts) * np.float32(MEANING_SHARE**0.5)])
+
+
+_kept: OrderedDict[object, Index] = OrderedDict()
+_building = threading.Lock()
+
+
+def index_of(texts: Sequence[str], embeddings: Any) -> Index:
+    """The last few are kept, as an agent or a server asks one question at a time."""
+    key = tuple(texts), embeddings if isinstance(embeddings, str) else id(embeddings)
+    with _building:
+        _kept[key] = index = _kept.pop(key, None) or Index(texts, embeddings)
+        while len(_kept) > INDEXES_KEPT:
+            _kept.popitem(last=False)
+        return index

@@ -1,0 +1,55 @@
+"""Which examples a bank may hold, and which are kept back for the race."""
+
+import logging
+import random
+from collections import Counter
+from itertools import accumulate
+
+from induct_learn.core.answers.answer_set import classes, covering
+from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.core.settings import Settings
+from induct_learn.prompts.fields import MOST_EXAMPLES
+
+MANY_EXAMPLES = 30
+FEWEST_HELD_OUT = 16
+MOST_HELD_OUT = 48
+MOST_BYTES = 12_000_000
+
+logger = logging.getLogger(__name__)
+
+
+def may_have_bank(examples: list[Example], settings: Settings) -> bool:
+    suits = bool(examples) and all(one.output and not one.audio for one in examples)
+    if settings.bank == "yes" and not suits:
+        raise InductLearnError('`bank="yes"` needs text examples with answers. Leave it out.')
+    return suits
+
+
+def within_limits(numbers: list[int], examples: list[Example]) -> list[int]:
+    """The numbers come in an order that covers the answers, so the first are the ones to keep."""
+    sizes = (len((examples[n - 1].input + examples[n - 1].answer).encode()) for n in numbers)
+    fitting = min(sum(total <= MOST_BYTES for total in accumulate(sizes)), MOST_EXAMPLES)
+    if fitting < len(numbers):
+        limit = f"{MOST_EXAMPLES:,} examples or {MOST_BYTES // 10**6} MB"
+        logger.warning("A bank holds at most %s, so only %s are used.", limit, f"{fitting:,}")
+    return numbers[: max(fitting, 1)]
+
+
+def hold_out(spares: list[int], examples: list[Example], answer: AnswerType) -> list[int]:
+    """A sample that covers the labels, but never takes the last example of one."""
+    drawn = random.Random(0).sample(spares, len(spares))
+    if answer.type == "label":
+        drawn = covering(drawn, lambda number: examples[number - 1].output)
+    named = answer.type in ("label", "labels", "json")
+    cases = [classes(answer, one.answer) if named else [] for one in examples]
+    left, taken = Counter(name for names in cases for name in names), list[int]()
+    wanted = min(max(len(examples) // 4, FEWEST_HELD_OUT), MOST_HELD_OUT)
+    for number in drawn:
+        if len(taken) >= wanted:
+            break
+        if all(left[name] > 1 for name in cases[number - 1]):
+            left.subtract(cases[number - 1])
+            taken.append(number)
+    return taken

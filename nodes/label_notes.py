@@ -1,0 +1,95 @@
+"""A line on each label or field, from examples of it beside those it is most like."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from langgraph.runtime import Runtime
+
+from induct_learn.core.answers.answer_set import classes
+from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
+from induct_learn.core.bank.index import index_of
+from induct_learn.core.example import Example
+from induct_learn.core.message import system, user, whole_characters
+from induct_learn.core.request import Request
+from induct_learn.nodes.context import Context
+from induct_learn.nodes.inducer import masked
+from induct_learn.nodes.state import Draft
+from induct_learn.prompts.rendering import object_schema
+from induct_learn.prompts.templates import fill
+
+NAMES_IN_A_CALL = 10
+MOST_CALLS = 12
+EXAMPLES_OF_EACH = 4
+EXAMPLE_CHARACTERS = 300
+
+
+def describe_labels(state: Draft, runtime: Runtime[Context]) -> Draft:
+    context = runtime.context
+    if context.answer.type not in ("label", "labels", "json") or not state["induced"]:
+        return {}
+    examples, cases = context.examples(context.numbers), defaultdict(list)
+    for place, one in enumerate(examples):
+        for name in classes(context.answer, one.answer):
+            cases[name].append(place)
+    known = context.answer.json_schema("").get("properties") or getattr(
+        context.answer, "labels", ()
+    )
+    given = getattr(context.answer, "descriptions", {})  # the user's own words stay
+    names = [name for name in known if name in cases and name not in given]
+    if not names:
+        return {}
+    vectors = index_of([one.input for one in examples], context.embeddings).vectors
+    names = _alike_together(names, np.array([vectors[cases[name]].mean(axis=0) for name in names]))
+    size = math.ceil(len(names) / min(math.ceil(len(names) / NAMES_IN_A_CALL), MOST_CALLS))
+    groups = [names[start : start + size] for start in range(0, len(names), size)]
+
+    def request(group: list[str]) -> Request:
+        shown = {name: [examples[at] for at in cases[name]] for name in group}
+        wording = "describe_fields" if context.answer.type == "json" else "describe_labels"
+        text = fill(wording, task=context.lesson["task"], examples=_listed(shown, context))
+        schema = object_schema({name: {"type": "string"} for name in group})
+        return Request([system(fill("analyst")), user(text)], schema)
+
+    replies = context.learner.batch(list(map(request, groups)), "describe_labels", "optional")
+    lines: dict[str, str] = {}
+    for group, reply in zip(groups, replies, strict=True):
+        text = "" if reply.problem else strip_thinking(reply.text)
+        if isinstance(said := parse_json(text[text.find("{") : text.rfind("}") + 1]), dict):
+            lines |= {
+                name: _line(said[name], context, [examples[at] for at in cases[name]])
+                for name in group
+                if said.get(name)
+            }
+    return {"descriptions": {name: lines[name] for name in known if name in lines}}
+
+
+def _alike_together(names: list[str], centres: Any) -> list[str]:
+    """Each is followed by the nearest that is left, so a call sees those it could confuse."""
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True).clip(min=1e-9)
+    similarity, order = centres @ centres.T, [0]
+    while len(order) < len(names):
+        similarity[:, order[-1]] = -np.inf
+        order.append(int(similarity[order[-1]].argmax()))
+    return [names[at] for at in order]
+
+
+def _listed(shown: dict[str, list[Example]], context: Context) -> str:
+    def line(name: str, one: Example) -> str:
+        fields = parse_json(one.answer) if context.answer.type == "json" else None
+        value = f" => {json_text(fields[name])}" if isinstance(fields, dict) else ""
+        return f"- {one.input[:EXAMPLE_CHARACTERS]}{value[:EXAMPLE_CHARACTERS]}"
+
+    def clearest(examples: list[Example]) -> list[Example]:
+        by_classes = sorted(examples, key=lambda one: len(classes(context.answer, one.answer)))
+        return by_classes[:EXAMPLES_OF_EACH]
+
+    return "\n\n".join(
+        "\n".join([f"{name}:", *(line(name, one) for one in clearest(examples))])
+        for name, examples in shown.items()
+    )
+
+
+def _line(said: object, context: Context, seen: list[Example]) -> str:
+    return masked(whole_characters(" ".join(json_text(said).split())), context, seen)

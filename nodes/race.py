@@ -1,0 +1,107 @@
+"""The race: candidates answer the same held-out items, and one that is clearly behind drops out."""
+
+from statistics import fmean, stdev
+from typing import Literal
+
+from langgraph.runtime import Runtime
+
+from induct_learn.nodes.candidates import candidates, tokens_to_pay
+from induct_learn.nodes.context import Context
+from induct_learn.nodes.state import Result, Selecting
+from induct_learn.prompts.record import Check
+from induct_learn.prompts.scoring import Mark
+
+MOST_CALLS = 150  # in all of learning, unless the user sets a limit
+CALLS_FOR_RULES = 25
+ROUND_ITEMS = 8
+# In standard errors of the paired difference.
+CLEARLY_BEHIND = 1.7
+TOLD_APART = 0.8
+
+
+def wants_race(state: Selecting, runtime: Runtime[Context]) -> Literal["many", "few"]:
+    return "many" if runtime.context.lesson["held_out"] else "few"
+
+
+def race_round(state: Selecting, runtime: Runtime[Context]) -> Selecting:
+    context, results = runtime.context, state.get("results", {})
+    prompts = candidates(state, context)
+    running = state.get("running", list(prompts))
+    items = _next_items(results, running, context)
+    marks = context.scorer.score(
+        {name: prompts[name] for name in running},
+        context.examples(items),
+        context.answerer,
+        "race_round",
+        to_choose=True,
+    )
+    # An outage must not pass for a weak prompt.
+    fair = [
+        at for at in range(len(items)) if all(m[at].verdict != "failed" for m in marks.values())
+    ]
+    results = results | {
+        name: results.get(name, []) + [as_result(items[at], marks[name][at]) for at in fair]
+        for name in running
+    }
+    leader = max(running, key=lambda name: sum(map(merit, results[name])))
+    still = [name for name in running if _lead(results[leader], results[name]) < CLEARLY_BEHIND]
+    return {"results": results, "running": still, "stalled": len(fair) < max(len(items), 1)}
+
+
+def keeps_racing(state: Selecting, runtime: Runtime[Context]) -> Literal["race on", "decided"]:
+    # A lone winner has a second round too, to learn rules from one and try them on the other.
+    running, results = state["running"], state["results"]
+    undecided = len(running) > 1 or len(results[running[0]]) < 2 * ROUND_ITEMS
+    going = undecided and not state["stalled"] and _next_items(results, running, runtime.context)
+    return "race on" if going else "decided"
+
+
+def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:
+    """Of those that cannot be told from the best, the cheapest for an answer."""
+    results, prompts = state["results"], candidates(state, runtime.context)
+    leader = max(state["running"], key=lambda name: sum(map(merit, results[name])))
+    if not results[leader]:  # nothing could be measured, and examples seldom do harm
+        return {"winner": "nearest" if "nearest" in prompts else leader}
+    equals = [one for one in state["running"] if _lead(results[leader], results[one]) < TOLD_APART]
+    winner = min(equals, key=lambda name: tokens_to_pay(prompts[name]))
+    right = {name: sum(one["credit"] == 1 for one in own) for name, own in results.items()}
+    credit = {name: round(sum(one["credit"] for one in own), 2) for name, own in results.items()}
+    check = Check(
+        items=len(results[winner]),
+        held_out=True,
+        scores=right,
+        credit=None if credit == right else credit,
+        answered={name: len(own) for name, own in results.items()},
+        chosen=winner,
+    )
+    return {"winner": winner, "check": check.model_dump()}
+
+
+def calls_left(context: Context) -> float:
+    """Each answer may need a judge's call too."""
+    usual = (MOST_CALLS - context.usage.calls) / (2 if context.scorer.judge else 1)
+    return min(usual, context.answers_affordable)
+
+
+def as_result(number: int, mark: Mark) -> Result:
+    return {"number": number, "answer": mark.prediction.answer, "credit": mark.credit}
+
+
+def merit(result: Result) -> float:
+    """Partly right answers count a little, which tells candidates apart on fewer items."""
+    return ((result["credit"] == 1) + result["credit"]) / 2
+
+
+def _next_items(
+    results: dict[str, list[Result]], running: list[str], context: Context
+) -> list[int]:
+    done, left = len(results.get(running[0], ())), calls_left(context)
+    affordable = int(max(0, left - (CALLS_FOR_RULES if done >= 2 * ROUND_ITEMS else 0)))
+    return context.lesson["held_out"][done : done + min(ROUND_ITEMS, affordable // len(running))]
+
+
+def _lead(leader: list[Result], other: list[Result]) -> float:
+    gaps = [merit(mine) - merit(theirs) for mine, theirs in zip(leader, other, strict=True)]
+    # One imagined win for each side, so that a few like results are not taken as certain.
+    gaps += [0.5, -0.5]
+    return float(fmean(gaps) / stdev(gaps) * len(gaps) ** 0.5)

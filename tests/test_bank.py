@@ -1,0 +1,238 @@
+"""`auto` with many examples: the race, the bank, rules, and answers that need no call."""
+
+import asyncio
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+from langchain_core.embeddings import Embeddings
+from langchain_core.messages import HumanMessage
+from loopback import Response
+from scripted import MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
+
+from induct_learn import InductLearnError, Prompt, evaluate, learn
+from induct_learn.graphs import as_node, as_template, as_tool, build_graph, push_prompt
+from induct_learn.nodes import hold_out
+
+TOPICS = {
+    "billing": ["invoice", "refund", "coupon", "receipt"],
+    "shipping": ["parcel", "courier", "delivery", "package"],
+    "technical": ["login", "upload", "browser", "password"],
+}
+FRAMES = ["My %s is wrong.", "Where is the %s?", "Help with a %s!", "No %s again.", "About %s, hi."]
+FRAMES += ["The %s upsets me.", "Still that %s...", "Fix this %s.", "Bad %s today.", "One odd %s."]
+ROWS = {frame % word: team for team, words in TOPICS.items() for word in words for frame in FRAMES}
+NEW = {"Something about my courier": "shipping", "Zebra crossing?": "technical"}
+RIGHT = Scripted(ROWS | NEW)
+
+
+def kind_shown(request):
+    if "reasoning first" in request.texts[0]:
+        return "learned"
+    return "many" if len(request.turns) > 60 else "nearest"
+
+
+def wrong(request):
+    return RIGHT.answer(request, "shipping" if RIGHT.truth(request) == "billing" else "billing")
+
+
+def good_only_with(kind):
+    return Scripted(
+        ROWS | NEW, answer=lambda r: RIGHT.answer(r) if kind_shown(r) == kind else wrong(r)
+    )
+
+
+def banked(**changes):
+    examples = [{"input": text, "answer": team} for text, team in ROWS.items()]
+    answer = {"type": "label", "labels": list(TOPICS)}
+    return Prompt(**{"task": TASK, "answer": answer, "examples": examples} | changes)
+
+
+@pytest.mark.parametrize("kind", ["learned", "nearest", "many"])
+def test_the_kind_that_answers_best_wins_and_no_score_counts_what_it_could_see(provider, kind):
+    provider.respond = good_only_with(kind)
+    prompt = learn(ROWS.items(), TASK, model=MODEL)
+    check = prompt.learned.check
+    assert (check.chosen.removesuffix("-alone"), check.held_out) == (kind, True)
+    assert len(provider.requests) == prompt.learned.usage.calls <= 150
+    assert min(check.answered.values()) == 8 < check.items
+
+    raced = {request.last for request in provider.requests if kind_of(request) == "answer"}
+    for request in provider.requests:
+        shown = request.texts[:-1] if kind_of(request) == "answer" else request.texts
+        assert not any(item in text for item in raced for text in shown)
+    held = {one.input for one in (*prompt.demonstrations, *prompt.examples)}
+    assert held == set(ROWS)
+
+
+def test_among_equals_the_cheapest_wins_within_150_calls(provider):
+    provider.respond = RIGHT
+    record = learn(ROWS.items(), TASK, model=MODEL).learned
+    assert (record.check.chosen, record.usage.calls <= 150) == ("nearest-alone", True)
+
+
+@pytest.mark.parametrize("limit", [10, 30])
+def test_a_tight_limit_still_gives_a_prompt(provider, limit):
+    provider.respond = RIGHT
+    prompt = learn(ROWS.items(), TASK, model=MODEL, max_calls=limit)
+    assert len(provider.requests) <= limit
+    assert prompt.ask("Zebra crossing?", model=MODEL).answer == "technical"
+
+
+def test_every_label_gets_a_line_and_the_users_own_stays(provider):
+    provider.respond = good_only_with("many")
+    labels = {"billing": "Mine.", "shipping": "", "technical": ""}
+    prompt = learn(ROWS.items(), TASK, model=MODEL, labels=labels)
+    assert "- billing: Mine.\n- shipping: About shipping.\n" in prompt.messages()[0].text
+
+
+def test_with_no_bank_the_file_holds_only_its_demonstrations(provider):
+    provider.respond = RIGHT
+    prompt = learn(ROWS.items(), TASK, model=MODEL, bank="no")
+    assert (len(prompt.learned.contains), "examples" in prompt.to_dict()) == (3, False)
+
+
+@pytest.mark.parametrize("method", ["few-shot", "induct-learn"])
+def test_a_bank_may_be_asked_for_with_any_method(provider, method):
+    prompt = learn(PAIRS, TASK, method=method, model=MODEL, bank="yes")
+    prompt.ask(f"{PAIRS[-1][0]} Please.", model=MODEL)
+    assert all(text in provider.requests[-1].text for text, _ in PAIRS)
+
+
+@pytest.mark.parametrize("harmful", [False, True])
+def test_a_rule_is_kept_only_if_it_helps_on_other_items(provider, harmful):
+    def answer(request):
+        told, is_billing = (
+            "Money is billing." in request.texts[0],
+            RIGHT.truth(request) == "billing",
+        )
+        slips = (harmful and not is_billing) if told else is_billing
+        return wrong(request) if slips else RIGHT.answer(request)
+
+    rules = json.dumps({"Rules": ["Be kind.", "Money is billing."]})
+    provider.respond = Scripted(ROWS, answer=answer, rules=rules)
+    prompt = learn(ROWS.items(), TASK, model=MODEL)
+    assert prompt.rules == ([] if harmful else ["Money is billing."])
+    [written] = [request for request in provider.requests if kind_of(request) == "rules"]
+    tried = [request.last for request in provider.requests if "Be kind." in request.texts[0]]
+    assert tried and not any(item in written.text for item in tried)
+    assert len(provider.requests) <= 150
+
+
+def test_a_familiar_input_needs_no_call_until_the_prompt_is_edited(provider, cli):
+    provider.respond = RIGHT
+    write_csv(Path("in.csv"), ROWS.items())
+    learned = cli("learn", "in.csv", "--task", TASK, "-o", "p.yaml", "--model", MODEL)
+    assert all(said in learned.err for said in ("leans high", "need no call", "120 of your"))
+    assert "1,000 answers will take" in learned.err
+    write_csv(Path("new.csv"), [("Where is the courier??",), ("Zebra crossing?",)], ("input",))
+    provider.respond, provider.requests = Scripted(NEW | {"courier": "billing"}), []
+
+    def sources():
+        assert cli("run", "p.yaml", "new.csv", "--model", MODEL).code == 0
+        rows = map(json.loads, Path("answers.jsonl").read_text().splitlines())
+        return [(row["answer"], row["source"]) for row in rows]
+
+    assert sources() == [("shipping", "examples"), ("technical", "model")]
+    assert len(provider.requests) == 1
+    assert "Nothing is sent" in cli("show", "p.yaml", "Where is the courier??").err
+    Prompt.load("p.yaml").but(rules=["Couriers are billing."]).save("p.yaml")
+    assert sources() == [("billing", "model"), ("technical", "model")]
+
+
+def test_examples_that_disagree_with_their_neighbours_never_answer_alone(provider):
+    noisy = dict(zip(ROWS, itertools.cycle(TOPICS), strict=False))
+    provider.respond = Scripted(noisy)
+    assert learn(noisy.items(), TASK, model=MODEL).bank.without_call is None
+
+
+def test_every_interface_sends_the_same_nearest_examples_last(provider, cli):
+    provider.respond, prompt, question = RIGHT, banked(bank={"nearest": 4}), next(iter(NEW))
+    prompt.save("p.yaml")
+    shown = json.loads(cli("show", "p.yaml", question, "--format", "messages").out)
+    assert all("courier" in turn["content"] for turn in shown[1::2])
+    assert len(shown) == 10
+
+    Prompt.load("p.yaml").ask(question, model=MODEL)
+    asyncio.run(prompt.abatch([question], model=MODEL))
+    as_node(prompt, model=MODEL).invoke({"messages": [HumanMessage(question)]})
+    as_tool(prompt, model=MODEL).invoke({"question": question})
+    given = {"prompt": prompt.to_dict(), "questions": [question]}
+    asyncio.run(build_graph("auto").ainvoke(given, context={"model": MODEL}))
+    assert [request.body["messages"] for request in provider.requests] == [shown] * 5
+    formatted = as_template(prompt).invoke({"question": question}).to_messages()
+    assert [message.text for message in formatted] == [turn["content"] for turn in shown]
+    with pytest.raises(InductLearnError, match="picks its examples"):
+        push_prompt(prompt, "routing")
+
+
+def test_eval_leaves_out_the_banks_own_examples(provider, tmp_path):
+    provider.respond = RIGHT
+    banked().save(tmp_path / "p.yaml")
+    report = evaluate(
+        (ROWS | NEW).items(), prompts=[tmp_path / "p.yaml"], model=MODEL, output=tmp_path
+    )
+    assert report.items == 2
+
+
+class ByTopic(Embeddings):
+    def embed_documents(self, texts):
+        return [[float("Zebra" in text or "login" in text), 0.01] for text in texts]
+
+    embed_query = None
+
+
+def test_ones_own_embeddings_are_used_and_a_file_never_chooses_a_host(provider, monkeypatch):
+    provider.respond = RIGHT
+    banked(bank={"nearest": 2}).ask("Zebra crossing?", model=MODEL, embeddings=ByTopic())
+    assert provider.requests[0].text.count("login") == 2
+    monkeypatch.delenv("INDUCT_LEARN_EMBEDDINGS")
+    with pytest.raises(InductLearnError, match="no embeddings are named"):
+        banked(bank={"embeddings": "openai:text-embedding-3-small"}).ask("Hello", model=MODEL)
+    assert len(provider.requests) == 1
+
+
+def test_named_embeddings_go_through_their_client_and_the_examples_only_once(
+    provider, monkeypatch, tmp_path
+):
+    def respond(request):
+        if not request.path.endswith("/embeddings"):
+            return RIGHT(request)
+        vectors = ByTopic().embed_documents(request.body["input"])
+        data = [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]
+        embedded.extend(request.body["input"])
+        return Response(body={"data": data})
+
+    embedded, provider.respond = [], respond
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for question in NEW:
+        banked().ask(question, model=MODEL, embeddings="openai:text-embedding-3-small")
+    assert embedded == [*ROWS, *NEW]
+
+
+def test_too_many_examples_are_thinned_with_a_message(provider, monkeypatch, caplog):
+    monkeypatch.setattr(hold_out, "MOST_EXAMPLES", 30)
+    prompt = learn(ROWS.items(), TASK, method="zero-shot", bank="yes")
+    assert (len(prompt.examples), len({one.answer for one in prompt.examples})) == (30, 3)
+    assert "at most 30 examples" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("examples", "question"),
+    [
+        (["I want my money back", "The parcel is late"], "Please refund me"),
+        (
+            ["Ich möchte mein Geld zurück", "Das Paket ist verspätet"],
+            "Bitte erstatten Sie den Betrag",
+        ),
+    ],
+)
+def test_the_default_embeddings_find_a_paraphrase(provider, monkeypatch, examples, question):
+    monkeypatch.delenv("INDUCT_LEARN_EMBEDDINGS")
+    provider.respond = lambda request: "a"
+    prompt = learn(zip(examples, "ab", strict=True), TASK, method="zero-shot", bank="yes")
+    prompt.ask(question, model=MODEL)
+    assert provider.requests[0].texts[-3] == examples[0]
+    assert ("multilingual" in prompt.bank.embeddings) == ("Geld" in examples[0])
