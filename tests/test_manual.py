@@ -11,7 +11,7 @@ from induct_learn.graphs import build_graph
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The other pages' examples need a server or LangSmith, and run in those tests.
-SELF_CONTAINED = ["README.md", "learning.md", "audio.md", "grading.md", "run.md", "evaluation.md"]
+SELF_CONTAINED = ["README.md", "learning.md", "answers.md", "audio.md", "grading.md", "run.md", "evaluation.md"]
 
 
 def blocks(page):
@@ -40,9 +40,13 @@ def test_a_page_runs_as_printed(page, provider, cli, tmp_path, monkeypatch):
     assert ran
 
 
-def test_the_drawn_graph_is_the_code_s():
-    drawing = build_graph("auto").get_graph().draw_mermaid(with_styles=False)
-    assert drawing.strip() in (ROOT / "docs/learning.md").read_text()
+def test_the_drawn_stages_are_the_code_s():
+    manual = (ROOT / "docs/learning.md").read_text()
+    for name, stage in build_graph("auto").get_subgraphs():
+        drawn = re.search(rf"subgraph {name}\n(.*?) end\n", manual, re.S)[1]
+        edges = {(one.source, one.target) for one in stage.get_graph().edges}
+        inner = {edge for edge in edges if not {"__start__", "__end__"} & set(edge)}
+        assert set(re.findall(r"(\w+) -.*> (\w+)", drawn)) == inner
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -63,6 +63,7 @@ def test_rows_keep_their_order_and_columns_and_share_one_prefix(run, provider, c
         "reasoning": "",
         "status": "answered",
         "error": None,
+        "source": "model",
     }
     assert answers() == shouted(12)
     summary = json.loads(result.out)
@@ -90,7 +91,7 @@ def test_csv_is_safe_to_open_in_a_spreadsheet(run):
     write_csv(Path("in.csv"), [(text, text) for text in texts], ("input", "=note"))
     assert run("-o", "out.csv").code == run("-o", "out.csv").code == 0
     data = Path("out.csv").read_bytes()
-    assert data.startswith("\ufeffinput,'=note,answer,reasoning,status,error\r\n".encode())
+    assert data.startswith("\ufeffinput,'=note,answer,reasoning,status,error,source\r\n".encode())
     found = list(csv.reader(io.StringIO(data.decode(), newline="")))[1:]
     safe = [f"'{text}" for text in texts[:4]] + texts[4:]
     assert [row[1] for row in found] == safe

@@ -11,7 +11,7 @@ from openvino import opset13 as ops
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
-from induct_learn.core.embedded.hub import model_folder
+from induct_learn.core.embedded.hub import encoder_folder
 from induct_learn.core.errors import ModelUnusable
 
 MOST_TOKENS = 256
@@ -19,7 +19,12 @@ MOST_TOKENS = 256
 
 class Encoder:
     def __init__(self, name: str) -> None:
-        folder = model_folder(name)
+        try:
+            folder = encoder_folder(name)
+        except ValueError as reason:
+            raise ModelUnusable(
+                f'Cannot load local:{name}: {reason}, or go by spelling with `embeddings="none"`.'
+            ) from None
         self._config = json.loads((folder / "config.json").read_bytes())
         if self._config.get("model_type") != "bert":
             raise ModelUnusable(f"local:{name} is not a BERT sentence encoder, such as MiniLM.")

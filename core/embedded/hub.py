@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,29 +16,36 @@ logger = logging.getLogger(__name__)
 SHARD_INDEX = "model.safetensors.index.json"
 NOT_FETCHED = (EntryNotFoundError, HfHubHTTPError, HFValidationError)
 
+File = Callable[[str], Path]
+
 
 def model_folder(name: str) -> Path:
-    """The folder that holds a model. Once it is whole, the network is not used again."""
+    return _folder(name, _fetch_chat_model)
+
+
+def encoder_folder(name: str) -> Path:
+    names = ("config.json", "tokenizer.json", "model.safetensors")
+    return _folder(name, lambda file: list(map(file, names)).pop().parent)
+
+
+def _folder(name: str, fetch: Callable[[File], Path]) -> Path:
+    """Once it is whole, the network is not used again."""
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser().resolve()
     with suppress(*NOT_FETCHED):
-        return _fetch(name, cached=True)
+        return fetch(lambda file: Path(hf_hub_download(name, file, local_files_only=True)))
     logger.info("Downloading %s. This happens once.", name)
     try:
-        return _fetch(name, cached=False)
+        return fetch(lambda file: Path(hf_hub_download(name, file)))
     except NOT_FETCHED as error:
         raise ValueError(
-            "it is not a folder, and a chat model's files could not be downloaded from Hugging "
+            "it is not a folder, and the model's files could not be downloaded from Hugging "
             f"Face ({type(error).__name__}). Check the name and the network"
         ) from None
 
 
-def _fetch(name: str, cached: bool) -> Path:
+def _fetch_chat_model(file: File) -> Path:
     """File by file, since mirrors often cannot list a repository."""
-
-    def file(file_name: str) -> Path:
-        return Path(hf_hub_download(name, file_name, local_files_only=cached))
-
     folder = file("config.json").parent
     Architecture.of(folder)  # refuses a model of another kind before its gigabytes are fetched
     file("tokenizer.json")
