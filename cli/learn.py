@@ -53,6 +53,8 @@ def learn(
     audio_column: shared.AudioColumn = None,
     encoding: shared.Encoding = None,
     delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    quotes: shared.Quotes = None,
     sheet: shared.Sheet = None,
     as_json: shared.AsJson = False,
     dry_run: shared.DryRun = False,
@@ -72,6 +74,7 @@ def learn(
     from induct_learn.core.settings import Settings
     from induct_learn.graphs import learning
     from induct_learn.graphs.estimate import estimate_learning
+    from induct_learn.nodes.read_input import typed_examples
 
     given = learning.read_given(examples, shared.columns(arguments))
     own_instruction = shared.read_instruction(instruction)
@@ -89,8 +92,9 @@ def learn(
     }
     if dry_run:
         settings = Settings.of(**options)
-        plan = estimate_learning(given.examples, settings, method, demonstrations, own_instruction)
-        facts = {"method": plan.method, "examples": len(given.examples)}
+        rows = typed_examples(given.examples, settings)[1]
+        plan = estimate_learning(rows, settings, method, demonstrations, own_instruction)
+        facts = {"method": plan.method, "examples": len(rows)}
         print_estimate(plan.usual, as_json, **facts, most_calls=plan.most_calls)
         return
 

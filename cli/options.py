@@ -54,6 +54,10 @@ EmptyAnswer = Annotated[str | None, Option(help="What an empty answer means, suc
 AudioColumn = Annotated[str | None, Option(help="The column that names each clip.")]
 Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1252.")]
 Delimiter = Annotated[str | None, Option(help="The character between a table's cells.")]
+Header = Annotated[Literal["yes", "no"] | None, Option(help="Whether a table starts with names.")]
+Quotes = Annotated[
+    Literal["csv", "text"] | None, Option(help="Whether quotes wrap cells or are plain characters.")
+]
 Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
 
 
@@ -77,6 +81,8 @@ def columns(given: dict[str, Any], remembered: tuple[str, ...] = ()) -> Columns:
         delimiter,
         sheet,
         empty_answer=empty,
+        header=given["header"],
+        quotes=given["quotes"],
         remembered=remembered,
     )
 

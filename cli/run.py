@@ -44,6 +44,8 @@ def run(
     audio_column: shared.AudioColumn = None,
     encoding: shared.Encoding = None,
     delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    quotes: shared.Quotes = None,
     sheet: shared.Sheet = None,
     as_json: shared.AsJson = False,
     dry_run: shared.DryRun = False,

@@ -1,5 +1,6 @@
 """The race: candidates answer the same held-out items, and one that is clearly behind drops out."""
 
+from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Literal
 
@@ -8,12 +9,14 @@ from langgraph.runtime import Runtime
 from induct_learn.nodes.candidates import candidates, tokens_to_pay
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.state import Result, Selecting
+from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check
 from induct_learn.prompts.scoring import Mark
 
 MOST_CALLS = 150  # in all of learning, unless the user sets a limit
 CALLS_FOR_RULES = 25
 ROUND_ITEMS = 8
+TWINS = ("nearest", "nearest-alone")  # too alike to be worth the calls that would part them
 # In standard errors of the paired difference.
 CLEARLY_BEHIND = 1.7
 TOLD_APART = 0.8
@@ -45,6 +48,9 @@ def race_round(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     }
     leader = max(running, key=lambda name: sum(map(merit, results[name])))
     still = [name for name in running if _lead(results[leader], results[name]) < CLEARLY_BEHIND]
+    if set(TWINS) <= set(still) and len(results[leader]) >= 2 * ROUND_ITEMS:
+        kept = _best(TWINS, results, prompts)
+        still = [name for name in still if name not in TWINS or name == kept]
     return {"results": results, "running": still, "stalled": len(fair) < max(len(items), 1)}
 
 
@@ -57,13 +63,10 @@ def keeps_racing(state: Selecting, runtime: Runtime[Context]) -> Literal["race o
 
 
 def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:
-    """Of those that cannot be told from the best, the cheapest for an answer."""
     results, prompts = state["results"], candidates(state, runtime.context)
-    leader = max(state["running"], key=lambda name: sum(map(merit, results[name])))
-    if not results[leader]:  # nothing could be measured, and examples seldom do harm
-        return {"winner": "nearest" if "nearest" in prompts else leader}
-    equals = [one for one in state["running"] if _lead(results[leader], results[one]) < TOLD_APART]
-    winner = min(equals, key=lambda name: tokens_to_pay(prompts[name]))
+    if not any(results.values()):  # nothing could be measured, and examples seldom do harm
+        return {"winner": "nearest" if "nearest" in prompts else next(iter(prompts))}
+    winner = _best(state["running"], results, prompts)
     right = {name: sum(one["credit"] == 1 for one in own) for name, own in results.items()}
     credit = {name: round(sum(one["credit"] for one in own), 2) for name, own in results.items()}
     check = Check(
@@ -90,6 +93,13 @@ def as_result(number: int, mark: Mark) -> Result:
 def merit(result: Result) -> float:
     """Partly right answers count a little, which tells candidates apart on fewer items."""
     return ((result["credit"] == 1) + result["credit"]) / 2
+
+
+def _best(names: Sequence[str], results: dict[str, list[Result]], prompts: dict[str, Prompt]) -> str:
+    """Of those that cannot be told from the leader, the cheapest for an answer."""
+    leader = max(names, key=lambda name: sum(map(merit, results[name])))
+    equals = [name for name in names if _lead(results[leader], results[name]) < TOLD_APART]
+    return min(equals, key=lambda name: tokens_to_pay(prompts[name]))
 
 
 def _next_items(
