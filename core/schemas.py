@@ -95,6 +95,20 @@ def _listed(schema: Schema) -> list[Any] | None:
     return [schema["const"]] if "const" in schema else schema.get("enum")
 
 
+def with_nulls(schema: Any) -> Any:
+    """Each optional field may be null too, or a model with nothing to say writes "null" as text."""
+    if not isinstance(schema, dict):
+        return schema
+    changed = {key: with_nulls(schema[key]) for key in ("items",) if key in schema}
+    changed |= {key: list(map(with_nulls, schema[key])) for key in ("anyOf", "oneOf") if key in schema}
+    for name, field in schema.get("properties", {}).items():
+        needs_null = name not in schema.get("required", ()) and "null" not in kinds(field)
+        field = with_nulls(field)
+        nullable = {"anyOf": [field, {"type": "null"}]} if needs_null else field
+        changed.setdefault("properties", {})[name] = nullable
+    return schema | changed
+
+
 def portable(schema: Schema) -> Schema | None:
     """The schema in the subset that every provider takes, or None where it has no such form.
 

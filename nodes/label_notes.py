@@ -19,6 +19,7 @@ from induct_learn.nodes.state import Draft
 from induct_learn.prompts.rendering import object_schema
 from induct_learn.prompts.templates import fill
 
+KEY = "meaning of "  # under a field's bare name, a small model writes a value for it
 NAMES_IN_A_CALL = 10
 MOST_CALLS = 12
 EXAMPLES_OF_EACH = 4
@@ -49,7 +50,7 @@ def describe_labels(state: Draft, runtime: Runtime[Context]) -> Draft:
         shown = {name: [examples[at] for at in cases[name]] for name in group}
         wording = "describe_fields" if context.answer.type == "json" else "describe_labels"
         text = fill(wording, task=context.lesson["task"], examples=_listed(shown, context))
-        schema = object_schema({name: {"type": "string"} for name in group})
+        schema = object_schema({KEY + name: {"type": "string"} for name in group})
         return Request([system(fill("analyst")), user(text)], schema)
 
     replies = context.learner.batch(list(map(request, groups)), "describe_labels", "optional")
@@ -58,9 +59,9 @@ def describe_labels(state: Draft, runtime: Runtime[Context]) -> Draft:
         text = "" if reply.problem else strip_thinking(reply.text)
         if isinstance(said := parse_json(text[text.find("{") : text.rfind("}") + 1]), dict):
             lines |= {
-                name: _line(said[name], context, [examples[at] for at in cases[name]])
+                name: _line(said[KEY + name], context, [examples[at] for at in cases[name]])
                 for name in group
-                if said.get(name)
+                if said.get(KEY + name)
             }
     return {"descriptions": {name: lines[name] for name in known if name in lines}}
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from induct_learn.core.example import Example
 from induct_learn.core.message import Message, assistant, system, user
+from induct_learn.core.schemas import with_nulls
 from induct_learn.prompts.describe import describe
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.templates import fill
@@ -44,7 +45,7 @@ def reply_schema(prompt: PromptFields, question: str) -> dict[str, Any] | None:
     if not prompt.is_enveloped:
         return None
     reasoning = {"reasoning": {"type": "string"}} if prompt.reasons else {}
-    return object_schema(reasoning | {"answer": prompt.answer.json_schema(question)})
+    return object_schema(reasoning | {"answer": with_nulls(prompt.answer.json_schema(question))})
 
 
 def object_schema(fields: dict[str, Any]) -> dict[str, Any]:

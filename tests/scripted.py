@@ -67,7 +67,7 @@ class Scripted:
 
     def notes(self, request):
         names = re.findall(r"^(\S+):\n- ", request.last, re.M)
-        return json.dumps({name: f"About {name}." for name in names})
+        return json.dumps({f"meaning of {name}": f"About {name}." for name in names})
 
     def truth(self, request):
         return self.answers[max((key for key in self.answers if key in request.question), key=len)]

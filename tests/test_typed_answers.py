@@ -14,6 +14,7 @@ from scripted import MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
 
 from induct_learn import Columns, InductLearnError, Prompt, evaluate, learn
 from induct_learn.graphs import build_graph
+from induct_learn.prompts.rendering import reply_schema
 
 GEMINI = "google_genai:gemini-3.8-flash"
 MISTRAL = "mistralai:voxtral-small-latest"
@@ -293,3 +294,11 @@ def test_eval_tells_every_method_all_the_labels_however_few_examples_it_gets(pro
     report = evaluate(rows.items(), TASK, method="few-shot", model=MODEL, limit=5, output=tmp_path)
     assert report.results[0].accuracy == 1
     assert len(provider.requests[0].schema["properties"]["answer"]["enum"]) == 26
+
+
+def test_fields_are_in_their_usual_order_and_an_optional_one_may_be_null():
+    answers = ['{"day": "Monday", "name": "A"}', *(f'{{"name": "{x}", "city": "C", "day": "D"}}' for x in "BCD")]
+    prompt = learn([(str(at), one) for at, one in enumerate(answers)], "trips", method="few-shot")
+    fields = reply_schema(prompt, "")["properties"]["answer"]["properties"]
+    assert list(fields) == ["name", "city", "day"]
+    assert fields["city"] == {"anyOf": [{"type": "string"}, {"type": "null"}]}

@@ -1,6 +1,7 @@
 """The JSON Schema that some values have in common, no narrower than they show."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import combinations
 from typing import Any
 
 from induct_learn.core.schemas import Schema, kind_of
@@ -40,8 +41,26 @@ def _fields(objects: list[dict[str, Any]]) -> Schema:
     keys_are_data = len(objects) > 2 and not required and 2 * once > sum(map(len, objects))
     if keys_are_data or len(fields) > MOST_FIELDS:
         return {"additionalProperties": schema_of([v for one in objects for v in one.values()])}
-    schema: Schema = {"properties": {name: schema_of(values) for name, values in fields.items()}}
+    schema: Schema = {"properties": {name: schema_of(fields[name]) for name in _usual_order(objects)}}
     if required:
         schema["required"] = required
     # A field that was seen only once suggests that others have not been seen at all.
     return schema if once else schema | {"additionalProperties": False}
+
+
+def _usual_order(objects: list[dict[str, Any]]) -> list[str]:
+    """A model that is held to the schema cannot go back for a field that it has passed."""
+    orders = Counter(map(tuple, objects))
+    before: Counter[tuple[str, str]] = Counter()
+    for names, count in orders.most_common(1000):
+        before.update(dict.fromkeys(combinations(names, 2), count))
+    left, order = list(dict.fromkeys(name for names in orders for name in names)), []
+
+    def lateness(name: str) -> float:
+        after = sum(before[other, name] for other in left)
+        return after / max(after + sum(before[name, other] for other in left), 1)
+
+    while left:
+        order.append(min(left, key=lateness))
+        left.remove(order[-1])
+    return order
