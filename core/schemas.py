@@ -100,7 +100,9 @@ def with_nulls(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     changed = {key: with_nulls(schema[key]) for key in ("items",) if key in schema}
-    changed |= {key: list(map(with_nulls, schema[key])) for key in ("anyOf", "oneOf") if key in schema}
+    changed |= {
+        key: list(map(with_nulls, schema[key])) for key in ("anyOf", "oneOf") if key in schema
+    }
     for name, field in schema.get("properties", {}).items():
         needs_null = name not in schema.get("required", ()) and "null" not in kinds(field)
         field = with_nulls(field)

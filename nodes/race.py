@@ -95,7 +95,9 @@ def merit(result: Result) -> float:
     return ((result["credit"] == 1) + result["credit"]) / 2
 
 
-def _best(names: Sequence[str], results: dict[str, list[Result]], prompts: dict[str, Prompt]) -> str:
+def _best(
+    names: Sequence[str], results: dict[str, list[Result]], prompts: dict[str, Prompt]
+) -> str:
     """Of those that cannot be told from the leader, the cheapest for an answer."""
     leader = max(names, key=lambda name: sum(map(merit, results[name])))
     equals = [name for name in names if _lead(results[leader], results[name]) < TOLD_APART]

@@ -7,11 +7,20 @@ import pytest
 from manual import ROOT, TICKETS
 from scripted import MODEL, Scripted
 
+from induct_learn.core.files.examples import read_examples
 from induct_learn.graphs import build_graph
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The other pages' examples need a server or LangSmith, and run in those tests.
-SELF_CONTAINED = ["README.md", "learning.md", "answers.md", "audio.md", "grading.md", "run.md", "evaluation.md"]
+SELF_CONTAINED = [
+    "README.md",
+    "learning.md",
+    "answers.md",
+    "audio.md",
+    "grading.md",
+    "run.md",
+    "evaluation.md",
+]
 
 
 def blocks(page):
@@ -23,7 +32,10 @@ def blocks(page):
 )
 def test_a_page_runs_as_printed(page, provider, cli, tmp_path, monkeypatch):
     new = (ROOT / "examples/tickets-new.csv").read_text().splitlines()[1:]
-    provider.respond = Scripted(TICKETS | dict(row.split(",")[1:] for row in new) | {"": "billing"})
+    known = TICKETS | dict(row.split(",")[1:] for row in new)
+    bookings = {one.input: one.output for one in read_examples(ROOT / "examples/bookings.jsonl")}
+    otherwise = {"audio.md": "music", "answers.md": next(iter(bookings.values()))}
+    provider.respond = Scripted(known | bookings | {"": otherwise.get(page.name, "billing")})
     monkeypatch.setenv("INDUCT_LEARN_MODEL", MODEL)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     cli("learn", "examples/tickets.csv", "--task", "routing", "-o", "routing.yaml")

@@ -289,5 +289,7 @@ def test_a_journal_of_format_1_serves_another_format(cli, provider, monkeypatch,
 def test_the_options_that_a_reader_asks_for_settle_it(run):
     Path("in.tsv").write_text('Ticket\t2024\n"Best phone\t1\nIt is 6"\t2\n')
     assert run("--input-column", 1, inputs="in.tsv").code == 1
-    assert run("--input-column", 1, "--header", "yes", "--quotes", "text", inputs="in.tsv").code == 0
+    assert (
+        run("--input-column", 1, "--header", "yes", "--quotes", "text", inputs="in.tsv").code == 0
+    )
     assert answers() == ['"BEST PHONE', 'IT IS 6"']

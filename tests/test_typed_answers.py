@@ -297,7 +297,10 @@ def test_eval_tells_every_method_all_the_labels_however_few_examples_it_gets(pro
 
 
 def test_fields_are_in_their_usual_order_and_an_optional_one_may_be_null():
-    answers = ['{"day": "Monday", "name": "A"}', *(f'{{"name": "{x}", "city": "C", "day": "D"}}' for x in "BCD")]
+    answers = [
+        '{"day": "Monday", "name": "A"}',
+        *(f'{{"name": "{x}", "city": "C", "day": "D"}}' for x in "BCD"),
+    ]
     prompt = learn([(str(at), one) for at, one in enumerate(answers)], "trips", method="few-shot")
     fields = reply_schema(prompt, "")["properties"]["answer"]["properties"]
     assert list(fields) == ["name", "city", "day"]

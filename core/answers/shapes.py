@@ -41,7 +41,9 @@ def _fields(objects: list[dict[str, Any]]) -> Schema:
     keys_are_data = len(objects) > 2 and not required and 2 * once > sum(map(len, objects))
     if keys_are_data or len(fields) > MOST_FIELDS:
         return {"additionalProperties": schema_of([v for one in objects for v in one.values()])}
-    schema: Schema = {"properties": {name: schema_of(fields[name]) for name in _usual_order(objects)}}
+    schema: Schema = {
+        "properties": {name: schema_of(fields[name]) for name in _usual_order(objects)}
+    }
     if required:
         schema["required"] = required
     # A field that was seen only once suggests that others have not been seen at all.

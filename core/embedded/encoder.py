@@ -87,4 +87,7 @@ class Encoder:
         return ops.add(ops.multiply(normed, weight), bias)
 
     def _pair(self, name: str) -> list[Any]:
-        return [ops.constant(self._weights[f"{name}.{part}"].astype(np.float32)) for part in ("weight", "bias")]
+        return [
+            ops.constant(self._weights[f"{name}.{part}"].astype(np.float32))
+            for part in ("weight", "bias")
+        ]
