@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
-from induct_learn.prompts.prompt import Demonstration, Prompt
+from induct_learn import Example, Prompt
 
 HERE = Path(__file__).absolute().parent
 CLI = [str(Path(sys.executable).with_name("induct-learn"))]
@@ -25,7 +25,7 @@ ROUNDS = 20
 PROMPT = Prompt(
     task="ticket routing",
     instruction="Find the customer's complaint, then name the team that deals with it. " * 12,
-    demonstrations=[Demonstration(input=f"Complaint {n}", answer=f"team {n}") for n in range(3)],
+    demonstrations=[Example(f"Complaint {n}", f"team {n}") for n in range(3)],
 )
 
 

@@ -9,15 +9,23 @@ from scripted import Scripted
 
 from induct_learn.cli.main import run_command
 from induct_learn.core.calls import patience
-from induct_learn.core.models.structured import schema_support
+from induct_learn.core.models.dialogue import learned
 
 LOGGER = logging.getLogger("induct_learn")
 OUTSIDE_SETTINGS = ("LANGSMITH_", "LANGCHAIN_", "INDUCT_LEARN_", "OPENAI_", "GOOGLE_", "GEMINI_")
+OUTSIDE_SETTINGS += ("ANTHROPIC_", "MISTRAL_", "OLLAMA_", "OPENROUTER_", "GROQ_", "AZURE_", "AWS_")
 
 # A developer's own keys, endpoints and tracing must never reach a test.
-for name in [name for name in os.environ if name.startswith(OUTSIDE_SETTINGS)]:
-    del os.environ[name]
+OUTSIDE = {
+    name: os.environ.pop(name) for name in [*os.environ] if name.startswith(OUTSIDE_SETTINGS)
+}
 os.environ["INDUCT_LEARN_EMBEDDINGS"] = "none"  # or the default tests would download a model
+
+
+@pytest.fixture
+def outside_settings():
+    """Those variables, for the tests that call a real provider."""
+    return OUTSIDE
 
 
 @pytest.fixture
@@ -27,10 +35,11 @@ def provider(monkeypatch):
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(patience, "FIRST_WAIT_SECONDS", 0.001)
-    schema_support.cache_clear()
+    learned.cache_clear()
     yield server
     server.close()
     assert not server.unexpected
+    assert not server.refused
 
 
 class Result(NamedTuple):

@@ -1,10 +1,12 @@
-"""A loopback provider that speaks OpenAI's, Mistral's and Gemini's wire formats."""
+"""A loopback provider that speaks each service's wire format, and refuses what it refuses."""
 
 import json
 import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import strict
 
 
 @dataclass
@@ -15,27 +17,38 @@ class Request:
     port: int  # the client's, which tells its connections apart
 
     @property
+    def format(self):
+        signs = {
+            "generateContent": "gemini",
+            "/v1/messages": "anthropic",
+            "/api/": "ollama",
+            "/responses": "responses",
+            "/converse": "bedrock",
+        }
+        return next((name for sign, name in signs.items() if sign in self.path), "chat")
+
+    @property
     def is_gemini(self):
-        return "generateContent" in self.path
+        return self.format == "gemini"
 
     @property
     def model(self):
-        return self.path.split("/")[-1].split(":")[0] if self.is_gemini else self.body["model"]
+        return self.body.get("model") or self.path.split("/")[-1].split(":")[0]
 
     @property
     def turns(self):
         """(role, parts) for each message, in any of the formats."""
-        if not self.is_gemini:
-            return [
-                (
-                    m["role"],
-                    [{"text": m["content"]}] if isinstance(m["content"], str) else m["content"],
-                )
-                for m in self.body["messages"]
-            ]
-        system = self.body.get("systemInstruction")
-        turns = [(turn["role"], turn["parts"]) for turn in self.body["contents"]]
-        return [("system", system["parts"]), *turns] if system else turns
+        body = self.body
+        if self.is_gemini:
+            system = body.get("systemInstruction", {}).get("parts")
+            turns = [(turn["role"], turn["parts"]) for turn in body["contents"]]
+        else:
+            system = body.get("system")
+            turns = [(m["role"], m.get("content")) for m in body.get("messages") or body["input"]]
+        return [
+            (role, [{"text": parts}] if isinstance(parts, str) else parts or [])
+            for role, parts in ([("system", system), *turns] if system else turns)
+        ]
 
     @property
     def texts(self):
@@ -65,6 +78,8 @@ class Request:
             body.get("response_format", {}).get("json_schema", {}).get("schema")
             or body.get("generationConfig", {}).get("responseJsonSchema")
             or body.get("output_config", {}).get("format", {}).get("schema")
+            or body.get("text", {}).get("format", {}).get("schema")
+            or body.get("format")
         )
 
     @property
@@ -75,32 +90,85 @@ class Request:
 @dataclass
 class Response:
     text: str = ""
-    finish: str = "stop"  # stop, length or content_filter
+    finish: str = "stop"  # stop, length, content_filter, or a provider's own word
     status: int = 200
     headers: dict = field(default_factory=dict)
     body: dict | None = None  # replaces the whole body
     delay: float = 0
     drop: bool = False
     trickle: float = 0  # seconds between the body's bytes
+    extra: dict = field(default_factory=dict)  # added to the body
 
     def render(self, request):
         if self.body is not None:
             return self.body
         if self.status != 200:
-            return {"error": {"code": self.status, "message": self.text}}
-        if request.is_gemini:
-            finish = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
-            content = {"role": "model", "parts": [{"text": self.text}]}
-            counts = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
-            return {
-                "candidates": [{"content": content, "finishReason": finish[self.finish]}],
-                "usageMetadata": counts,
-            }
+            return strict.error_body(request.format, self.status, self.text)
+        return getattr(self, f"_as_{request.format}")(request) | self.extra
+
+    def _ending(self, stop, length, blocked):
+        return {"stop": stop, "length": length, "content_filter": blocked}.get(
+            self.finish, self.finish
+        )
+
+    def _as_gemini(self, request):
+        content = {"role": "model", "parts": [{"text": self.text}]}
+        counts = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
+        ending = self._ending("STOP", "MAX_TOKENS", "SAFETY")
+        return {
+            "candidates": [{"content": content, "finishReason": ending}],
+            "usageMetadata": counts,
+        }
+
+    def _as_anthropic(self, request):
+        return {
+            "id": "reply",
+            "type": "message",
+            "role": "assistant",
+            "model": request.model,
+            "content": [{"type": "text", "text": self.text}],
+            "stop_reason": self._ending("end_turn", "max_tokens", "refusal"),
+            "usage": {"input_tokens": 100, "output_tokens": 20},
+        }
+
+    def _as_ollama(self, request):
+        return {
+            "model": request.model,
+            "message": {"role": "assistant", "content": self.text},
+            "done": True,
+            "done_reason": self.finish,
+            "prompt_eval_count": 100,
+            "eval_count": 20,
+        }
+
+    def _as_responses(self, request):
+        content = [{"type": "output_text", "text": self.text, "annotations": []}]
+        reason = self._ending(None, "max_output_tokens", "content_filter")
+        return {
+            "id": "reply",
+            "object": "response",
+            "model": request.model,
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": reason and {"reason": reason},
+            "output": [{"type": "message", "id": "m", "role": "assistant", "content": content}],
+            "usage": {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120},
+        }
+
+    def _as_bedrock(self, request):
+        return {
+            "output": {"message": {"role": "assistant", "content": [{"text": self.text}]}},
+            "stopReason": self._ending("end_turn", "max_tokens", "content_filtered"),
+            "usage": {"inputTokens": 100, "outputTokens": 20, "totalTokens": 120},
+            "metrics": {"latencyMs": 1},
+        }
+
+    def _as_chat(self, request):
         message = {"role": "assistant", "content": self.text}
         return {
             "id": "reply",
             "object": "chat.completion",
             "created": 0,
+            "system_fingerprint": "fp_loopback",
             "model": request.model,
             "choices": [{"index": 0, "message": message, "finish_reason": self.finish}],
             "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
@@ -118,6 +186,7 @@ class Provider(ThreadingHTTPServer):
         self.respond = respond
         self.requests = []
         self.unexpected = []
+        self.refused = []  # what the real service would have refused; a test must expect it
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -130,6 +199,9 @@ class Provider(ThreadingHTTPServer):
             "GOOGLE_API_KEY": "test-google-0123456789",
             "MISTRAL_BASE_URL": f"{self.url}/v1",
             "MISTRAL_API_KEY": "test-mistral-0123456789",
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": "test-anthropic-0123456789",
+            "OLLAMA_HOST": self.url,
         }
 
     def handle_error(self, request, client_address):
@@ -147,9 +219,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = Request(self.path, body, dict(self.headers), self.client_address[1])
-        self.server.requests.append(request)
         try:
-            response = self.server.respond(request)
+            response = self._response(request)
         except Exception as error:
             self.server.unexpected.append(f"{error!r} for {request.text!r}")
             response = Response("unexpected request", status=400)
@@ -168,6 +239,18 @@ class _Handler(BaseHTTPRequestHandler):
         for piece in [bytes([byte]) for byte in content] if response.trickle else [content]:
             self.wfile.write(piece)
             time.sleep(response.trickle)
+
+    def _response(self, request):
+        if request.path == "/api/show":
+            facts = {"general.architecture": "llama", "llama.context_length": strict.OLLAMA_TRAINED}
+            return Response(body={"model_info": facts})
+        self.server.requests.append(request)
+        if refusal := strict.refusal(request):
+            self.server.refused.append(refusal)
+            return Response(status=refusal[0], body=refusal[1])
+        if request.format == "ollama":
+            strict.cut_to_context(request, request.body.get("options", {}).get("num_ctx"))
+        return self.server.respond(request)
 
     def log_message(self, *args):
         pass

@@ -20,6 +20,8 @@ LEARN_SPEECH = ("learn", ROOT / "examples/voice/commands.csv", "--task", "comman
 WHISPER = ("--transcriber", "local:openai/whisper-base")
 GEMINI = "google_genai:gemini-3.8-flash"
 VOXTRAL = "mistralai:voxtral-small-latest"
+CLAUDE = "anthropic:claude-sonnet-5-5"
+OLLAMA = "ollama:llama3.2"
 TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -83,6 +85,8 @@ def test_the_base_install_works_and_names_each_missing_extra(install, wheel):
     for extra, words in {
         "local": LEARN,
         "mistral": (*LEARN, "--model", VOXTRAL),
+        "anthropic": (*LEARN, "--model", CLAUDE),
+        "ollama": (*LEARN, "--model", OLLAMA),
         "whisper": (*LEARN_SPEECH, "--model", MODEL, *WHISPER),
     }.items():
         result = run(*words)
@@ -90,8 +94,11 @@ def test_the_base_install_works_and_names_each_missing_extra(install, wheel):
         assert "Traceback" not in result.stderr
 
 
-def test_the_mistral_extra(install, wheel):
-    assert main_job(install(f"{wheel}[mistral]"), VOXTRAL) == "shipping\n"
+@pytest.mark.parametrize(
+    ("extra", "model"), [("mistral", VOXTRAL), ("anthropic", CLAUDE), ("ollama", OLLAMA)]
+)
+def test_a_provider_s_extra(install, wheel, extra, model):
+    assert main_job(install(f"{wheel}[{extra}]"), model) == "shipping\n"
 
 
 def test_the_audio_extra(install, wheel, provider):

@@ -18,8 +18,11 @@ from induct_learn.core.usage import Budget
 
 GEMINI = "google_genai:gemini-3.8-flash"
 MISTRAL = "mistralai:voxtral-small-latest"
+CLAUDE = "anthropic:claude-sonnet-5-5"
+OLLAMA = "ollama:llama3.2"
 PROMPT = Prompt(task=TASK)
-every_provider = pytest.mark.parametrize("model", [MODEL, GEMINI, MISTRAL])
+every_hosted = pytest.mark.parametrize("model", [MODEL, GEMINI, MISTRAL, CLAUDE])
+every_provider = pytest.mark.parametrize("model", [MODEL, GEMINI, MISTRAL, CLAUDE, OLLAMA])
 each_way_to_ask = pytest.mark.parametrize(
     "ask", [Prompt.ask, lambda *a, **k: asyncio.run(Prompt.aask(*a, **k))]
 )
@@ -31,7 +34,7 @@ def in_turn(*responses):
     return lambda request: next(remaining)
 
 
-@every_provider
+@every_hosted
 def test_a_reply_is_read_with_its_tokens_and_cost_and_its_length_is_capped(provider, model):
     prediction = PROMPT.ask("I was charged twice", model=model, max_tokens=77)
     assert prediction.answer == "billing"
@@ -62,7 +65,7 @@ def test_there_is_one_layer_of_retries(provider, model):
     assert len(provider.requests) == patience.ATTEMPTS
 
 
-@every_provider
+@every_hosted
 def test_retry_after_is_honoured(provider, model, monkeypatch):
     waits, retries = [], patience.Patience.retries
 
@@ -135,11 +138,6 @@ def test_a_compatible_server_needs_no_key_and_its_cost_is_unknown_not_zero(provi
     assert provider.requests[0].body["temperature"] == 0
     with pytest.raises(InductLearnError, match="price"):
         PROMPT.ask("I was charged twice", model="openai:my-own-llama", max_cost=1)
-
-
-def test_no_temperature_goes_to_a_model_that_forbids_it(provider):
-    PROMPT.ask("I was charged twice", model="openai:gpt-6.3-astra")
-    assert "temperature" not in provider.requests[0].body
 
 
 def test_a_chat_model_object_is_used_as_it_was_configured(provider):

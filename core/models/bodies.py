@@ -4,6 +4,7 @@ import json
 from typing import TYPE_CHECKING, Any, cast
 
 from induct_learn.core.errors import ModelUnusable
+from induct_learn.core.models.providers import uses_responses_api
 
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessage
@@ -61,6 +62,10 @@ class _Gemini:
 def bodies_of(provider: str, chat: object) -> _OpenAI | _Gemini:
     if provider not in ("openai", "google_genai"):
         raise ModelUnusable("Only openai: and google_genai: models have a batch service here.")
+    if uses_responses_api(chat):
+        raise ModelUnusable(
+            "A model that needs the Responses API cannot use the batch service here."
+        )
     return _OpenAI(chat) if provider == "openai" else _Gemini(chat)
 
 

@@ -11,21 +11,33 @@ if TYPE_CHECKING:
 
 CUT_OFF = "the reply was cut off at the token limit (`max_tokens=`)"
 BLOCKED = "the model refused, or the provider blocked the reply"
+NO_REASONING = (
+    "the model refused, taking this for an attempt to extract its hidden reasoning. Ask only for "
+    'a short explanation, or use a prompt that asks for none, as `method="few-shot"` makes'
+)
 
 _ORDINARY = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete"}
 _ORDINARY |= {"completed", "finish", "finished", "end_of_text", "endoftext", "eot", "stop_word"}
 _CUT = {"length", "max_tokens", "max_output_tokens", "model_length"}
-_BLOCKED = {"refusal", "content_filter", "safety"}
+_BLOCKED = {"refusal", "content_filter", "safety", "content_filtered", "guardrail_intervened"}
 
 
 def read_ending(message: "AIMessage", usage: Usage, cap: int) -> Reply:
     metadata = message.response_metadata
-    names = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+    names = (
+        "finish_reason",
+        "stop_reason",
+        "stopReason",
+        "done_reason",
+        "normalized_finish_reason",
+    )
     reason = next((str(metadata[name]).lower() for name in names if metadata.get(name)), "stop")
     reasons = {reason, metadata.get("normalized_finish_reason")}
     text = whole_characters(str(message.text))
     if reasons & _CUT:
         return Reply(text, usage, CUT_OFF, cut_at=cap)
+    if (metadata.get("stop_details") or {}).get("category") == "reasoning_extraction":
+        return Reply(text, usage, NO_REASONING)
     if (
         reasons & _BLOCKED
         or message.additional_kwargs.get("refusal")

@@ -6,13 +6,14 @@ import threading
 from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable
-from induct_learn.core.message import AUDIO_TOKENS_PER_SECOND, Message, clips_in, estimate_tokens
-from induct_learn.core.models import failures, providers, wire
+from induct_learn.core.message import Message, clips_in, estimate_tokens
+from induct_learn.core.models import clients, ollama, providers, wire
 from induct_learn.core.models.bodies import Body, ErrorBody, bodies_of
+from induct_learn.core.models.dialogue import Call, Dialogue, learned
 from induct_learn.core.models.endings import read_ending
+from induct_learn.core.models.failures import Failure
 from induct_learn.core.models.identity import identity, wrapped
-from induct_learn.core.models.prices import price
-from induct_learn.core.models.structured import schema_support
+from induct_learn.core.models.prices import Meter
 from induct_learn.core.models.transcriber import transcribed
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.secrets import describe_error, remember_keys
@@ -20,7 +21,6 @@ from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.core.usage import Budget, Usage
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
     from langchain_core.runnables import RunnableConfig
 
@@ -41,10 +41,11 @@ class Model:
     def __init__(self, choice: Any, settings: Settings) -> None:
         self._choice = choice or settings.named_model or DEFAULT_MODEL
         self._settings = settings
-        self._chat: BaseChatModel | None = None
+        self._dialogue: Dialogue | None = None
         self._loading = threading.Lock()
-        self.provider, self._model_id = providers.identify(self._choice)
-        self.name = providers.public_name(self.provider, self._model_id)
+        self.provider, model_id = providers.identify(self._choice)
+        self.name = providers.public_name(self.provider, model_id)
+        self._meter = Meter(self.provider, model_id, settings.price)
         local = self.provider == "local"
         self.max_tokens = settings.max_tokens or (LOCAL_MAX_TOKENS if local else HOSTED_MAX_TOKENS)
         self.concurrency = settings.concurrency or (
@@ -69,59 +70,55 @@ class Model:
         return wire.to_wire(messages, self.provider)
 
     async def aprepare(self, request: Request) -> Turns:
-        if self._chat is None or clips_in(request.messages):
+        if self._dialogue is None or clips_in(request.messages):
             return await asyncio.to_thread(self.prepare, request)
         return self.prepare(request)
 
     def send(self, request: Request, turns: Turns) -> Reply:
-        chat = self._load()
-        options = self._schemas.options(request.schema, chat)
+        dialogue, call = self._load(), None
         try:
-            return self._read(chat.invoke(turns, _CONFIG, **options), request, bool(options))
+            if dialogue.context and dialogue.context.must_ask(request):
+                dialogue.context.ask(dialogue.chat)
+            call = self._call(request, turns)
+            return self._read(call.chat.invoke(call.turns, _CONFIG, **call.options), request, call)
         except Exception as error:
-            return self._failure(error, request, bool(options))
+            return self._failure(error, request, call)
 
     async def asend(self, request: Request, turns: Turns) -> Reply:
-        chat = self._load()
-        options = self._schemas.options(request.schema, chat)
+        dialogue, call = self._load(), None
         try:
-            return self._read(await chat.ainvoke(turns, _CONFIG, **options), request, bool(options))
+            if dialogue.context and dialogue.context.must_ask(request):
+                await asyncio.to_thread(dialogue.context.ask, dialogue.chat)
+            call = self._call(request, turns)
+            message = await call.chat.ainvoke(call.turns, _CONFIG, **call.options)
+            return self._read(message, request, call)
         except Exception as error:
-            return self._failure(error, request, bool(options))
+            return self._failure(error, request, call)
 
     def body(self, request: Request) -> Body:
         """The JSON that `send` would post."""
-        turns, chat = self.prepare(request), self._load()
-        options = self._schemas.options(request.schema, chat)
-        return bodies_of(self.provider, chat).request(turns, options)
+        call = self._call(request, self.prepare(request))
+        return bodies_of(self.provider, call.chat).request(call.turns, call.options)
 
     def read_body(self, body: Body, request: Request, status: int = 200) -> Reply:
         """What `send` would make of this response, or raise."""
-        bodies = bodies_of(self.provider, chat := self._load())
-        held = bool(self._schemas.options(request.schema, chat))
+        # The request may have gone out before any lesson that has been learned since.
+        call = Call(self._load().chat, [], {}, frozenset(), held=bool(request.schema))
+        bodies = bodies_of(self.provider, call.chat)
         try:
             if status != 200:
                 raise ErrorBody(status, body)
-            return self._read(bodies.message(body), request, held)
+            return self._read(bodies.message(body), request, call)
         except Exception as error:
-            return self._failure(error, request, held)
+            return self._failure(error, request, call)
 
     def sdk_client(self) -> Any:
         """The vendor's own client, with this model's key and endpoint."""
-        return bodies_of(self.provider, self._load()).sdk_client
+        return bodies_of(self.provider, self._load().chat).sdk_client
 
     def estimate(self, calls: int, input_tokens: int, output_tokens: int) -> Usage:
         """The usage of `calls` calls of this size each, with nothing sent."""
-        cost = price(
-            self.provider, self._model_id, input_tokens, output_tokens, self._settings.price
-        )
-        return Usage(
-            calls=calls,
-            input_tokens=calls * input_tokens,
-            output_tokens=calls * output_tokens,
-            cost=calls * (cost or 0),
-            unpriced_calls=calls if cost is None else 0,
-        )
+        return self._meter.estimate(calls, input_tokens, output_tokens)
 
     def cost_range(self, messages: list[Message], budget: Budget) -> tuple[float, float]:
         """What a call is likely to cost and may cost at worst, where there is a limit to keep."""
@@ -145,61 +142,55 @@ class Model:
     def require_hearing(self) -> None:
         if self._settings.transcriber:
             return
-        if self.provider == "local":  # known without a download
+        if not providers.traits(self.provider).audio_formats:  # known without loading it
             raise wire.cannot_hear(self.name)
-        wire.refuse_if_deaf(self.name, self._load())
+        wire.refuse_if_deaf(self.name, self._load().chat)
 
-    def _load(self) -> "BaseChatModel":
+    def _load(self) -> Dialogue:
         with self._loading:
-            if self._chat is None:
-                chat = providers.connect(self._choice, self.max_tokens, self._settings.timeout)
+            if self._dialogue is None:
+                chat = clients.connect(self._choice, self.max_tokens, self._settings.timeout)
                 remember_keys(chat)
-                self._schemas = schema_support(self.provider, self.name, self.identity())
+                known = learned(self.provider, self.name, self.max_tokens, self.identity())
                 self.estimate(1, 1, 1)  # reads the price table now, off any event loop
-                self._chat = chat
-            return self._chat
+                self._may_cut = clients.is_compatible_server(self.provider, chat)
+                self._dialogue = Dialogue(self.provider, chat, known, isinstance(self._choice, str))
+            return self._dialogue
 
-    def _read(self, message: "AIMessage", request: Request, held: bool) -> Reply:
-        reply = read_ending(message, self._usage(message, request.messages), self.max_tokens)
-        if held and not reply.problem:
-            self._schemas.note_reply(reply.text)
+    def _call(self, request: Request, turns: Turns) -> Call:
+        call = self._load().call(request, turns)
+        if call.ways and self._audio_seconds(request):  # it may now go where audio is dropped
+            wire.refuse_if_deaf(self.name, call.chat)
+        return call
+
+    def _audio_seconds(self, request: Request) -> float:
+        clips = () if self._settings.transcriber else clips_in(request.messages)
+        return sum(clip.seconds for clip in clips)
+
+    def _read(self, message: "AIMessage", request: Request, call: Call) -> Reply:
+        # With no counts it is estimated, so that a limit on cost still holds.
+        usage = self._meter.read(message, self._audio_seconds(request)) or self.estimate(
+            1, estimate_tokens(request.messages), len(message.text) // 4
+        )
+        if self._may_cut and (doubt := ollama.doubt(message, request)):
+            return Reply("", usage, f"{self.name}: {doubt}.", failed=True)
+        reply = read_ending(message, usage, self.max_tokens)
+        if call.held and not reply.problem:
+            self._load().schemas.note_reply(reply.text)
         return reply
 
-    def _usage(self, message: "AIMessage", sent: list[Message]) -> Usage:
-        counts = message.usage_metadata
-        if counts is None:  # estimated, so that a limit on cost still holds
-            return self.estimate(1, estimate_tokens(sent), len(message.text) // 4)
-        details = counts.get("input_token_details", {})
-        seconds = 0 if self._settings.transcriber else sum(clip.seconds for clip in clips_in(sent))
-        # Gemini's client drops the audio count, which has a fixed rate.
-        audio = details.get("audio") or round(seconds * AUDIO_TOKENS_PER_SECOND)
-        audio = min(audio, counts["input_tokens"])
-        cached = details.get("cache_read") or 0
-        cost = price(
-            self.provider,
-            self._model_id,
-            counts["input_tokens"],
-            counts["output_tokens"],
-            self._settings.price,
-            cached_tokens=cached,
-            audio_tokens=audio,
-            audio_seconds=seconds,
-        )
-        tokens = counts["input_tokens"], counts["output_tokens"], audio
-        return Usage(1, *tokens, cost or 0, int(cost is None), cached)
-
-    def _failure(self, error: Exception, request: Request, held: bool) -> Reply:
+    def _failure(self, error: Exception, request: Request, call: Call | None) -> Reply:
         if isinstance(error, InductLearnError):
             raise error
-        detail, fault = describe_error(error), failures.fault(error)
-        if cause := failures.lasting_cause(error):
+        failure, detail = Failure(error, request), describe_error(error)
+        fault = failure.fault
+        if call and self._load().adjust(failure, request, call):
+            fault = "adjusted"
+        elif cause := failure.lasting_cause(providers.traits(self.provider)):
             raise ModelUnusable(f"{self.name}: {cause}. ({detail})") from None
-        if failures.is_too_long(error):
+        elif failure.is_too_long:
             detail = (
                 f"about {estimate_tokens(request.messages):,} tokens do not fit the model's "
                 f"context. Lower `n=`, `k=` or `max_tokens=`, or shorten the input. ({detail})"
             )
-        elif held and self._schemas.note_refusal(request.schema, detail):
-            fault = "adjusted"
-        wait = failures.asked_wait(error)
-        return Reply("", Usage(calls=1), f"{self.name}: {detail}", True, fault, wait)
+        return Reply("", Usage(calls=1), f"{self.name}: {detail}", True, fault, failure.asked_wait)

@@ -1,30 +1,150 @@
-"""From a `provider:name` string to a LangChain chat model that tries each request once."""
+"""What is particular to each provider. One that is not in the table gets the defaults."""
 
-import os
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from induct_learn.core.errors import ModelUnusable
-from induct_learn.core.extras import require
-from induct_learn.core.secrets import without_secrets
 
-if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+Options = dict[str, Any]
 
-PROVIDER_OF_CLASS = {
-    "ChatOpenAI": "openai",
-    "ChatGoogleGenerativeAI": "google_genai",
-    "ChatMistralAI": "mistralai",
-    "ChatAnthropic": "anthropic",
-    "ChatOllama": "ollama",
-    "AzureChatOpenAI": "azure_openai",
-    "LocalChatModel": "local",
+MOST_UNIONS_FOR_ANTHROPIC = 16
+
+
+def _usual_limits(cap: int, seconds: float) -> Options:
+    # Whole seconds suit every client, and the Caller keeps the exact time.
+    return {"max_tokens": cap, "timeout": math.ceil(seconds), "max_retries": 0}
+
+
+@dataclass(frozen=True)
+class Provider:
+    classes: tuple[str, ...] = ()  # of LangChain's
+    extra: tuple[str, str] | None = None  # ours, and the module that it installs
+    keys: tuple[str, ...] = ()  # variables, of which one must be set
+    priced_as: str | None = None  # where genai-prices has another name for it
+    # The client's arguments for one attempt, given the cap on tokens and the timeout.
+    limits: Callable[[int, float], Options] = _usual_limits
+    takes_temperature: bool = True
+    every_call: Options = field(default_factory=dict)
+    # A call's arguments that hold the reply to a portable schema, given that and the client.
+    schema: Callable[[Options, Any], Options] = lambda schema, chat: {}
+    cache_mark: Options | None = None  # goes on the last block of a shared prefix
+    cache_options: Options = field(default_factory=dict)  # for marks to count, and nothing else
+    cache_key: bool = False  # it takes a `prompt_cache_key`
+    cache_from: int | None = None  # the shortest prefix, in tokens, where no profile says
+    audio_formats: tuple[str, ...] = ("wav", "mp3")
+    audio_block: Callable[[str, str], Options] = lambda data, format: {
+        "type": "audio",
+        "base64": data,
+        "mime_type": f"audio/{format}",
+    }
+    system_beside_audio: bool = True
+    audio_billed_by_time: bool = False
+    no_credit: str | None = None  # a pattern that means so here, but not at every provider
+
+
+def _response_format(schema: Options, chat: Any) -> Options:
+    named = {"name": "reply", "strict": True, "schema": schema}
+    return {"response_format": {"type": "json_schema", "json_schema": named}}
+
+
+def _openai_schema(schema: Options, chat: Any) -> Options:
+    """In the body: as a plain argument, the client would raise on a reply that is cut off."""
+    held = _response_format(schema, chat)
+    if uses_responses_api(chat):
+        held = {
+            "text": {"format": {"type": "json_schema"} | held["response_format"]["json_schema"]}
+        }
+    return {"extra_body": (chat.extra_body or {}) | held}
+
+
+def _anthropic_schema(schema: Options, chat: Any) -> Options:
+    if _unions(schema) > MOST_UNIONS_FOR_ANTHROPIC:
+        return {}
+    return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+
+
+def _unions(schema: Options) -> int:
+    inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
+    inner += [schema["items"]] if "items" in schema else []
+    return ("anyOf" in schema or isinstance(schema["type"], list)) + sum(map(_unions, inner))
+
+
+_OPENAI = Provider(
+    classes=("ChatOpenAI",),
+    keys=("OPENAI_API_KEY",),
+    schema=_openai_schema,
+    cache_mark={"prompt_cache_breakpoint": {"mode": "explicit"}},
+    cache_options={"prompt_cache_options": {"mode": "explicit"}},
+    cache_key=True,
+    # Gemini, which has an endpoint in this format, words its limit per minute the same.
+    no_credit=r"(?s)^(?!.*(RESOURCE_EXHAUSTED|google)).*exceeded your current quota",
+)
+PROVIDERS = {
+    "openai": _OPENAI,
+    "azure_openai": replace(_OPENAI, classes=("AzureChatOpenAI",), keys=(), priced_as="azure"),
+    "google_genai": Provider(
+        classes=("ChatGoogleGenerativeAI",),
+        keys=("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
+        priced_as="google",
+        # It refuses a deadline under 10 s, and its client counts the first attempt as a retry.
+        limits=lambda cap, seconds: _usual_limits(cap, max(seconds, 10)) | {"max_retries": 1},
+        takes_temperature=False,  # whatever the profile says
+        schema=lambda schema, chat: {
+            "response_mime_type": "application/json",
+            "response_json_schema": schema,
+        },
+        audio_formats=("wav", "mp3", "flac", "ogg"),
+    ),
+    "google_vertexai": Provider(priced_as="google"),
+    "anthropic": Provider(
+        classes=("ChatAnthropic",),
+        extra=("anthropic", "langchain_anthropic"),
+        keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        schema=_anthropic_schema,
+        cache_mark={"cache_control": {"type": "ephemeral"}},
+        audio_formats=(),
+    ),
+    "mistralai": Provider(
+        classes=("ChatMistralAI",),
+        extra=("mistral", "langchain_mistralai"),
+        keys=("MISTRAL_API_KEY",),
+        priced_as="mistral",
+        limits=lambda cap, seconds: _usual_limits(cap, seconds) | {"max_retries": 1},
+        schema=_response_format,
+        cache_key=True,
+        cache_from=64,
+        audio_block=lambda data, format: {"type": "input_audio", "input_audio": data},
+        system_beside_audio=False,
+        audio_billed_by_time=True,
+    ),
+    "ollama": Provider(
+        classes=("ChatOllama",),
+        extra=("ollama", "langchain_ollama"),
+        limits=lambda cap, seconds: {"num_predict": cap, "client_kwargs": {"timeout": seconds}},
+        every_call={"stream": False},  # in a stream, an error loses its status
+        schema=lambda schema, chat: {"format": schema},
+        audio_formats=(),
+    ),
+    "openrouter": Provider(
+        limits=lambda cap, seconds: _usual_limits(cap, seconds * 1000),
+        every_call={"retries": None},  # or the SDK tries again by itself, for up to an hour
+    ),
+    "bedrock_converse": Provider(priced_as="aws"),
+    "local": Provider(classes=("LocalChatModel",), audio_formats=()),
 }
-KEY_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "google_genai": ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
-    "mistralai": ("MISTRAL_API_KEY",),
-}
+_OTHER = Provider()
+
+
+def traits(provider: str) -> Provider:
+    return PROVIDERS.get(provider, _OTHER)
+
+
+def uses_responses_api(chat: Any) -> bool:
+    decides = getattr(chat, "_use_responses_api", None)
+    return bool(decides and decides(chat.model_kwargs))
 
 
 def identify(model: Any) -> tuple[str, str]:
@@ -41,54 +161,10 @@ def identify(model: Any) -> tuple[str, str]:
         raise ModelUnusable("A model is a provider:name string or a LangChain chat model.")
     kind = type(model).__name__
     name = getattr(model, "model_name", None) or getattr(model, "model", None) or kind
-    return PROVIDER_OF_CLASS.get(kind, kind), str(name).removeprefix("models/")
+    provider = next((key for key, one in PROVIDERS.items() if kind in one.classes), kind)
+    return provider, str(name).removeprefix("models/")
 
 
 def public_name(provider: str, name: str) -> str:
     """The name for files and reports, which hold no absolute path."""
     return f"{provider}:{PurePath(name).name if PurePath(name).is_absolute() else name}"
-
-
-def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
-    # Without disable_streaming, a parent graph's message stream makes every call stream.
-    if not isinstance(model, str):
-        own: BaseChatModel = model.model_copy(update={"disable_streaming": True})
-        return own
-    provider, name = identify(model)
-    if provider == "local":
-        require("local", "A local: model", "openvino_genai", "outlines_core", "huggingface_hub")
-        from induct_learn.core.embedded.chat import LocalChatModel
-
-        return LocalChatModel(model=name, max_tokens=max_tokens)
-
-    from langchain.chat_models import init_chat_model
-
-    options: dict[str, Any] = _options(provider) | {"max_tokens": max_tokens, "timeout": timeout}
-    try:
-        chat: BaseChatModel = init_chat_model(
-            name, model_provider=provider, disable_streaming=True, **options
-        )
-    except (ImportError, ValueError) as error:
-        raise ModelUnusable(f"Cannot use {model}: {without_secrets(str(error))}") from None
-    # Gemini's sampling is fixed, and OpenAI's client sends a temperature that its model forbids.
-    adjustable = provider != "google_genai" and (chat.profile or {}).get("temperature", True)
-    return chat.model_copy(update={"temperature": 0}) if adjustable else chat
-
-
-def _options(provider: str) -> dict[str, Any]:
-    if provider == "mistralai":
-        require("mistral", "A mistralai: model", "langchain_mistralai")
-    # The clients disagree on whether max_retries counts the first attempt.
-    options: dict[str, Any] = {"max_retries": int(provider in ("google_genai", "mistralai"))}
-    if provider == "openai":
-        from induct_learn.core.models.connections import client_options
-
-        options |= client_options()
-        options["use_responses_api"] = False  # that API drops audio without an error
-    variables = KEY_VARIABLES.get(provider)
-    if variables and not any(map(os.environ.get, variables)):
-        own_server = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
-        if not (provider == "openai" and own_server):
-            raise ModelUnusable(f"There is no key for {provider}. Set {variables[0]}.")
-        options["api_key"] = "unused"  # Ollama, vLLM and llama.cpp need none, but the client does
-    return options

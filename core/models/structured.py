@@ -3,9 +3,11 @@
 import json
 import logging
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
+from induct_learn.core.models.failures import Failure
+from induct_learn.core.models.providers import traits
 from induct_learn.core.schemas import portable
 
 Schema = dict[str, Any]
@@ -14,7 +16,9 @@ _ABOUT_THE_SCHEMA = re.compile(
     r"response.?format|schema|grammar|too many states|structured.output|output_config|json mode",
     re.I,
 )
-_ABOUT_THIS_ONE = re.compile(r"invalid schema|too many states|too large|compile", re.I)
+_ABOUT_THIS_ONE = re.compile(
+    r"invalid (json )?schema|too many|too (large|complex)|compile|parse grammar", re.I
+)
 
 logger = logging.getLogger(__name__)
 
@@ -33,33 +37,23 @@ class SchemaSupport:
             return {}
         if self._provider == "local":
             return {"schema": schema}
-        if not (held := _portable(text)):
-            return {}
-        named = {"name": "reply", "strict": True, "schema": held}
-        as_openai = {"response_format": {"type": "json_schema", "json_schema": named}}
-        # As a plain argument, OpenAI's client would raise on a reply that is cut off.
-        in_body = {"extra_body": (getattr(chat, "extra_body", None) or {}) | as_openai}
-        by_provider: dict[str, dict[str, Any]] = {
-            "openai": in_body,
-            "azure_openai": in_body,
-            "mistralai": as_openai,
-            "google_genai": {
-                "response_mime_type": "application/json",
-                "response_json_schema": held,
-            },
-            "anthropic": {"output_config": {"format": {"type": "json_schema", "schema": held}}},
-            "ollama": {"format": held},
-        }
-        return by_provider.get(self._provider, {})
+        held = _portable(text)
+        return traits(self._provider).schema(held, chat) if held else {}
 
     def note_reply(self, text: str) -> None:
         """Some servers accept a schema and ignore it."""
         if self._works is None:
             self._works = text.lstrip().startswith("{")
 
-    def note_refusal(self, schema: Schema | None, error: str) -> bool:
+    def note_refusal(self, schema: Schema | None, failure: Failure) -> bool:
         """Whether the error was about the schema, which is then left out."""
-        if not _ABOUT_THE_SCHEMA.search(error):
+        error = failure.text
+        # Ollama and llama.cpp give a schema that they cannot compile the status 500.
+        if failure.status == 500:
+            is_refusal = bool(_ABOUT_THIS_ONE.search(error))
+        else:
+            is_refusal = failure.is_about_the_request or not (failure.status or failure.fault)
+        if not is_refusal or failure.is_too_long or not _ABOUT_THE_SCHEMA.search(error):
             return False
         if self._works is not False and not self._refused:
             logger.info("%s refuses the schema, so its replies are only checked.", self._name)
@@ -68,12 +62,6 @@ class SchemaSupport:
         else:
             self._works = False
         return True
-
-
-@cache
-def schema_support(provider: str, name: str, identity: str) -> SchemaSupport:
-    """One for the process, so that the next node or question need not find out again."""
-    return SchemaSupport(provider, name)
 
 
 @lru_cache(maxsize=64)

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError, ModelUnusable
 from induct_learn.core.message import Message, Part, clips_in
+from induct_learn.core.models.providers import traits, uses_responses_api
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-COMMON_FORMATS = ("wav", "mp3")
-FORMATS = {"google_genai": (*COMMON_FORMATS, "flac", "ogg")}
 # As base64 this stays under 20 MB, the lowest request limit that a provider documents.
 MAX_AUDIO_BYTES = 14_500_000
 
@@ -21,8 +20,7 @@ def refuse_if_deaf(name: str, chat: "BaseChatModel") -> None:
     # A model with no profile is unknown, not deaf.
     if (chat.profile or {}).get("audio_inputs") is False:
         raise cannot_hear(name)
-    uses_responses_api = getattr(chat, "_use_responses_api", None)
-    if uses_responses_api and uses_responses_api(getattr(chat, "_default_params", {})):
+    if uses_responses_api(chat):
         raise ModelUnusable(
             f"{name} is set to OpenAI's Responses API, which drops audio. "
             "Create it with use_responses_api=False."
@@ -37,18 +35,16 @@ def cannot_hear(name: str) -> ModelUnusable:
 
 
 def to_wire(messages: list[Message], provider: str) -> list[dict[str, Any]]:
-    clips = clips_in(messages)
-    if clips and provider == "mistralai":
+    clips, known = clips_in(messages), traits(provider)
+    if clips and not known.system_beside_audio:
         messages = _without_system(messages)
-    sendable: dict[Any, Clip] = _fit(clips, FORMATS.get(provider, COMMON_FORMATS))
+    sendable: dict[Any, Clip] = _fit(clips, known.audio_formats)
 
     def block(part: Part) -> dict[str, Any]:
         if isinstance(part, str):
             return {"type": "text", "text": part}
         clip = sendable[part]
-        if provider == "mistralai":
-            return {"type": "input_audio", "input_audio": clip.to_base64()}
-        return {"type": "audio", "base64": clip.to_base64(), "mime_type": f"audio/{clip.format}"}
+        return known.audio_block(clip.to_base64(), clip.format)
 
     return [
         {"role": m.role, "content": [block(part) for part in m.parts] if clips_in([m]) else m.text}

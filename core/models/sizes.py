@@ -1,0 +1,21 @@
+"""Token counts that err on the high side, for where too low a guess would lose something."""
+
+import string
+from collections.abc import Iterable
+
+from induct_learn.core.message import AUDIO_TOKENS_PER_SECOND, Message
+
+_LETTERS = (string.ascii_letters + " ").encode()
+_BEYOND_ASCII = bytes(range(128, 256))
+FRAMING_TOKENS = 8
+
+
+def generous_tokens(messages: Iterable[Message]) -> int:
+    """Three letters to a token, two bytes of another script, and each digit or sign by itself."""
+    messages = list(messages)
+    text = "".join(message.text for message in messages).encode(errors="replace")
+    others = text.translate(None, _LETTERS)
+    signs = len(others.translate(None, _BEYOND_ASCII))
+    seconds = sum(getattr(part, "seconds", 0) for message in messages for part in message.parts)
+    written = (len(text) - len(others)) / 3 + (len(others) - signs) / 2 + signs
+    return round(written + seconds * AUDIO_TOKENS_PER_SECOND) + FRAMING_TOKENS * len(messages)
