@@ -53,6 +53,7 @@ def _completion(request: dict) -> dict:
     text = request["messages"][-1]["content"]
     if text.startswith("<question>"):  # DSPy's format
         text = f"<answer>\n{text.splitlines()[1]}\n</answer>"
+    taken, given = random.randrange(200, 400), random.randrange(10, 200)  # nobody gains by a cache
     message = {"role": "assistant", "content": text}
     return {
         "id": "reply",
@@ -60,7 +61,11 @@ def _completion(request: dict) -> dict:
         "created": 0,
         "model": request["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
+        "usage": {
+            "prompt_tokens": taken,
+            "completion_tokens": given,
+            "total_tokens": taken + given,
+        },
     }
 
 

@@ -1,6 +1,7 @@
 """The same prompt and rows through a rival: `run_rivals.py NAME PROMPT ROWS CONCURRENCY`."""
 
 import asyncio
+import gc
 import os
 import sys
 
@@ -34,6 +35,7 @@ def dspy(prompt: Prompt, questions: list[str], concurrency: int) -> list:
 
 if __name__ == "__main__":
     name, path, rows, concurrency = sys.argv[1:]
+    gc.set_threshold(50_000)  # as our command line does
     call = {one.__name__: one for one in (bare, dspy)}[name]
     questions = [f"ticket {number}" for number in range(int(rows))]
     if call(Prompt.load(path), questions, int(concurrency)) != questions:

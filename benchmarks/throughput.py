@@ -31,7 +31,7 @@ PROMPT = Prompt(
 
 def rate(options: argparse.Namespace) -> None:
     with provider(LATENCY) as counts:
-        for concurrency, target in (32, 0.92), (128, 0.75):
+        for concurrency, target, lead in (32, 0.95, 1), (128, 0.85, 1.25):
             rows, shares = concurrency * ROUNDS, {}
             for _ in range(options.repeats):
                 for name in "run", "bare", "dspy":
@@ -47,7 +47,8 @@ def rate(options: argparse.Namespace) -> None:
             for name, found in shares.items():
                 print(f"{name} at {concurrency}: {', '.join(f'{one:.1%}' for one in found)}")
             verdict(f"{share['run']:.1%} of the ideal rate", share["run"] >= target)
-            verdict(f"{share['run'] / share['dspy']:.2f} of DSPy's", share["run"] > share["dspy"])
+            of_dspy = share["run"] / share["dspy"]
+            verdict(f"{of_dspy:.2f} of DSPy's", of_dspy >= lead)
             of_bare = share["run"] / share["bare"]
             verdict(f"{of_bare:.2f} of a bare abatch's", of_bare >= 0.95)
 
@@ -147,7 +148,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (rate, scale, faults, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
-    parser.add_argument("--repeats", type=int, default=1, help="of each contender in `rate`")
+    parser.add_argument("--repeats", type=int, default=3, help="of each contender in `rate`")
     parser.add_argument("--rows", type=int, default=100_000, help="the larger size in `scale`")
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():

@@ -119,6 +119,14 @@ def test_cut_off_and_blocked_replies_are_unanswered(provider, model, finish, why
     assert why in prediction.error
 
 
+@each_way_to_ask
+def test_openai_s_refusal_in_place_of_a_reply_is_unanswered(provider, ask):
+    message = {"role": "assistant", "content": None, "refusal": "I cannot help with that."}
+    choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    provider.respond = lambda request: Response(extra={"choices": choices})
+    assert "refused" in ask(PROMPT, "Hello", model=MODEL).error
+
+
 def test_a_prompt_that_gemini_blocks_is_unanswered(provider):
     provider.respond = lambda request: Response(body={"promptFeedback": {"blockReason": "SAFETY"}})
     assert "blocked" in PROMPT.ask("Hello", model=GEMINI).error

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from induct_learn.core.calls.job import Attempt, Job
+from induct_learn.core.calls.journal import Entry
 from induct_learn.core.calls.memory import Memory
 from induct_learn.core.calls.patience import Patience
 from induct_learn.core.errors import BudgetSpent, InductLearnError
@@ -18,6 +19,7 @@ from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
 LOOK_AHEAD = 100_000  # rows that may pass a slow one; only their keys stay in memory
 ROWS_IN_A_TURN = 64  # so that a stretch of kept replies does not leave the calls unattended
+FRESH_REPLIES = 1024
 TICK_SECONDS = 0.02
 GRACE_SECONDS = 5  # for the calls in flight when the model turns out to be unusable
 
@@ -37,6 +39,7 @@ class Schedule:
         self._patience = Patience(has_worked=budget.spent.output_tokens > 0)
         self._order: deque[bytes] = deque()  # read and not yet handed back
         self._open: dict[bytes, int] = {}  # with no reply yet, and how many rows await it
+        self._fresh: dict[bytes, Entry] = {}  # which need not be read back from the journal
         # A job moves down these, and the last two hold a share of the budget.
         self._failed_before: list[tuple[int, int, Job]] = []
         self._queued: deque[Job] = deque()
@@ -96,7 +99,8 @@ class Schedule:
         for _ in range(ROWS_IN_A_TURN):
             if not self._head_is_ready:
                 return
-            if entry := self._memory.entries.get(self._order.popleft()):
+            key = self._order.popleft()
+            if entry := self._fresh.pop(key, None) or self._memory.entries.get(key):
                 yield entry.reply
 
     def release(self) -> None:
@@ -177,8 +181,11 @@ class Schedule:
 
     def _close(self, job: Job, reply: Reply) -> None:
         self._memory.entries[job.key] = entry = job.entry(reply)
+        self._fresh.pop(job.key, None)
         self._budget.failed += reply.failed
         if reply.failed or self._memory.is_final(entry, job.request):
+            if len(self._fresh) < FRESH_REPLIES:
+                self._fresh[job.key] = entry
             for _ in range(self._open.pop(job.key)):
                 self._observe(entry.reply)
         else:

@@ -76,6 +76,10 @@ def _suited(provider: str, chat: "BaseChatModel", cap: int) -> Options:
     )
     if traits(provider).takes_temperature and profile.get("temperature", True) and not reasons:
         fields["temperature"] = 0
+    if provider == "openai":
+        from induct_learn.core.models.completions import plain_completions
+
+        fields |= plain_completions(chat)
     if is_compatible_server(provider, chat):  # all read the older name, and Ollama no other
         fields |= {"max_tokens": None, "extra_body": {"max_tokens": cap}}
     elif (most := profile.get("max_output_tokens")) and most < cap and hasattr(chat, "max_tokens"):
