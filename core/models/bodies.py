@@ -27,7 +27,8 @@ class _OpenAI:
 
     def request(self, turns: list[Any], options: Body) -> Body:
         payload: Body = self._chat._get_request_payload(turns, **options)
-        return payload | payload.pop("extra_body", {})
+        extra: Body = payload.pop("extra_body", {})
+        return payload | extra
 
     def message(self, body: Body) -> "AIMessage":
         return _first(self._chat._create_chat_result(body))

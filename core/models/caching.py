@@ -15,8 +15,7 @@ def with_caching(
     """The turns to send, and the call's arguments."""
     explicit = ((getattr(chat, "profile", None) or {}).get("cache") or {}).get("explicit") or {}
     least = known.cache_from or (known.cache_mark and explicit.get("min_tokens"))
-    chosen = any(getattr(chat, name, None) for name in known.cache_options)  # by its owner
-    if not least or chosen or generous_tokens(request.messages) < least:
+    if not least or _is_set_by_owner(chat) or generous_tokens(request.messages) < least:
         return turns, {}
     # Also with no mark: or OpenAI charges extra to store each whole request, which nobody reads.
     options = dict(known.cache_options)
@@ -30,6 +29,11 @@ def with_caching(
         turns = list(turns)
         turns[request.shared - 1] = _marked(turns[request.shared - 1], known)
     return turns, options
+
+
+def _is_set_by_owner(chat: Any) -> bool:
+    named = [*getattr(chat, "model_kwargs", ()), *(getattr(chat, "extra_body", None) or ())]
+    return bool(getattr(chat, "prompt_cache_options", None)) or any("cache" in one for one in named)
 
 
 def _marked(turn: Options, known: Provider) -> object:

@@ -45,14 +45,14 @@ def is_compatible_server(provider: str, chat: Any) -> bool:
     return (
         provider == "openai"
         and not chat.profile
-        and chat.root_client.base_url.host != "api.openai.com"
+        and chat.root_async_client.base_url.host != "api.openai.com"
     )
 
 
 def _options(provider: str, name: str) -> Options:
     known, options = traits(provider), {}
     if known.extra:
-        require(known.extra[0], f"A model of {provider}:", known.extra[1])
+        require(known.extra[0], f"A model from {provider}", known.extra[1])
     if provider in ("openai", "azure_openai"):
         from induct_learn.core.models.connections import client_options
 

@@ -1,7 +1,7 @@
 """Chat Completions for ChatOpenAI, as plain JSON both ways.
 
 The SDK's typed method walks the type hints of every message, and builds objects from the reply
-that LangChain turns straight back into a dict. That is a large part of a call's CPU time. Its `post`
+that LangChain turns straight back into a dict. That is much of a call's CPU time. Its `post`
 has the same key, headers and errors.
 """
 
@@ -30,10 +30,10 @@ class _Completions:
         return self
 
     def _post(self, payload: dict[str, Any]) -> Any:
-        body = payload | payload.pop("extra_body", {})
+        extra = payload.pop("extra_body", {})
         options = {"security": {"bearer_auth": True}}
         return self._sdk_client.post(
-            "/chat/completions", cast_to=httpx2.Response, body=body, options=options
+            "/chat/completions", cast_to=httpx2.Response, body=payload | extra, options=options
         )
 
 

@@ -30,7 +30,7 @@ class Provider:
     every_call: Options = field(default_factory=dict)
     # A call's arguments that hold the reply to a portable schema, given that and the client.
     schema: Callable[[Options, Any], Options] = lambda schema, chat: {}
-    cache_mark: Options | None = None  # goes on the last block of a shared prefix
+    cache_mark: Options = field(default_factory=dict)  # goes on the last block of a shared prefix
     cache_options: Options = field(default_factory=dict)  # for marks to count, and nothing else
     cache_key: bool = False  # it takes a `prompt_cache_key`
     cache_from: int | None = None  # the shortest prefix, in tokens, where no profile says
