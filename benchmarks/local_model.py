@@ -29,7 +29,7 @@ RUN = ["run", "prompt.yaml", "rows.jsonl", "-o", "answers.jsonl"]
 PARTS = [*JOBS, "learn", "memory", "start"]
 # The slower the engine, the fewer rows it gets. Each list of rows opens with the shorter ones.
 ROWS = {"ours": 96, "llama-server": 64, "release": 16}
-SLOTS = {"reasoning": (32, 1024), "json": (32, 512), "pasted": (4, 6144)}  # and tokens in each
+SLOTS = {"reasoning": (32, 1024), "json": (32, 512), "pasted": (8, 6144)}  # and tokens in each
 MEMORY_ROWS = 1000
 ENVIRONMENT = {
     name: value

@@ -21,6 +21,7 @@ MAX_CACHE_TOKENS = 40_960
 BLOCK_TOKENS = 32  # the engine's unit of caching, on a CPU
 SPARE_BLOCKS = 2
 STEP_TOKENS = 256
+KEPT_KERNELS = 128  # each size of batch has its own, and memory would grow with every new size
 ACTIVATION_GROUP = 128  # inputs that share a scale; the default of 32 is a quarter slower
 
 
@@ -101,6 +102,7 @@ class Engine:
         properties = {
             "KV_CACHE_PRECISION": "bf16" if native == ov.Type.bf16 else "f16",
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": ACTIVATION_GROUP,
+            "CPU_RUNTIME_CACHE_CAPACITY": KEPT_KERNELS,
         }
         self._pipeline = genai.ContinuousBatchingPipeline(
             self._folder, scheduler, "CPU", properties

@@ -118,6 +118,7 @@ def main(source: str) -> None:
     # Libraries print too, so the replies get a stream of their own.
     sys.stdout = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = "0"  # the engine has a smaller one
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     inbox: queue.Queue[dict[str, Any]] = queue.Queue()
     threading.Thread(target=_listen, args=[inbox], daemon=True).start()
