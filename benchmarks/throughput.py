@@ -1,4 +1,4 @@
-"""`run` against a loopback provider: `python benchmarks/throughput.py [rate scale faults start]`.
+"""`run` against a loopback provider: `python benchmarks/throughput.py [PART ...]`.
 
 Every contender runs in a process of its own, as does the provider. docs/run.md has the method.
 """
@@ -6,6 +6,7 @@ Every contender runs in a process of its own, as does the provider. docs/run.md 
 import argparse
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from induct_learn import Example, Prompt
+from induct_learn.core.bank import meaning
+from induct_learn.prompts.fields import BankUse
 
 HERE = Path(__file__).absolute().parent
 CLI = [str(Path(sys.executable).with_name("induct-learn"))]
@@ -90,11 +93,39 @@ def start(options: argparse.Namespace) -> None:
         "--help": [*CLI, "--help"],
         "show": [*CLI, "show", "prompt.yaml"],
     }
+    for name, share in shares_of_import(commands).items():
+        verdict(f"{name}: {share:.2f} of the import", share < 0.5)
+
+
+def bank(options: argparse.Namespace) -> None:
+    chance, words = random.Random(0), (HERE.parent / "README.md").read_text().split()
+    examples = [
+        Example(" ".join(chance.sample(words, 12)), f"team {n % 77}") for n in range(10_000)
+    ]
+    loading = "from induct_learn import Prompt; Prompt.load('prompt.yaml')"
+    commands = {
+        "import": [sys.executable, "-c", "import langchain_openai"],
+        "load": [sys.executable, "-c", loading],
+        "load, index and search": [*CLI, "show", "prompt.yaml", "a ticket"],
+    }
+    with provider(LATENCY) as counts:
+        for embeddings in meaning.NONE, meaning.ENGLISH:
+            PROMPT.but(examples=examples, bank=BankUse(embeddings=embeddings)).save("prompt.yaml")
+            first = finish(commands["load, index and search"])[0]
+            print(f"10,000 examples, embeddings {embeddings}; the first use took {first:.1f} s")
+            for name, share in shares_of_import(commands).items():
+                verdict(f"{name}: {share:.2f} of the import", share < 2)
+            finish(fresh_run(32 * ROUNDS, 32))
+            share = ROUNDS * LATENCY / counts()["seconds"]
+            verdict(f"{share:.1%} of the ideal rate at 32", share > 0.9)
+    PROMPT.save("prompt.yaml")
+
+
+def shares_of_import(commands: dict[str, list]) -> dict[str, float]:
+    """Medians of five, each over that of the first command."""
     rounds = [[finish(command)[0] for command in commands.values()] for _ in range(5)]
-    seconds = dict(zip(commands, map(statistics.median, zip(*rounds, strict=True)), strict=True))
-    for name in "--help", "show":
-        share = seconds[name] / seconds["import"]
-        verdict(f"{name}: {seconds[name]:.2f} s, {share:.2f} of the import", share < 0.5)
+    first, *seconds = map(statistics.median, zip(*rounds, strict=True))
+    return {name: one / first for name, one in zip(list(commands)[1:], seconds, strict=True)}
 
 
 @contextmanager
@@ -145,7 +176,7 @@ def verdict(finding: str, met: bool) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rate, scale, faults, start)}
+    parts = {part.__name__: part for part in (rate, scale, faults, start, bank)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     parser.add_argument("--repeats", type=int, default=3, help="of each contender in `rate`")

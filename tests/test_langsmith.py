@@ -215,8 +215,8 @@ def test_examples_come_from_a_dataset_in_the_order_they_were_added(provider, lan
     langsmith.add_dataset("tickets", [({"ticket": text}, {"team": team}) for text, team in PAIRS])
     options = ("--task", TASK, "--method", "few-shot", "--model", MODEL)
     assert cli("learn", "langsmith:tickets", *options).code == 0
-    expected = learn(PAIRS, TASK, method="few-shot", model=MODEL)
-    assert Prompt.load("prompt.yaml").but(input_columns=()) == expected
+    expected = learn(PAIRS, TASK, method="few-shot", model=MODEL).but(input_columns=("ticket",))
+    assert Prompt.load("prompt.yaml") == expected
     assert learn("langsmith:tickets", TASK, method="few-shot", model=MODEL) == expected
 
 

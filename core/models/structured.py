@@ -43,7 +43,7 @@ class SchemaSupport:
     def note_reply(self, text: str) -> None:
         """Some servers accept a schema and ignore it."""
         if self._works is None:
-            self._works = text.lstrip().startswith("{")
+            self._works = "{" in text
 
     def note_refusal(self, schema: Schema | None, failure: Failure) -> bool:
         """Whether the error was about the schema, which is then left out."""
