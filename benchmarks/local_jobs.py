@@ -85,6 +85,7 @@ class Job:
 
 
 ROUTING = {"task": "ticket routing", "instruction": f"Reply with one of: {', '.join(TICKETS)}."}
+BARE = Job(ticket, 0, ROUTING)
 SHORT = Job(ticket, 8, ROUTING)
 JOBS = {
     "reasoning": Job(
