@@ -82,6 +82,10 @@ def start_seconds(job: Job, command: list[str], **variables: str) -> float:
 def speed(job: Job, count: int, command: list[str], **variables: str) -> Speed:
     start = start_seconds(job, command, **variables)
     seconds, right = run_rows(job, count, command, **variables)
+    if seconds < 1.25 * start:
+        raise SystemExit(
+            f"The rows took too little of {seconds:.0f} s to time: {shlex.join(command)}"
+        )
     return Speed(count / (seconds - start), start, right)
 
 

@@ -47,6 +47,7 @@ class Engine:
         self._cache = min(FIRST_CACHE_TOKENS, self._max_cache)
         self.context_size = min(config.max_position_embeddings, self._max_cache)
         self.requests: dict[int, Request] = {}
+        self._just_read: list[Request] = []
         self._compiled: set[int] = {hash(None)}
         self._open()
 
@@ -91,7 +92,7 @@ class Engine:
         """Requests that were running start again."""
         for request in self._running():
             request.handle, request.reply = None, []
-        self._just_read: list[Request] = []
+        self._just_read = []
         self._pipeline: Any = None  # two would not fit in memory
         scheduler = genai.SchedulerConfig()
         scheduler.num_kv_blocks = self._cache // BLOCK_TOKENS + SPARE_BLOCKS
