@@ -29,7 +29,8 @@ RUN = ["run", "prompt.yaml", "rows.jsonl", "-o", "answers.jsonl"]
 PARTS = [*JOBS, "learn", "memory", "start"]
 # The slower the engine, the fewer rows it gets. Each list of rows opens with the shorter ones.
 ROWS = {"ours": 64, "llama-server": 32, "release": 12}
-SLOTS = {"reasoning": (32, 1024), "json": (32, 512), "pasted": (8, 6144)}  # and tokens in each
+# llama-server's slots, the tokens in each, and flash attention, which slows it on a long prefix.
+SLOTS = {"reasoning": (32, 1024, "on"), "json": (32, 512, "on"), "pasted": (8, 6144, "off")}
 MEMORY_ROWS = 1000
 ENVIRONMENT = {
     name: value
@@ -90,8 +91,8 @@ def speed(job: Job, count: int, command: list[str], **variables: str) -> Speed:
 
 
 def llama_speed(name: str, options: argparse.Namespace) -> Speed:
-    slots, slot_tokens = SLOTS[name]
-    server = [*shlex.split(options.llama_server), "--model", options.gguf]
+    slots, slot_tokens, flash = SLOTS[name]
+    server = [*shlex.split(options.llama_server), "--model", options.gguf, "--flash-attn", flash]
     command = [OURS, *RUN, "--model", "openai:rival", "--concurrency", str(slots)]
     with serving(server, slots, slot_tokens) as (address, share_prefix):
         variables = {"OPENAI_BASE_URL": f"{address}/v1"}
