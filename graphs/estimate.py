@@ -9,10 +9,11 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes import check, race
-from induct_learn.nodes.candidates import MANY_TOKENS, NEAREST
+from induct_learn.nodes.candidates import MANY_TOKENS
 from induct_learn.nodes.hold_out import MANY_EXAMPLES
 from induct_learn.nodes.ladder import SPARES_PER_DEMONSTRATION
 from induct_learn.prompts.exchange import TYPICAL_REASONING_TOKENS
+from induct_learn.prompts.fields import NEAREST
 from induct_learn.prompts.sections import TEXT_SECTIONS
 
 WORDING_TOKENS = 180

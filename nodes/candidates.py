@@ -13,12 +13,10 @@ from induct_learn.nodes.context import Context
 from induct_learn.nodes.pick_demonstrations import plain_examples
 from induct_learn.nodes.state import Draft, Shown
 from induct_learn.prompts.describe import describe
-from induct_learn.prompts.fields import BankUse, answer_json
+from induct_learn.prompts.fields import NEAREST, BankUse, answer_json
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.templates import fill
 
-NEAREST_FOR_A_LABEL = 12
-NEAREST = 16  # an answer of several parts needs more examples to cover them
 MANY_TOKENS = 10_000
 SHORTEST_CACHED = 1024
 CACHED_PRICE = 0.1
@@ -61,8 +59,7 @@ def with_bank(
     prompt: Prompt, examples: list[Example], context: Context, nearest: bool = True
 ) -> Prompt:
     shown = {one.input for one in prompt.demonstrations}
-    count = NEAREST_FOR_A_LABEL if context.answer.type == "label" else NEAREST
-    use = BankUse(nearest=count if nearest else 0, embeddings=context.lesson["embeddings"])
+    use = BankUse(nearest=NEAREST if nearest else 0, embeddings=context.lesson["embeddings"])
     kept = [replace(one, also_accepted=()) for one in examples if one.input not in shown]
     return prompt.but(bank=use, examples=kept)
 

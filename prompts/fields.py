@@ -22,6 +22,7 @@ from induct_learn.prompts.record import Data, Record
 from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
 
 MOST_EXAMPLES = 20_000
+NEAREST = 12
 
 # The first two are a JSON object, which a provider can hold the model to. The rest are text.
 AnswerStyle = Literal["direct", "reasoned", "bare", "line", "tagged"]
@@ -66,7 +67,7 @@ class WithoutCall(Data):
 
 
 class BankUse(Data):
-    nearest: int = Field(default=12, ge=0, le=48)  # examples shown for each question
+    nearest: int = Field(default=NEAREST, ge=0, le=48)  # examples shown for each question
     embeddings: str = "none"
     without_call: WithoutCall | None = None
 

@@ -208,7 +208,9 @@ def test_named_embeddings_go_through_their_client_and_the_examples_only_once(
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     for question in NEW:
         banked().ask(question, model=MODEL, embeddings="openai:text-embedding-3-small")
-    assert embedded == [*ROWS, *NEW]
+    for _ in range(2):
+        banked().batch(NEW, model=MODEL, embeddings="openai:text-embedding-3-small")
+    assert embedded == [*ROWS, *NEW, *NEW]
 
 
 def test_too_many_examples_are_thinned_with_a_message(provider, monkeypatch, caplog):

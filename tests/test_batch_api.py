@@ -11,6 +11,7 @@ import pytest
 from batch_standin import BatchServices, Job, Refusal, require
 from loopback import Response
 from scripted import MODEL, write_csv
+from test_bank import banked
 from test_run import CLIP, OUT, PROMPT, answers, rows, run, shout, shouted  # noqa: F401
 from test_run_faults import start  # noqa: F401
 
@@ -270,3 +271,12 @@ def test_a_refused_key_stops_the_run_and_is_not_shown(batch, services, provider)
     services.on_request = lambda method, path: require(False, f"Incorrect API key {key}", 401)
     result = batch()
     assert (result.code, "Incorrect API key [OPENAI_API_KEY]" in result.err) == (1, True)
+
+
+def test_a_row_that_the_examples_answer_is_not_submitted(batch, services, provider):
+    prompt, provider.respond = banked(), lambda request: "technical"
+    vote = {"lead": 0.5, "nearness": 0.5, "measured_on": prompt.digest}
+    banked(bank={"without_call": vote}).save("p.yaml")
+    write_csv(Path("in.csv"), [("Where is the courier??",), ("Zebra crossing?",)], ("input",))
+    assert (batch().code, answers()) == (0, ["shipping", "technical"])
+    assert list(sent(services)) == ["Zebra crossing?"]

@@ -52,7 +52,7 @@ class Index:
         self.vectors = self._joined(texts, meaning.embed_examples)
 
     def search(self, questions: Sequence[str]) -> list[Neighbours]:
-        vectors = self._joined(questions, meaning.embed)
+        vectors = self._joined(questions, meaning.embed_questions)
         return [self._nearest(row) for row in vectors @ self.vectors.T]
 
     def search_own(self, places: Sequence[int]) -> list[Neighbours]:

@@ -86,6 +86,12 @@ def embed_examples(choice: Any, texts: Sequence[str]) -> Vectors:
     )
 
 
+def embed_questions(choice: Any, texts: Sequence[str]) -> Vectors:
+    """A host's vectors cost money and can vary, which would change a rerun's requests."""
+    is_hosted = isinstance(choice, str) and not choice.startswith("local:")
+    return _kept(choice, texts) if is_hosted and len(texts) > 1 else embed(choice, texts)
+
+
 def _kept(choice: str, texts: Sequence[str]) -> Vectors:
     digest = hashlib.sha256(json.dumps([choice, *texts]).encode()).hexdigest()[:32]
     path = user_cache_path("induct-learn") / "vectors" / f"{digest}.npy"
