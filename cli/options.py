@@ -42,7 +42,7 @@ Price = Annotated[
 MaxTokens = Annotated[int | None, Option(min=1, help="The most tokens in one reply.")]
 Timeout = Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 120.")]
 Concurrency = Annotated[
-    int | None, Option(min=1, help="Calls at once. Default: 8, or 16 for local:.")
+    int | None, Option(min=1, help="Calls at once. Default: 8, or 32 for local:.")
 ]
 RequestsPerMinute = Annotated[float | None, Option(help="The most requests in a minute.")]
 

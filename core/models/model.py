@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 HOSTED_MAX_TOKENS = 8192  # hidden reasoning counts against the cap
 LOCAL_MAX_TOKENS = 1024
 HOSTED_CONCURRENCY = 8
-LOCAL_CONCURRENCY = 16
+LOCAL_CONCURRENCY = 32
 
 # The tag keeps our calls out of a parent graph's message stream.
 _CONFIG: "RunnableConfig" = {"tags": ["nostream"]}
