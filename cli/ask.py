@@ -28,6 +28,8 @@ def ask(
 ) -> None:
     """Answer one question with a saved prompt."""
     options = shared.call_options(locals())
+    if not dry_run:
+        shared.open_model_early(model)
     from induct_learn.core.settings import Settings
     from induct_learn.prompts.answering import answerer, one_question
     from induct_learn.prompts.exchange import Exchange

@@ -18,6 +18,7 @@ from induct_learn.cli.output import (
     usage_json,
 )
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.methods import find_method
 
 
 def learn(
@@ -68,6 +69,8 @@ def learn(
 ) -> None:
     """Learn a prompt from examples and save it. The same command goes on where it stopped."""
     arguments = dict(locals())
+    if not dry_run and not instruction and find_method(method).steps:
+        shared.open_model_early(model)
     from induct_learn.cli import prompt_output
     from induct_learn.cli.summary import summarise, thousand_answers
     from induct_learn.core.calls.journal import journal_path

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
@@ -92,6 +93,17 @@ def call_options(given: dict[str, Any]) -> "CallOptions":
     from induct_learn.core.settings import CallOptions
 
     return cast(CallOptions, {name: given.get(name) for name in CallOptions.__annotations__})
+
+
+def open_model_early(model: str | None) -> None:
+    """The embedded model takes seconds to load, on a core that start-up leaves idle."""
+    from induct_learn.core.settings import DEFAULT_MODEL, Settings
+
+    provider, _, name = (Settings.of(model=model).named_model or DEFAULT_MODEL).partition(":")
+    if provider == "local" and find_spec("openvino_genai"):
+        from induct_learn.core.embedded.client import open_early
+
+        open_early(name)
 
 
 def read_instruction(path: Path | None) -> str:

@@ -8,6 +8,7 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.task import Sample, Suite, Task
+from induct_learn.nodes.hold_out import MANY_EXAMPLES
 from induct_learn.prompts.prompt import Prompt
 
 MOST_ROWS_NAMED = 5
@@ -23,7 +24,9 @@ def own_suite(
         if saved:  # its rivals need enough examples to be told the labels, as it was
             usual = max((one.recipe(task).n for one in cells if not one.saved), default=0)
             needed = max(needed, min(usual, len(given) // 2))
-        if any(one.draw for one in cells):
+        if any(one.method == "auto" for one in cells) and len(given) >= 2 * MANY_EXAMPLES:
+            needed = max(needed, len(given) // 2)  # enough for its race
+        elif any(one.draw for one in cells):
             needed *= 2  # so that there is something to choose among
         examples, test = _split(task, needed)
         if needed:

@@ -134,17 +134,18 @@ def select(method: Method) -> Stage:
     )
 
     graph.add_sequence([describe_labels, race.race_round]).add_node(race.pick_winner)
-    graph.add_node(rules.induce_rules).add_node(rules.try_rule).add_node(measure_the_vote)
+    graph.add_node(rules.induce_rules).add_node(rules.try_rule)
+    graph.add_sequence([race.try_all_examples, measure_the_vote])
     graph.add_conditional_edges(
         "race_round", race.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
     )
     graph.add_conditional_edges(
         "pick_winner",
         rules.wants_rules,
-        {"mistakes": "induce_rules", "too few": "measure_the_vote"},
+        {"mistakes": "induce_rules", "too few": "try_all_examples"},
     )
     for source in ("induce_rules", "try_rule"):
         graph.add_conditional_edges(
-            source, rules.has_rule, {"try one": "try_rule", "done": "measure_the_vote"}
+            source, rules.has_rule, {"try one": "try_rule", "done": "try_all_examples"}
         )
     return graph.compile(name="select")

@@ -49,7 +49,8 @@ def _racers(learned: Prompt, draft: Draft, context: Context, final: bool) -> dic
         examples = context.examples(context.all_numbers if final else context.numbers)
         found["nearest"] = with_bank(told, examples, context)
         found["nearest-alone"] = with_bank(bare, examples, context)
-        found["many"] = told.but(demonstrations=_many(examples))
+        later = context.examples(context.lesson["held_out"]) if final and draft["all_fit"] else []
+        found["many"] = told.but(demonstrations=_many(context.examples(context.numbers), later))
     if not draft["induced"]:
         found.pop("nearest-alone" if "nearest" in found else "instruction-with-examples")
     return {name: prompt.but(rules=draft["rules"]) for name, prompt in found.items()}
@@ -76,13 +77,13 @@ def tokens_to_pay(prompt: Prompt) -> float:
     return fixed * cached + prompt.bank.nearest * varying + OUTPUT_PRICE * reasoning
 
 
-def _many(examples: list[Example]) -> list[Example]:
-    """As many as the budget holds, covering the answers, in an order that favours none."""
+def _many(examples: list[Example], later: list[Example]) -> list[Example]:
+    """As many as the budget holds, covering the answers. The `later` ones only add to the rest."""
     mixed = random.Random(0).sample(examples, len(examples))
-    mixed = answer_set.covering(mixed, lambda one: one.output)
+    mixed = answer_set.covering(mixed, lambda one: one.output) + later
     sizes = (estimate_tokens([user(one.input), user(one.answer)]) for one in mixed)
     fitting = max(1, sum(total <= MANY_TOKENS for total in accumulate(sizes)))
-    return [replace(one, also_accepted=()) for one in mixed[:fitting]][::-1]
+    return [replace(one, also_accepted=()) for one in mixed[:fitting]]
 
 
 def _described(prompt: Prompt, descriptions: dict[str, str]) -> Prompt:

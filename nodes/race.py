@@ -1,6 +1,7 @@
 """The race: candidates answer the same held-out items, and one that is clearly behind drops out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Literal
 
@@ -9,6 +10,7 @@ from langgraph.runtime import Runtime
 from induct_learn.nodes.candidates import candidates, tokens_to_pay
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.state import Result, Selecting
+from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check
 from induct_learn.prompts.scoring import Mark
@@ -80,9 +82,21 @@ def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     return {"winner": winner, "check": check.model_dump()}
 
 
+def try_all_examples(state: Selecting, runtime: Runtime[Context]) -> Selecting:
+    """With the held-out examples added, a prompt of many may no longer fit the model's context."""
+    context = runtime.context
+    if state["winner"] != "many" or context.usage.calls >= MOST_CALLS:
+        return {}
+    whole = candidates(state | {"all_fit": True}, context, final=True)["many"]
+    longest = max(context.examples(context.all_numbers), key=lambda one: len(one.input))
+    request = replace(Exchange(whole).request(longest), objection=None)
+    [reply] = context.answerer.batch([request], "try_all_examples", "optional")
+    return {"all_fit": not reply.failed}
+
+
 def calls_left(context: Context) -> float:
-    """Each answer may need a judge's call too."""
-    usual = (MOST_CALLS - context.usage.calls) / (2 if context.scorer.judge else 1)
+    """One is kept for `try_all_examples`, and each answer may need a judge's call too."""
+    usual = (MOST_CALLS - 1 - context.usage.calls) / (2 if context.scorer.judge else 1)
     return min(usual, context.answers_affordable)
 
 

@@ -56,6 +56,7 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
             "induced": instruction,
             "descriptions": {},
             "rules": [],
+            "all_fit": False,
             "without_call": None,
             "reviewed": False,
             "chains": [],

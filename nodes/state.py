@@ -74,6 +74,7 @@ class Draft(TypedDict, total=False):
     chains: list[Chain]
     shown: list[Shown]
     winner: str  # the candidate to save
+    all_fit: bool  # the held-out examples too, in a prompt that shows many
     without_call: dict[str, float] | None
     # These only explain the result.
     check: dict[str, Any] | None

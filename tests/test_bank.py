@@ -58,12 +58,32 @@ def test_the_kind_that_answers_best_wins_and_no_score_counts_what_it_could_see(p
     assert len(provider.requests) == prompt.learned.usage.calls <= 150
     assert min(check.answered.values()) == 8 < check.items
 
-    raced = {request.last for request in provider.requests if kind_of(request) == "answer"}
-    for request in provider.requests:
+    scored = (
+        provider.requests[:-1] if kind == "many" else provider.requests
+    )  # the last tries its size
+    raced = {request.last for request in scored if kind_of(request) == "answer"}
+    for request in scored:
         shown = request.texts[:-1] if kind_of(request) == "answer" else request.texts
         assert not any(item in text for item in raced for text in shown)
     held = {one.input for one in (*prompt.demonstrations, *prompt.examples)}
     assert held == set(ROWS)
+
+
+def test_a_prompt_of_many_stays_as_raced_if_the_rest_would_not_fit(provider):
+    def respond(request):
+        too_long = Response("maximum context length", status=400)
+        return too_long if len(request.turns) > 200 else good_only_with("many")(request)
+
+    provider.respond = respond
+    prompt = learn(ROWS.items(), TASK, model=MODEL)
+    assert len(prompt.demonstrations) == 90
+    assert prompt.ask("Zebra crossing?", model=MODEL).answer == "technical"
+
+
+def test_eval_gives_auto_half_of_a_large_file(provider, tmp_path):
+    provider.respond = RIGHT
+    report = evaluate(ROWS.items(), TASK, method="auto", model=MODEL, output=tmp_path)
+    assert (report.items, report.results[0].accuracy) == (60, 1)
 
 
 def test_among_equals_the_cheapest_wins_within_150_calls(provider):
@@ -209,7 +229,7 @@ def test_named_embeddings_go_through_their_client_and_the_examples_only_once(
     for question in NEW:
         banked().ask(question, model=MODEL, embeddings="openai:text-embedding-3-small")
     for _ in range(2):
-        banked().batch(NEW, model=MODEL, embeddings="openai:text-embedding-3-small")
+        banked().batch(list(NEW), model=MODEL, embeddings="openai:text-embedding-3-small")
     assert embedded == [*ROWS, *NEW, *NEW]
 
 

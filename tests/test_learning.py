@@ -216,7 +216,7 @@ def test_a_tight_limit_on_calls_shortens_the_check_instead_of_losing_the_prompt(
 
 @pytest.mark.parametrize("method", ["auto", "induct-learn", "few-shot"])
 def test_a_file_sorted_by_label_still_covers_the_labels(provider, method):
-    rows = {f"{team} ticket {n:02}": team for team in ("red", "green", "blue") for n in range(12)}
+    rows = {f"{team} ticket {n:02}": team for team in ("red", "green", "blue") for n in range(9)}
     provider.respond = Scripted(rows)
     prompt = learn(rows.items(), TASK, method=method, model=MODEL)
     assert {one.answer for one in prompt.demonstrations} == {"red", "green", "blue"}

@@ -211,6 +211,8 @@ def test_one_event_loop_after_another_needs_no_retry_and_logs_no_error(provider,
         gc.collect()  # which is when the client of an earlier loop would try to close
         return await PROMPT.aask("I was charged twice", model=MODEL)
 
+    gc.collect()  # what other tests left behind
+    caplog.clear()
     caplog.set_level("INFO", "induct_learn")
     assert [asyncio.run(ask()).answer for _ in range(3)] == ["billing"] * 3
     assert not caplog.records

@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 
 from langchain_core.exceptions import ContextOverflowError
 
-from induct_learn.core.embedded.hub import model_folder
+from induct_learn.core.embedded.hub import is_downloaded, model_folder
 from induct_learn.core.errors import ModelUnusable
 
 logger = logging.getLogger(__name__)
@@ -126,3 +126,14 @@ def client_for(name: str) -> Client:
         if key not in _clients or not _clients[key].alive:
             _clients[key] = Client(name)
         return _clients[key]
+
+
+def open_early(name: str) -> None:
+    """Lets a model that is here already load while the caller imports the rest."""
+
+    def open_it() -> None:
+        with suppress(ModelUnusable):  # the first call will say why
+            client_for(name)
+
+    if is_downloaded(name):
+        threading.Thread(target=open_it, daemon=True).start()

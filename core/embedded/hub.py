@@ -23,6 +23,17 @@ def model_folder(name: str) -> Path:
     return _folder(name, _fetch_chat_model)
 
 
+def is_downloaded(name: str) -> bool:
+    try:
+        return bool(_fetch_chat_model(_from_cache(name)))
+    except (*NOT_FETCHED, ValueError, OSError):
+        return False
+
+
+def _from_cache(name: str) -> File:
+    return lambda file: Path(hf_hub_download(name, file, local_files_only=True))
+
+
 def encoder_folder(name: str) -> Path:
     names = ("config.json", "tokenizer.json", "model.safetensors")
     return _folder(name, lambda file: list(map(file, names)).pop().parent)
@@ -33,7 +44,7 @@ def _folder(name: str, fetch: Callable[[File], Path]) -> Path:
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser().resolve()
     with suppress(*NOT_FETCHED):
-        return fetch(lambda file: Path(hf_hub_download(name, file, local_files_only=True)))
+        return fetch(_from_cache(name))
     logger.info("Downloading %s. This happens once.", name)
     try:
         return fetch(lambda file: Path(hf_hub_download(name, file)))
