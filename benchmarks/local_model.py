@@ -19,8 +19,6 @@ import psutil
 from llama_server import serving
 from local_jobs import BARE, JOBS, SHORT, Job
 
-from induct_learn.core.settings import DEFAULT_MODEL
-
 OURS = str(Path(sys.executable).with_name("induct-learn"))
 TICKETS = Path(__file__).parents[1] / "examples" / "tickets.csv"
 LEARN = ["learn", str(TICKETS), "--task", "support ticket routing", "-o", "routing.yaml"]
@@ -122,24 +120,26 @@ def compare_runs(name: str, options: argparse.Namespace) -> None:
         print(line)
 
 
-def learn_then_ask(program: str, *model: str) -> tuple[float, float]:
+def first_seconds(*commands: list[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        return timed([program, *LEARN, *model], folder), timed([program, *ASK, *model], folder)
+        return sum(timed(command, folder) for command in commands)
 
 
 def compare_learning(options: argparse.Namespace) -> None:
-    ours = learn_then_ask(OURS, "--model", options.model)
-    first = sum(ours if options.model == DEFAULT_MODEL else learn_then_ask(OURS))
-    print(f"learn, ours: {ours[0]:.0f} s\nThe README's first command, ours: {first:.0f} s")
-    if options.release:
-        with tempfile.TemporaryDirectory() as folder:
-            theirs = timed([options.release, *LEARN, "--model", options.model], folder)
-        print(f"learn, release: {theirs:.0f} s; ours takes {ours[0] / theirs:.2f} of that")
-        theirs = sum(learn_then_ask(options.release))
-        print(
-            f"The README's first command, release, on its own default model: {theirs:.0f} s; "
-            f"ours takes {first / theirs:.2f} of that"
-        )
+    on_one_model, old = [*LEARN, "--model", options.model], options.release
+    jobs = {
+        "learn": ([[OURS, *on_one_model]], [[old, *on_one_model]]),
+        # As each version's own quickstart.sh has it, on its own default model.
+        "The README's first command": (
+            [[OURS, *LEARN, "--try", ASK[-1]]],
+            [[old, *LEARN], [old, *ASK]],
+        ),
+    }
+    for name, (our_commands, old_commands) in jobs.items():
+        print(f"{name}, ours: {(ours := first_seconds(*our_commands)):.1f} s")
+        if old:
+            theirs = first_seconds(*old_commands)
+            print(f"{name}, release: {theirs:.1f} s; ours takes {ours / theirs:.2f} of that")
 
 
 def watch_memory(options: argparse.Namespace) -> None:

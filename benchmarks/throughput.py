@@ -176,7 +176,7 @@ def verdict(finding: str, met: bool) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rate, scale, faults, start, bank)}
+    parts = {part.__name__: part for part in (scale, rate, faults, start, bank)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     parser.add_argument("--repeats", type=int, default=3, help="of each contender in `rate`")

@@ -4,11 +4,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from induct_learn.cli import options as shared
-from induct_learn.cli.flags import with_flags
-from induct_learn.cli.output import print_estimate, print_json, say, usage_json
+from induct_learn.cli.output import print_answer, print_estimate, print_json, usage_json
 
 
 def ask(
@@ -40,7 +39,7 @@ def ask(
         question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
     asked, exchange = (
         one_question(prompt, shared.as_text(question).strip(), audio),
-        Exchange(prompt, embeddings),
+        Exchange(prompt, options["embeddings"]),
     )
     if dry_run:
         answering = answerer(prompt, Settings.of(**options)).model
@@ -51,8 +50,4 @@ def ask(
     prediction = prompt.ask(asked.input, audio=asked.audio, **options)
     if as_json:
         print_json({**exchange.as_json(prediction), "usage": usage_json(prediction.usage)})
-    elif prediction.answer is not None:
-        print(prediction.answer)
-    if prediction.status != "answered":
-        say(with_flags(f"No answer: {prediction.error}"))
-        raise Exit(1)
+    print_answer(prediction, shown=as_json)

@@ -11,6 +11,7 @@ from induct_learn.cli import answers
 from induct_learn.cli import options as shared
 from induct_learn.cli.output import (
     INTERRUPTED,
+    print_answer,
     print_estimate,
     print_json,
     say,
@@ -19,6 +20,7 @@ from induct_learn.cli.output import (
 )
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.methods import find_method
+from induct_learn.core.usage import Budget
 
 
 def learn(
@@ -30,6 +32,9 @@ def learn(
     output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
         "prompt.yaml"
     ),
+    question: Annotated[
+        str | None, Option("--try", help="Then answer this question, while the model is loaded.")
+    ] = None,
     method: Annotated[str, Option(help=shared.METHOD_HELP)] = "auto",
     model: shared.ModelName = None,
     answer_model: Annotated[str | None, Option(help="The model that will use the prompt.")] = None,
@@ -79,6 +84,8 @@ def learn(
     from induct_learn.graphs.estimate import estimate_learning
     from induct_learn.nodes.read_input import typed_examples
 
+    if question and as_json:
+        raise InductLearnError("--try and --json both print. Leave one out.")
     given = learning.read_given(examples, shared.columns(arguments))
     own_instruction = shared.read_instruction(instruction)
     method = learning.method_meant(method, own_instruction)
@@ -92,6 +99,7 @@ def learn(
         "k": k,
         "bank": bank,
         "journal": journal,
+        "budget": (budget := Budget(max_calls, max_cost)),
     }
     if dry_run:
         settings = Settings.of(**options)
@@ -126,7 +134,17 @@ def learn(
             f"The prompt got nothing right, so it is saved only as {output}. Check the examples, "
             "or try another --model, --judge or --matcher."
         )
-    journal.unlink(missing_ok=True)
+    if record.cut_short and journal.exists():
+        say(f"A limit or an outage cut the comparison short. A rerun goes on from {journal.name}.")
+    else:
+        journal.unlink(missing_ok=True)
+    if question:
+        options = {
+            **shared.call_options(arguments),
+            "model": answer_model or model,
+            "budget": budget,
+        }
+        print_answer(prompt.ask(shared.as_text(question), **options))
 
 
 @contextmanager

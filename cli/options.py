@@ -92,7 +92,12 @@ def call_options(given: dict[str, Any]) -> "CallOptions":
     """From a command's own arguments."""
     from induct_learn.core.settings import CallOptions
 
-    return cast(CallOptions, {name: given.get(name) for name in CallOptions.__annotations__})
+    options = {name: given.get(name) for name in CallOptions.__annotations__}
+    if given["dry_run"]:
+        from induct_learn.core.bank.meaning import unless_hosted
+
+        options["embeddings"] = unless_hosted(options["embeddings"])
+    return cast(CallOptions, options)
 
 
 def open_model_early(model: str | None) -> None:
@@ -110,8 +115,11 @@ def read_instruction(path: Path | None) -> str:
     """The file's text, or its instruction if it is a prompt file."""
     from induct_learn.prompts.file import is_prompt_file
     from induct_learn.prompts.prompt import Prompt
+    from induct_learn.prompts.rendering import whole_instruction
 
-    text = Prompt.load(path).instruction if path and is_prompt_file(path) else read_text(path)
+    text = (
+        whole_instruction(Prompt.load(path)) if path and is_prompt_file(path) else read_text(path)
+    )
     if path and not text.strip():
         raise InductLearnError(f"{path} holds no instruction. Write yours in it.")
     return text

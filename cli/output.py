@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from typer import Exit
+
+from induct_learn.cli.flags import with_flags
+from induct_learn.core.prediction import Prediction
 from induct_learn.core.usage import Usage
 
 INTERRUPTED = 130
@@ -18,6 +22,15 @@ def say(text: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def print_answer(prediction: Prediction, shown: bool = False) -> None:
+    """No answer is a failure. `shown` says that the prediction is on stdout already."""
+    if prediction.answer is None:
+        say(with_flags(f"No answer: {prediction.error}"))
+        raise Exit(1)
+    if not shown:
+        print(prediction.answer)
 
 
 def usage_json(usage: Usage) -> dict[str, Any]:

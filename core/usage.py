@@ -83,6 +83,10 @@ class Budget:
             self._in_flight.append(worst_cost)
             return True
 
+    def charge(self, cost: float) -> None:
+        with self._lock:
+            self.spent += Usage(cost=cost)
+
     def settle(self, worst_cost: float, usage: Usage) -> None:
         with self._lock:
             self._in_flight.remove(worst_cost)

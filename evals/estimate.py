@@ -5,7 +5,7 @@ from pathlib import Path
 from langsmith import tracing_context
 
 from induct_learn.core.calls.caller import Caller
-from induct_learn.core.errors import BudgetSpent, InductLearnError
+from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable
 from induct_learn.core.message import estimate_tokens, user
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
@@ -44,6 +44,8 @@ def _estimate_task(plan: Plan, task: Task, settings: Settings) -> Usage:
             )
             learning[_shared(cell)] = max(before or usual, usual, key=lambda one: one.calls)
             answering += _guess_answers(cell, task, own.k, caller.model)
+        except ModelUnusable:
+            raise
         except InductLearnError:
             continue  # it failed on replies that are kept, and would again
         else:

@@ -72,7 +72,7 @@ def _split(task: Task, needed: int) -> tuple[list[Example], list[Example]]:
         )
     answers, places = [one.output or "" for one in examples], list(range(len(examples)))
     if (task.answer and task.answer.type == "label") or answer_set.is_sorted_by_label(answers):
-        places = answer_set.covering(places, answers.__getitem__)
+        places = answer_set.in_proportion(places, answers.__getitem__)
     return [examples[at] for at in places[:needed]], [
         examples[at] for at in sorted(places[needed:])
     ]

@@ -10,7 +10,7 @@ from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes import check, race
 from induct_learn.nodes.candidates import MANY_TOKENS
-from induct_learn.nodes.hold_out import MANY_EXAMPLES
+from induct_learn.nodes.hold_out import are_many
 from induct_learn.nodes.ladder import SPARES_PER_DEMONSTRATION
 from induct_learn.prompts.exchange import TYPICAL_REASONING_TOKENS
 from induct_learn.prompts.fields import NEAREST
@@ -55,11 +55,7 @@ def estimate_learning(
         usual += learner.estimate(n, each + INSTRUCTION_TOKENS, TYPICAL_REASONING_TOKENS)
         verified += n
     fewest = usual.calls
-    if (
-        method == "auto"
-        and row.name == "induct-learn"
-        and len(examples) >= max(MANY_EXAMPLES, 2 * n)
-    ):
+    if method == "auto" and row.name == "induct-learn" and are_many(len(examples), n):
         calls = race.MOST_CALLS - fewest
         shown = (3 * NEAREST * each + min(MANY_TOKENS, len(examples) * each)) // 4
         usual += answerer.estimate(calls, INSTRUCTION_TOKENS + shown, TYPICAL_REASONING_TOKENS // 3)

@@ -73,6 +73,7 @@ def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
         contains=sorted(contains),
         fallbacks=draft["fallbacks"],
         check=Check(**draft["check"]) if draft["check"] else None,
+        cut_short=draft["cut_short"] or None,
         notes=notes,
         usage=context.usage,
         fingerprint=context.lesson["fingerprint"],

@@ -63,11 +63,12 @@ def score_candidates(state: Selecting, runtime: Runtime[Context]) -> Draft:
     problem = next((one.error for one in broken if one.error and not one.reasoning), None)
     notes = [f"Calls of the check failed: {problem.partition(' (')[0]}"] if problem else []
     if len(fair) < MARGIN:
-        return {"notes": notes}
+        return {"notes": notes, "cut_short": True}
     fallbacks = [check.chosen] if check.chosen != "learned" else []
     return {
         "check": check.model_dump(),
         "winner": check.chosen,
+        "cut_short": len(fair) < len(items),
         "fallbacks": fallbacks,
         "notes": notes,
     }

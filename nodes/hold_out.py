@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from itertools import accumulate
 
-from induct_learn.core.answers.answer_set import classes, covering
+from induct_learn.core.answers.answer_set import classes, in_proportion
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
@@ -15,9 +15,15 @@ from induct_learn.prompts.fields import MOST_EXAMPLES
 MANY_EXAMPLES = 30
 FEWEST_HELD_OUT = 16
 MOST_HELD_OUT = 48
+MOST_PRACTISED = 40  # more would leave a race too few of its calls
 MOST_BYTES = 12_000_000
 
 logger = logging.getLogger(__name__)
+
+
+def are_many(examples: int, n: int) -> bool:
+    """Whether there are enough for a race, beside the `n` that are practised on."""
+    return examples >= max(MANY_EXAMPLES, 2 * n) and n <= MOST_PRACTISED
 
 
 def may_have_bank(examples: list[Example], settings: Settings) -> bool:
@@ -41,7 +47,7 @@ def hold_out(spares: list[int], examples: list[Example], answer: AnswerType) -> 
     """A sample that covers the labels, but never takes the last example of one."""
     drawn = random.Random(0).sample(spares, len(spares))
     if answer.type == "label":
-        drawn = covering(drawn, lambda number: examples[number - 1].output)
+        drawn = in_proportion(drawn, lambda number: examples[number - 1].output)
     named = answer.type in ("label", "labels", "json")
     cases = [classes(answer, one.answer) if named else [] for one in examples]
     left, taken = Counter(name for names in cases for name in names), list[int]()

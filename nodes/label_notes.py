@@ -16,6 +16,7 @@ from induct_learn.core.request import Request
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.inducer import masked
 from induct_learn.nodes.state import Draft
+from induct_learn.prompts.privacy import quotes, without_samples
 from induct_learn.prompts.rendering import object_schema
 from induct_learn.prompts.templates import fill
 
@@ -63,7 +64,7 @@ def describe_labels(state: Draft, runtime: Runtime[Context]) -> Draft:
                 for name in group
                 if said.get(KEY + name)
             }
-    return {"descriptions": {name: lines[name] for name in known if name in lines}}
+    return {"descriptions": {name: lines[name] for name in known if lines.get(name)}}
 
 
 def _alike_together(names: list[str], centres: Any) -> list[str]:
@@ -93,4 +94,8 @@ def _listed(shown: dict[str, list[Example]], context: Context) -> str:
 
 
 def _line(said: object, context: Context, seen: list[Example]) -> str:
-    return masked(whole_characters(" ".join(json_text(said).split())), context, seen)
+    """Empty if it quotes an example, which the prompt would then hold unannounced."""
+    inputs = [one.input[:EXAMPLE_CHARACTERS].rstrip(".?!") for one in seen]
+    line = without_samples(whole_characters(" ".join(json_text(said).split())), inputs)
+    is_quote = any(quotes(line, text) for text in inputs if text.count(" ") > 2)
+    return "" if is_quote else masked(line, context, seen)

@@ -15,7 +15,7 @@ from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check
 from induct_learn.prompts.scoring import Mark
 
-MOST_CALLS = 150  # in all of learning, unless the user sets a limit
+MOST_CALLS = 150  # in all of learning
 CALLS_FOR_RULES = 25
 ROUND_ITEMS = 8
 TWINS = ("nearest", "nearest-alone")  # too alike to be worth the calls that would part them
@@ -66,8 +66,14 @@ def keeps_racing(state: Selecting, runtime: Runtime[Context]) -> Literal["race o
 
 def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     results, prompts = state["results"], candidates(state, runtime.context)
+    cut_short = (
+        state["stalled"] or runtime.context.answers_affordable < CALLS_FOR_RULES + ROUND_ITEMS
+    )
     if not any(results.values()):  # nothing could be measured, and examples seldom do harm
-        return {"winner": "nearest" if "nearest" in prompts else next(iter(prompts))}
+        return {
+            "winner": "nearest" if "nearest" in prompts else next(iter(prompts)),
+            "cut_short": True,
+        }
     winner = _best(state["running"], results, prompts)
     right = {name: sum(one["credit"] == 1 for one in own) for name, own in results.items()}
     credit = {name: round(sum(one["credit"] for one in own), 2) for name, own in results.items()}
@@ -79,7 +85,7 @@ def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:
         answered={name: len(own) for name, own in results.items()},
         chosen=winner,
     )
-    return {"winner": winner, "check": check.model_dump()}
+    return {"winner": winner, "check": check.model_dump(), "cut_short": cut_short}
 
 
 def try_all_examples(state: Selecting, runtime: Runtime[Context]) -> Selecting:

@@ -20,7 +20,7 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.context import settings_of
-from induct_learn.nodes.hold_out import MANY_EXAMPLES, hold_out, may_have_bank, within_limits
+from induct_learn.nodes.hold_out import are_many, hold_out, may_have_bank, within_limits
 from induct_learn.nodes.state import Lesson, State
 from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.prompt import Prompt
@@ -63,6 +63,7 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
             "shown": [],
             "winner": "learned",
             "check": None,
+            "cut_short": False,
             "fallbacks": [],
             "notes": [],
         },
@@ -99,7 +100,7 @@ def _lesson(
     if cover or (len(examples) > n and answer.type == "label"):
         numbers = answer_set.covering(numbers, lambda number: answers[number - 1])
     has_bank = may_have_bank(examples, settings)
-    races = asked.name == "auto" and has_bank and len(numbers) >= max(MANY_EXAMPLES, 2 * n)
+    races = asked.name == "auto" and has_bank and are_many(len(numbers), n)
     embeddings = meaning.NONE
     if races or settings.bank == "yes":
         numbers = within_limits(numbers, examples)
@@ -138,6 +139,8 @@ def _lesson(
 
 
 def _check_models(lesson: Lesson, examples: list[Example], settings: Settings) -> None:
+    if settings.budget and settings.budget.strict and settings.budget.max_calls == 0:
+        return  # it only replays a journal, which needs no key
     # These two are called last, when the rest has been paid for.
     for choice in (settings.judge, lesson["is_auto"] and settings.answer_model):
         if choice:

@@ -78,6 +78,7 @@ class Draft(TypedDict, total=False):
     without_call: dict[str, float] | None
     # These only explain the result.
     check: dict[str, Any] | None
+    cut_short: bool  # a limit or failed calls ended the comparison early
     fallbacks: Annotated[list[str], operator.add]
     notes: Annotated[list[str], operator.add]
 

@@ -102,6 +102,10 @@ def one_question(prompt: PromptFields, given: Question, audio: Audio | None) -> 
 
 
 def _questions(prompt: PromptFields, given: Iterable[Question]) -> list[Example]:
+    if hasattr(given, "columns"):
+        from induct_learn.core.files.objects import frame_rows
+
+        given = frame_rows(given)
     if isinstance(given, str | Mapping):  # it would be asked letter by letter, or key by key
         raise InductLearnError("A batch takes a list of questions. For one, use ask.")
     return [_as_example(prompt, one, f"questions[{place}]") for place, one in enumerate(given)]

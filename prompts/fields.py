@@ -153,7 +153,7 @@ class PromptFields(Data):
             for number, one in enumerate(examples, 1):
                 try:
                     if one.answer not in fitting:
-                        self.answer.parse(one.answer, one.input)
+                        self.answer.spelt(one.answer, one.input)
                 except Misfit as reason:
                     raise ValueError(f"{kind} {number} does not fit `answer`: {reason}") from None
                 fitting.add(one.answer)

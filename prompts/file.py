@@ -53,7 +53,9 @@ def is_prompt_file(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as stream:
-        return re.search(rb"^format_version:", stream.read(MAX_BYTES), re.M) is not None
+        content = stream.read(MAX_BYTES)
+    text = content.decode(json.detect_encoding(content), "replace")
+    return re.search(r'^\W*format_version"?:', text, re.M) is not None
 
 
 def _with_clips(data: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class Record(Data):
     contains: list[int] = []
     fallbacks: list[str] = []
     check: Check | None = None
+    cut_short: bool | None = None  # a limit or failed calls ended the comparison early
     notes: list[str] = []
     usage: Usage = NO_USAGE
     # Of the task, examples and settings, so that a graph given them again need not learn again.

@@ -13,10 +13,14 @@ from induct_learn.prompts.templates import fill
 
 
 def prefix(prompt: PromptFields) -> list[Message]:
-    rules = "\n".join(["Rules:", *(f"- {rule}" for rule in prompt.rules)]) if prompt.rules else ""
-    sections = (f"Task: {prompt.task}", prompt.instruction, rules, formats(prompt))
+    sections = (f"Task: {prompt.task}", whole_instruction(prompt), formats(prompt))
     opening = system("\n\n".join(filter(None, map(str.strip, sections))))
     return [opening, *_turns(prompt, prompt.demonstrations)]
+
+
+def whole_instruction(prompt: PromptFields) -> str:
+    rules = "".join(f"\n- {rule}" for rule in prompt.rules)
+    return f"{prompt.instruction.strip()}\n\nRules:{rules}".strip() if rules else prompt.instruction
 
 
 def question(prompt: PromptFields, asked: Example, nearest: Sequence[Example]) -> list[Message]:

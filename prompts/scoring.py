@@ -58,7 +58,7 @@ class Scorer:
 
         predictions: dict[str, list[Prediction]] = {name: [] for name in candidates}
         for (name, item), reply in zip(trials, replies, strict=True):
-            rejected = to_choose and not reply.fault  # too long, for one
+            rejected = to_choose and not (reply.fault or reply.usage.input_tokens)  # as too long
             seen = replace(reply, failed=False) if rejected else reply
             predictions[name].append(exchanges[name].prediction(seen, item))
         return {

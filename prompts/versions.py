@@ -9,6 +9,8 @@ from induct_learn.core.errors import InductLearnError
 
 FORMAT_VERSION = 2
 
+_CODE = re.compile(r"^0\d|\.\d{3}$|\.\d*0$|,")  # a number whose spelling may be the point
+
 
 def upgraded(data: Mapping[str, Any], origin: str) -> dict[str, Any]:
     version = str(data.get("format_version", ""))
@@ -35,7 +37,7 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
         answer = {"type": "json", "schema": {"type": "array"}}
     elif labels and not wording.startswith("Some possible answers are:"):
         answer = {"type": "label", "labels": _with_added_labels(labels, wording, fields)}
-    elif wording == "The answer is a number.":
+    elif wording == "The answer is a number." and not any(map(_CODE.search, _shown(fields))):
         answer = {"type": "number"}
     elif wording.startswith("The answer is the letter of one option"):
         answer = {"type": "choice"}
@@ -43,9 +45,16 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _shows_json_lists(fields: dict[str, Any]) -> bool:
+    return bool(answers := _shown(fields)) and all(
+        isinstance(parse_json(one), list) for one in answers
+    )
+
+
+def _shown(fields: dict[str, Any]) -> list[str]:
+    """The demonstrations' answers. A file that an edit has broken is refused later."""
     shown = fields.get("demonstrations")
-    answers = [one.get("answer") for one in shown or () if isinstance(one, dict)]
-    return bool(answers) and all(isinstance(parse_json(str(one)), list) for one in answers)
+    examples = [one for one in shown if isinstance(one, dict)] if isinstance(shown, list) else []
+    return [str(one["answer"]) for one in examples if "answer" in one]
 
 
 def _with_added_labels(labels: Any, wording: str, fields: dict[str, Any]) -> Any:
@@ -58,10 +67,7 @@ def _with_added_labels(labels: Any, wording: str, fields: dict[str, Any]) -> Any
         if not any(". " in one for one in labels):
             names = names.partition(". ")[0]
         added += names.split(" | ") if " | " in names else re.split(r",\s*(?:or )?", names)
-    shown = fields.get("demonstrations")
-    for one in shown if isinstance(shown, list) else ():
-        if isinstance(one, dict) and isinstance(one.get("answer"), str):
-            added.append(one["answer"])
+    added += _shown(fields)
     spelt = {one.casefold().rstrip("."): one for one in labels}
     fresh = {one.casefold().rstrip("."): one for one in map(str.strip, added) if one}
     return [*labels, *(one for plain, one in fresh.items() if plain not in spelt)]

@@ -258,3 +258,37 @@ def test_the_default_embeddings_find_a_paraphrase(provider, monkeypatch, example
     prompt.ask(question, model=MODEL)
     assert provider.requests[0].texts[-3] == examples[0]
     assert ("multilingual" in prompt.bank.embeddings) == ("Geld" in examples[0])
+
+
+def test_a_rare_label_is_shared_between_learning_and_testing(provider, tmp_path):
+    rows = {f"note {n:03}.": "spam" if n % 5 == 0 else "ham" for n in range(100)}
+    provider.respond = Scripted(rows, answer="ham")
+    report = evaluate(rows.items(), TASK, method="auto", bank="no", model=MODEL, output=tmp_path)
+    assert report.results[0].accuracy == pytest.approx(0.8)
+
+
+def test_an_outage_in_the_race_is_told_and_its_replies_are_kept(provider, cli):
+    write_csv(Path("in.csv"), ROWS.items())
+    command = ("learn", "in.csv", "--task", TASK, "--model", MODEL)
+    provider.respond = lambda r: Response(status=503) if len(provider.requests) > 43 else RIGHT(r)
+    assert "cut the comparison short" in cli(*command).err
+    provider.respond, provider.requests = RIGHT, []
+    assert cli(*command).code == 0
+    assert len(provider.requests) == Prompt.load("prompt.yaml").learned.usage.calls - 43
+
+
+def test_a_description_that_quotes_an_example_is_not_kept(provider):
+    said = {"meaning of billing": "As in My invoice is wrong.", "meaning of shipping": "Parcels."}
+    provider.respond = good_only_with("learned")
+    provider.respond.replies["notes"] = json.dumps(said)
+    prompt = learn(ROWS.items(), TASK, model=MODEL, bank="no")
+    assert prompt.answer.descriptions == {"shipping": "Parcels."}
+
+
+def test_a_dry_run_sends_nothing_to_be_embedded(provider, cli):
+    banked().save("p.yaml")
+    write_csv(Path("in.csv"), NEW.items())
+    options = ("--model", MODEL, "--embeddings", "openai:text-embedding-3-large", "--dry-run")
+    for command in ("run", "p.yaml", "in.csv"), ("eval", "in.csv", "--prompt", "p.yaml"):
+        assert "2 calls" in cli(*command, *options).out
+    assert not provider.requests

@@ -166,3 +166,7 @@ def test_run_asks_which_of_two_unknown_columns_is_the_input(provider, cli, tmp_p
     write_csv(tmp_path / "new.csv", [("Ann", "Where is my parcel?")], ("Customer", "Message"))
     result = cli("run", "routing.yaml", "new.csv", "--model", MODEL)
     assert (result.code, "--input-column" in result.err, provider.requests) == (1, True, [])
+
+
+def test_learn_can_try_the_prompt_on_a_question(provider, cli):
+    assert cli(*LEARN, "--try", "Where is my parcel?")[:2] == (0, "shipping\n")

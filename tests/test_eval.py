@@ -269,3 +269,9 @@ def test_a_saved_prompts_rival_is_told_the_labels_too(provider):
     Prompt(task=TASK).save("mine.yaml")
     report = run(prompts=["mine.yaml"], methods=["few-shot"])
     assert Prompt.load(Path("out", report.results[0].prompts[TASK])).labels == list(TEAMS)
+
+
+def test_a_dry_run_counts_auto_with_no_key(cli, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name)
+    assert json.loads(cli(*EVAL, "--method", "auto", "--dry-run", "--json").out)["calls"] == 25 + 12

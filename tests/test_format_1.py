@@ -78,3 +78,9 @@ def test_an_eval_folder_is_rebuilt_and_rerun_for_nothing(provider, cli):
     assert before.items() <= rebuilt.items()
     result = cli("eval", "new.csv", "--prompt", "routing.yaml", "-o", "report", "--json")
     assert (json.loads(result.out)["results"][0]["correct"], provider.requests) == (6, [])
+
+
+@pytest.mark.parametrize("number", ["2.50", "1,234,567", "02134"])
+def test_a_number_keeps_its_spelling(provider, number):
+    provider.respond = lambda request: number
+    assert Prompt.load("sums.yaml").ask("Hello").answer == number

@@ -1,6 +1,7 @@
 """`learn` loses nothing that was paid for or typed, and calls no failure a success."""
 
 import asyncio
+import json
 import subprocess
 import threading
 from pathlib import Path
@@ -99,10 +100,12 @@ def test_a_prompt_that_got_nothing_right_fails_and_replaces_no_other(provider, c
     assert Prompt.load("routing.failed.yaml").learned.got_nothing_right
 
 
-def test_a_prompt_file_given_as_the_instruction_gives_its_instruction(provider, cli):
-    Prompt(task="other", instruction="Name the team.").save("earlier.yaml")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_prompt_file_given_as_the_instruction_gives_its_instruction(provider, cli, encoding):
+    earlier = Prompt(task="other", instruction="Name the team.", rules=["Be brief."])
+    Path("earlier.yaml").write_text(json.dumps(earlier.to_dict()), encoding)
     result = cli(*LEARN, "--instruction", "earlier.yaml")
-    assert Prompt.load(OUT).instruction == "Name the team."
+    assert Prompt.load(OUT).instruction == "Name the team.\n\nRules:\n- Be brief."
     assert "--method auto" not in result.err
 
 

@@ -305,3 +305,18 @@ def test_fields_are_in_their_usual_order_and_an_optional_one_may_be_null():
     fields = reply_schema(prompt, "")["properties"]["answer"]["properties"]
     assert list(fields) == ["name", "city", "day"]
     assert fields["city"] == {"anyOf": [{"type": "string"}, {"type": "null"}]}
+
+
+def test_a_number_that_a_reply_could_not_give_may_still_be_an_example():
+    prompt = learn([("a", "1.250"), ("b", "3")], "sizes", method="few-shot", answer="number")
+    assert len(prompt.demonstrations) == 2
+
+
+def test_a_batch_takes_the_rows_of_a_data_frame(provider):
+    class Frame:
+        columns = ("id", "text")
+
+        def to_dict(self, orient):
+            return [{"id": 1, "text": PAIRS[0][0]}]
+
+    assert [one.answer for one in router().batch(Frame(), model=MODEL)] == ["billing"]

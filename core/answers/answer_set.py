@@ -53,3 +53,14 @@ def covering(items: Sequence[T], answer: Callable[[T], str | None]) -> list[T]:
         return seen[answer(item)]
 
     return sorted(items, key=round_of)
+
+
+def in_proportion(items: Sequence[T], answer: Callable[[T], str | None]) -> list[T]:
+    """One of each answer first. After that, any prefix has the same mix as the rest."""
+    totals, seen = Counter(map(answer, items)), Counter[str | None]()
+
+    def share_before(item: T) -> float:
+        seen[answer(item)] += 1
+        return (seen[answer(item)] - 1) / totals[answer(item)]
+
+    return sorted(items, key=share_before)

@@ -14,7 +14,7 @@ from induct_learn.core.answers.markup import (
     unwrap,
 )
 from induct_learn.core.answers.reading import last_sentence, lead_up
-from induct_learn.core.answers.types import AnswerType, Json, Label, Labels, Misfit, Text
+from induct_learn.core.answers.types import AnswerType, Json, Label, Labels, Misfit, Number, Text
 from induct_learn.core.files.values import quote
 from induct_learn.core.schemas import kinds
 
@@ -46,7 +46,11 @@ def read(reply: str, answer: AnswerType, question: str, *, bare: bool, enveloped
     found = find(text) if enveloped else None
     if found and _ENVELOPE.match(found.text) and not FINAL.search(found.after):
         return _opened(found.value(), answer, question, _lead_up(found.before))
-    return _read_prose(text, answer, question, bare)
+    result = _read_prose(text, answer, question, bare)
+    if isinstance(answer, Number) and not enveloped:  # these prompts give a number as it is spelt
+        said = read_reply(text, question, bare=bare, finished=True).answer or ""
+        return result._replace(answer=said) if re.fullmatch(r"[-+]?[\d.,]+", said) else result
+    return result
 
 
 def _as(answer: AnswerType, given: Any, question: str, reasoning: str) -> Read:

@@ -57,6 +57,12 @@ def for_prompt(named: Any, learned_with: str) -> Any:
     return learned_with
 
 
+def unless_hosted(named: Any) -> Any:
+    """For a dry run, which sends nothing."""
+    named = named or os.environ.get("INDUCT_LEARN_EMBEDDINGS")
+    return named if named is None or str(named).startswith("local:") else NONE
+
+
 def name_of(choice: Any) -> str:
     """For the prompt file, which holds no absolute path."""
     if not isinstance(choice, str):

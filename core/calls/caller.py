@@ -122,8 +122,10 @@ class Caller:
                     for attempt in schedule.due():
                         workers.start(partial(context.copy().run, send, attempt))
                     yield from schedule.ready()
-                    with suppress(queue.Empty):
+                    try:
                         schedule.record(*ended.get(timeout=schedule.seconds_to_wait))
+                    except queue.Empty:
+                        schedule.use_idle_time()
             finally:
                 while not ended.empty():
                     schedule.record(*ended.get())

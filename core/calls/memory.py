@@ -38,7 +38,10 @@ class Memory:
         for cap, identity in self._earlier.items():
             if entry := self.entries.get(self.key(request, identity)):
                 cut_at = cap if "cut off" in (entry.reply.problem or "") else None
-                self.entries[key] = entry = Entry(replace(entry.reply, cut_at=cut_at))
+                reply = replace(entry.reply, cut_at=cut_at)
+                if not (reply.text.strip() or reply.problem):
+                    reply = replace(reply, text="", problem="the reply was empty", failed=True)
+                self.entries[key] = entry = Entry(reply)
                 return entry
         return None
 

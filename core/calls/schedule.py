@@ -37,6 +37,7 @@ class Schedule:
         self._requests, self._model, self._settings = iter(requests), model, settings
         self._budget, self._memory, self._observe = budget, memory, observe
         self._patience = Patience(has_worked=budget.spent.output_tokens > 0)
+        self._ahead: deque[Request] = deque()  # made while there was nothing else to do
         self._order: deque[bytes] = deque()  # read and not yet handed back
         self._open: dict[bytes, int] = {}  # with no reply yet, and how many rows await it
         self._fresh: dict[bytes, Entry] = {}  # which need not be read back from the journal
@@ -81,6 +82,10 @@ class Schedule:
             return
         self._flying.remove(attempt)
         job = attempt.job
+        if (
+            isinstance(outcome, Reply) and outcome.fault == "silent"
+        ):  # it may be billed all the same
+            self._budget.charge(self._model.cost_range(job.sent.messages, self._budget)[0])
         if isinstance(outcome, Exception):
             self._budget.settle(job.reserved, NO_USAGE)
             self._halt(outcome)
@@ -94,6 +99,15 @@ class Schedule:
                 self._resolve(self._patience.note_reply())
             if outcome.fault != "busy":
                 self._close(job, outcome)
+
+    def use_idle_time(self) -> None:
+        """Making a request can be slow, as when examples are found for it. Then no call waits."""
+        room = min(2 * self._model.concurrency, LOOK_AHEAD - len(self._order)) - len(self._ahead)
+        if room > 0 and self._flying and not (self.stop or self._has_more):
+            try:
+                self._ahead.extend(itertools.islice(self._requests, room))
+            except Exception as error:
+                self._halt(error)
 
     def ready(self) -> Iterator[Reply]:
         for _ in range(ROWS_IN_A_TURN):
@@ -116,9 +130,10 @@ class Schedule:
         if self.stop is None:
             return
         unsent, memory = Reply("", NO_USAGE, str(self.stop), True, "busy"), self._memory
+        unread = itertools.chain(self._ahead, self._requests)
         for entry in itertools.chain(
             map(memory.entries.get, self._order),
-            (memory.find(memory.key(request), request) for request in self._requests),
+            (memory.find(memory.key(request), request) for request in unread),
         ):
             if not (entry or fill_in):
                 break
@@ -161,7 +176,8 @@ class Schedule:
         self._has_more = True
 
     def _read(self) -> None:
-        if (request := next(self._requests, None)) is None:
+        request = self._ahead.popleft() if self._ahead else next(self._requests, None)
+        if request is None:
             self._all_read = True
             return
         self._order.append(key := self._memory.key(request))

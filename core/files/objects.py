@@ -40,10 +40,15 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
     return question
 
 
-def python_rows(items: Any) -> Iterator[FieldRow]:
-    # Iterating over a data frame or a dict would make examples of its column names.
+def frame_rows(items: Any) -> Any:
+    """Iterating over a data frame would give its column names."""
     if hasattr(items, "columns") and hasattr(items, "to_dict"):
-        items = items.to_dicts() if hasattr(items, "to_dicts") else items.to_dict("records")
+        return items.to_dicts() if hasattr(items, "to_dicts") else items.to_dict("records")
+    return items
+
+
+def python_rows(items: Any) -> Iterator[FieldRow]:
+    items = frame_rows(items)
     if isinstance(items, Mapping | bytes) or not isinstance(items, Iterable):
         raise InductLearnError(
             f"The examples cannot be one {type(items).__name__}. "
