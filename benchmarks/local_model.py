@@ -24,7 +24,7 @@ TICKETS = Path(__file__).parents[1] / "examples" / "tickets.csv"
 LEARN = ["learn", str(TICKETS), "--task", "support ticket routing", "-o", "routing.yaml"]
 ASK = ["ask", "routing.yaml", "I would like a refund for the unused months."]
 RUN = ["run", "prompt.yaml", "rows.jsonl", "-o", "answers.jsonl"]
-PARTS = [*JOBS, "learn", "memory", "start"]
+PARTS = [*JOBS, "learn", "quickstart", "memory", "start"]
 # The slower the engine, the fewer rows it gets. Each list of rows opens with the shorter ones.
 ROWS = {"ours": 64, "llama-server": 32, "release": 12}
 # llama-server's slots, the tokens in each, and flash attention, which slows it on a long prefix.
@@ -120,26 +120,25 @@ def compare_runs(name: str, options: argparse.Namespace) -> None:
         print(line)
 
 
-def first_seconds(*commands: list[str]) -> float:
+def seconds_for(*commands: list[str]) -> float:
+    """After a one-token call on the same model, so that neither side reads it from a cold disk."""
+    program, *words = commands[0]
+    start_seconds(BARE, [program, *RUN, *(words[-2:] if "--model" in words else [])])
     with tempfile.TemporaryDirectory() as folder:
         return sum(timed(command, folder) for command in commands)
 
 
-def compare_learning(options: argparse.Namespace) -> None:
+def compare_learning(name: str, options: argparse.Namespace) -> None:
     on_one_model, old = [*LEARN, "--model", options.model], options.release
-    jobs = {
+    our_commands, old_commands = {
         "learn": ([[OURS, *on_one_model]], [[old, *on_one_model]]),
         # As each version's own quickstart.sh has it, on its own default model.
-        "The README's first command": (
-            [[OURS, *LEARN, "--try", ASK[-1]]],
-            [[old, *LEARN], [old, *ASK]],
-        ),
-    }
-    for name, (our_commands, old_commands) in jobs.items():
-        print(f"{name}, ours: {(ours := first_seconds(*our_commands)):.1f} s")
-        if old:
-            theirs = first_seconds(*old_commands)
-            print(f"{name}, release: {theirs:.1f} s; ours takes {ours / theirs:.2f} of that")
+        "quickstart": ([[OURS, *LEARN, "--try", ASK[-1]]], [[old, *LEARN], [old, *ASK]]),
+    }[name]
+    print(f"{name}, ours: {(ours := seconds_for(*our_commands)):.1f} s")
+    if old:
+        theirs = seconds_for(*old_commands)
+        print(f"{name}, release: {theirs:.1f} s; ours takes {ours / theirs:.2f} of that")
 
 
 def watch_memory(options: argparse.Namespace) -> None:
@@ -164,7 +163,7 @@ def watch_memory(options: argparse.Namespace) -> None:
 
 def time_start(options: argparse.Namespace) -> None:
     command = [OURS, *RUN, "--model", options.model]
-    times = [start_seconds(BARE, command) for _ in range(3)]
+    times = [start_seconds(BARE, command) for _ in range(4)]  # the first may find a cold disk
     print(f"start: {', '.join(f'{one:.1f}' for one in times)} s from the command to a first token")
 
 
@@ -179,12 +178,14 @@ def main() -> None:
     if bool(options.llama_server) != bool(options.gguf):
         parser.error("--llama-server and --gguf go together")
     sys.stdout.reconfigure(line_buffering=True)
-    others = {"learn": compare_learning, "memory": watch_memory, "start": time_start}
+    others = {"memory": watch_memory, "start": time_start}
     for part in options.parts:
         if part in JOBS:
             compare_runs(part, options)
-        else:
+        elif part in others:
             others[part](options)
+        else:
+            compare_learning(part, options)
 
 
 if __name__ == "__main__":
