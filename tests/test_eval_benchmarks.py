@@ -115,7 +115,8 @@ def test_replaying_recorded_replies_gives_the_published_accuracies(provider):
         tests[row["task"]].append((row["question"], row["expected"]))
         replies[row["question"]] = row["reply"]
     write_bbh(tests)
-    provider.respond = lambda request: replies[request.last]
+    # A recorded reply that was cut off before its answer is asked for again, and given again.
+    provider.respond = lambda request: replies[request.texts[-3 if request.is_asked_again else -1]]
     [result] = evaluate("bbh-induct", data="data", method="zero-shot-cot", model=MODEL).results
     published = json.loads((SHARED / "replies/bbh_codex_published.json").read_text())
     ours = {task: 100 * accuracy for task, accuracy in result.by_subtask.items()}

@@ -55,6 +55,7 @@ def test_a_served_audio_run_is_traced_without_its_audio(provider, tmp_path):
         langsmith.close()
     [root] = langsmith.roots
     assert root["extra"]["metadata"]["task"] == TASK
-    assert "instruction_induction" in [run["name"] for run in langsmith.children(root)]
+    assert "induce" in [run["name"] for run in langsmith.children(root)]
+    assert "instruction_induction" in [run["name"] for run in langsmith.runs]
     assert provider.requests[0].audio
     assert CLIP[1000:1100] not in langsmith.text
