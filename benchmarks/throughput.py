@@ -1,6 +1,7 @@
 """`run` against a loopback provider: `python benchmarks/throughput.py [PART ...]`.
 
-Every contender runs in a process of its own, as does the provider. docs/benchmarks.md has the method.
+Every contender runs in a process of its own, as does the provider. docs/benchmarks.md has the
+method.
 """
 
 import argparse
