@@ -90,9 +90,7 @@ def _race(check: Check, prompt: Prompt) -> list[str]:
 
 
 def thousand_answers(prompt: Prompt, examples: list[Example], settings: Settings) -> str:
-    exchange = Exchange(
-        prompt.but(bank=prompt.bank.model_copy(update={"without_call": None})), settings.embeddings
-    )
+    exchange = Exchange(prompt.with_vote(None), settings.embeddings)
     model = Model(settings.answer_model or settings.model, settings)
     requests = list(exchange.requests(examples[:SAMPLED]))
     each = sum((exchange.estimate(request, model) for request in requests), NO_USAGE)

@@ -96,8 +96,7 @@ def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate
     if not (prompt.examples and prompt.bank.nearest):
         return ChatPromptTemplate(messages)
     # A template's caller always calls a model, so no question is answered without one.
-    bank = prompt.bank.model_copy(update={"without_call": None})
-    exchange = Exchange(prompt.but(bank=bank), embeddings)
+    exchange = Exchange(prompt.with_vote(None), embeddings)
 
     class WithNearest(ChatPromptTemplate):
         def format_messages(self, **given: Any) -> list[BaseMessage]:

@@ -27,7 +27,7 @@ def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
         prompt = with_bank(prompt, context.examples(context.all_numbers), context, nearest)
     if measured := draft["without_call"]:
         without_call = WithoutCall.model_validate(measured | {"measured_on": prompt.digest})
-        prompt = prompt.but(bank=prompt.bank.model_copy(update={"without_call": without_call}))
+        prompt = prompt.with_vote(without_call)
     prompt = prompt.but(learned=_record(prompt, draft, context))
     describe_graph_run(prompt.trace_metadata())
     return {"prompt": prompt.to_dict()}

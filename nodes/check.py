@@ -8,6 +8,7 @@ from induct_learn.nodes.candidates import candidates, shown_plainly
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.state import Draft, Selecting
 from induct_learn.prompts.record import Check
+from induct_learn.prompts.scoring import marked_for_all
 
 MARGIN = 2  # one example's lead is noise
 CALLS_WITHOUT_FALLBACKS = 25
@@ -46,10 +47,7 @@ def score_candidates(state: Selecting, runtime: Runtime[Context]) -> Draft:
     marks = context.scorer.score(
         prompts, examples, context.answerer, "score_candidates", to_choose=True
     )
-    # An outage must not pass for a weak prompt.
-    fair = [
-        at for at in range(len(items)) if all(m[at].verdict != "failed" for m in marks.values())
-    ]
+    fair = marked_for_all(marks)
     right = {name: sum(own[at].verdict == "correct" for at in fair) for name, own in marks.items()}
     credit = {name: round(sum(own[at].credit for at in fair), 2) for name, own in marks.items()}
     check = Check(

@@ -10,6 +10,7 @@ from langgraph.runtime import Runtime
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
 from induct_learn.core.bank.index import index_of
+from induct_learn.core.bank.spelling import unit
 from induct_learn.core.example import Example
 from induct_learn.core.message import system, user, whole_characters
 from induct_learn.core.request import Request
@@ -18,6 +19,7 @@ from induct_learn.nodes.inducer import masked
 from induct_learn.nodes.state import Draft
 from induct_learn.prompts.privacy import quotes, without_samples
 from induct_learn.prompts.rendering import object_schema
+from induct_learn.prompts.sections import json_within
 from induct_learn.prompts.templates import fill
 
 KEY = "meaning of "  # under a field's bare name, a small model writes a value for it
@@ -58,7 +60,7 @@ def describe_labels(state: Draft, runtime: Runtime[Context]) -> Draft:
     lines: dict[str, str] = {}
     for group, reply in zip(groups, replies, strict=True):
         text = "" if reply.problem else strip_thinking(reply.text)
-        if isinstance(said := parse_json(text[text.find("{") : text.rfind("}") + 1]), dict):
+        if isinstance(said := json_within(text), dict):
             lines |= {
                 name: _line(said[KEY + name], context, [examples[at] for at in cases[name]])
                 for name in group
@@ -69,7 +71,7 @@ def describe_labels(state: Draft, runtime: Runtime[Context]) -> Draft:
 
 def _alike_together(names: list[str], centres: Any) -> list[str]:
     """Each is followed by the nearest that is left, so a call sees those it could confuse."""
-    centres /= np.linalg.norm(centres, axis=1, keepdims=True).clip(min=1e-9)
+    centres = unit(centres)
     similarity, order = centres @ centres.T, [0]
     while len(order) < len(names):
         similarity[:, order[-1]] = -np.inf

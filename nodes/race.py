@@ -13,7 +13,7 @@ from induct_learn.nodes.state import Result, Selecting
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check
-from induct_learn.prompts.scoring import Mark
+from induct_learn.prompts.scoring import Mark, marked_for_all
 
 MOST_CALLS = 150  # in all of learning
 CALLS_FOR_RULES = 25
@@ -40,10 +40,7 @@ def race_round(state: Selecting, runtime: Runtime[Context]) -> Selecting:
         "race_round",
         to_choose=True,
     )
-    # An outage must not pass for a weak prompt.
-    fair = [
-        at for at in range(len(items)) if all(m[at].verdict != "failed" for m in marks.values())
-    ]
+    fair = marked_for_all(marks)
     results = results | {
         name: results.get(name, []) + [as_result(items[at], marks[name][at]) for at in fair]
         for name in running

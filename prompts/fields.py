@@ -103,6 +103,9 @@ class PromptFields(Data):
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
+    def with_vote(self, without_call: WithoutCall | None) -> Self:
+        return self.but(bank=self.bank.model_copy(update={"without_call": without_call}))
+
     @property
     def labels(self) -> list[str]:
         return list(getattr(self.answer, "labels", ()))

@@ -98,6 +98,12 @@ class Scorer:
         return Mark(prediction, "correct" if credit == 1 else "wrong", credit)
 
 
+def marked_for_all(marks: Mapping[str, list[Mark]]) -> list[int]:
+    """The places of the items with no failed call. An outage must not pass for a weak prompt."""
+    by_item = enumerate(zip(*marks.values(), strict=True))
+    return [at for at, each in by_item if all(mark.verdict != "failed" for mark in each)]
+
+
 def _to_judge(prediction: Prediction, item: Example) -> Request:
     text = fill("judge", question=item.input, expected=item.answer, answer=prediction.answer or "")
     return Request([user(text)])

@@ -42,6 +42,11 @@ def list_schema(key: str, most: int) -> dict[str, Any]:
     return object_schema({key: {"type": "array", "items": {"type": "string"}, "maxItems": most}})
 
 
+def json_within(text: str) -> object:
+    """What lies between the outermost braces, if that is JSON."""
+    return parse_json(text[text.find("{") : text.rfind("}") + 1])
+
+
 def read_list(reply: str, key: str) -> list[str]:
     return [
         line.partition(". ")[2]
@@ -53,7 +58,7 @@ def read_list(reply: str, key: str) -> list[str]:
 def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
     """From the JSON that was asked for, or from headings where a model wrote those instead."""
     text = strip_thinking(reply)
-    if isinstance(data := parse_json(text[text.find("{") : text.rfind("}") + 1]), dict):
+    if isinstance(data := json_within(text), dict):
         given = {key.replace("_", " ").title(): _as_text(value) for key, value in data.items()}
         if found := {name: without_afterword(given[name]) for name in names if name in given}:
             return found

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from closings import CLOSINGS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -113,20 +114,7 @@ def test_an_answer_that_is_no_label_is_quoted(reply, quoted, bare, enveloped):
 
 
 @either_way
-@pytest.mark.parametrize(
-    ("closing", "answer"),
-    [
-        ('The appropriate category for this input would be "technical".', "technical"),
-        ('It can be filed as "Billing" since it is about a card or a refund.', "billing"),
-        ('The input "It is not here" belongs under "shipping".', "shipping"),
-        ('The answer is "billing" as it is the closest.', "billing"),
-        ('It would not be "billing".', None),
-        ('It could be "billing" or "shipping".', None),
-        ('It is closer to delivery than to "billing".', None),
-        ('One might think of it as "billing", but that is wrong.', None),
-        ('It mentions the word "billing".', None),
-    ],
-)
+@pytest.mark.parametrize(("closing", "answer"), CLOSINGS)
 def test_a_closing_sentence_that_settles_on_one_label_is_the_answer(closing, answer, enveloped):
     reply = f"The customer has a problem. {closing}"
     assert answer_in(reply, TEAM, enveloped=enveloped) == answer

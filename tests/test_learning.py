@@ -2,6 +2,7 @@ import json
 import threading
 
 import pytest
+from closings import CLOSINGS
 from loopback import Response
 from scripted import EXAMPLES, INSTRUCTION, MODEL, PAIRS, TASK, Scripted, kind_of
 
@@ -357,15 +358,7 @@ def test_an_answer_that_means_a_label_is_spelt_like_it(provider, said):
 @pytest.mark.parametrize(
     ("closing", "answer"),
     [
-        ('The appropriate category for this input would be "technical".', "technical"),
-        ('It can be filed as "Billing" since it is about a card or a refund.', "billing"),
-        ('The input "It is not here" belongs under "shipping".', "shipping"),
-        ('The answer is "billing" as it is the closest.', "billing"),
-        ('It would not be "billing".', None),
-        ('It could be "billing" or "shipping".', None),
-        ('It is closer to delivery than to "billing".', None),
-        ('One might think of it as "billing", but that is wrong.', None),
-        ('It mentions the word "billing".', None),
+        *CLOSINGS,
         ('Final answer: refunds\nThis is close to "billing".', None),
     ],
 )

@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 def choose(named: Any, texts: Sequence[str]) -> Any:
     """What to embed these examples with, for a user who may have named nothing."""
-    if named := named or os.environ.get("INDUCT_LEARN_EMBEDDINGS"):
+    if named := _or_from_environment(named):
         return named
     if not find_spec("openvino"):
         return NONE
@@ -44,7 +44,7 @@ def choose(named: Any, texts: Sequence[str]) -> Any:
 
 def for_prompt(named: Any, learned_with: str) -> Any:
     """The same, for a prompt that was learned earlier. Its file never chooses where data goes."""
-    if named := named or os.environ.get("INDUCT_LEARN_EMBEDDINGS"):
+    if named := _or_from_environment(named):
         return named
     if learned_with not in (NONE, ENGLISH, ANY_LANGUAGE):
         raise InductLearnError(
@@ -59,8 +59,12 @@ def for_prompt(named: Any, learned_with: str) -> Any:
 
 def unless_hosted(named: Any) -> Any:
     """For a dry run, which sends nothing."""
-    named = named or os.environ.get("INDUCT_LEARN_EMBEDDINGS")
+    named = _or_from_environment(named)
     return named if named is None or str(named).startswith("local:") else NONE
+
+
+def _or_from_environment(named: Any) -> Any:
+    return named or os.environ.get("INDUCT_LEARN_EMBEDDINGS")
 
 
 def name_of(choice: Any) -> str:
