@@ -32,3 +32,5 @@ class Prediction:
     usage: Usage = NO_USAGE
     value: Any = None  # the answer as its type has it: a label, a list, a number or an object
     source: Source = "model"
+    confidence: float | None = None  # the chance that it is right, where that could be measured
+    needs_review: bool = False

@@ -41,6 +41,7 @@ class Settings(BaseModel):
     model: ModelChoice = Field(default=None, description="The model, as provider:name.")
     answer_model: ModelChoice = Field(default=None, description="Answers, if not `model`.")
     judge: ModelChoice = Field(default=None, description="Judges answers that do not match.")
+    judge_criteria: str | None = Field(default=None, description="What makes free text right.")
     transcriber: str | None = Field(default=None, description="Turns speech into text first.")
     n: int | None = Field(default=None, ge=1, description="Examples to learn from.")
     k: int = Field(default=3, ge=0, description="Demonstrations in the prompt.")
@@ -146,6 +147,7 @@ class AnswerOptions(TypedDict, total=False):
     schema: Mapping[str, Any] | None
     answer_format: str | None
     judge: Any
+    judge_criteria: str | None
     matcher: Callable[[str, str], bool] | None
 
 

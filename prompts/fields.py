@@ -82,6 +82,7 @@ class PromptFields(Data):
     answer_format: str = ""  # the user's own words on it
     reply_format: str = ""  # how to reason
     answer_style: AnswerStyle = "direct"
+    judge_criteria: str | None = None  # for a judge of its answers, and never sent with a question
     needs_audio: bool = False
     demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
     bank: BankUse = BankUse()
