@@ -24,6 +24,10 @@ LabelsFile = Annotated[
 SchemaFile = Annotated[Path | None, Option(help="A file with the answer's JSON Schema.")]
 AnswerFormat = Annotated[str | None, Option(help="What an answer looks like, in your words.")]
 Judge = Annotated[str | None, Option(help="A model that judges answers that do not match exactly.")]
+JudgeCriteria = Annotated[
+    str | None,
+    Option(help="What makes free text right, in your words. Without --judge, the model judges."),
+]
 MatcherName = Annotated[
     str | None, Option(metavar="MODULE:FUNCTION", help="Your own function(answer, expected).")
 ]
@@ -31,12 +35,14 @@ MatcherName = Annotated[
 
 def answer_options(given: dict[str, Any]) -> "AnswerOptions":
     """From a command's own arguments."""
+    criteria = given.get("judge_criteria")
     return {
         "answer": given["answer"],
         "labels": given["labels"] and _read_labels(given["labels"]),
         "schema": given["schema"] and _read_schema(given["schema"]),
         "answer_format": given["answer_format"] and shared.as_text(given["answer_format"]),
         "judge": given["judge"],
+        "judge_criteria": criteria and shared.as_text(criteria),
         "matcher": given["matcher"] and _load_matcher(given["matcher"]),
     }
 

@@ -62,6 +62,7 @@ def eval(
     schema: answers.SchemaFile = None,
     answer_format: answers.AnswerFormat = None,
     judge: answers.Judge = None,
+    judge_criteria: answers.JudgeCriteria = None,
     matcher: answers.MatcherName = None,
     transcriber: shared.Transcriber = None,
     embeddings: shared.Embeddings = None,

@@ -20,6 +20,7 @@ from induct_learn.nodes.read_input import typed_examples
 from induct_learn.prompts.answering import answerer
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
+from induct_learn.prompts.scoring import criteria_of, judge_of
 
 OWN_FILE_METHODS = ("zero-shot", "few-shot", "auto")
 USUAL_BASELINE = "few-shot"
@@ -92,6 +93,7 @@ def make_plan(
         for prompt in saved.values():
             answerer(prompt, settings)
     cells = grid.cells(list(saved), settings)
+    settings = _with_one_judge(settings, grid, saved)
 
     if name:
         own = {"task": task} | {o: given.get(o) for o in ("test", "instruction", "prompts")}
@@ -116,6 +118,14 @@ def make_plan(
     plan = Plan(suite, grid, cells, saved, baseline, sample, settings, grid.choices(settings))
     _check(plan)
     return plan
+
+
+def _with_one_judge(settings: Settings, grid: Grid, saved: dict[str, Prompt]) -> Settings:
+    """Every result meets the same criteria and the same judge, by default the first model."""
+    if not (criteria := criteria_of(settings, saved)):
+        return settings
+    first = next(iter((*grid.models, *grid.answer_models)), None)
+    return settings.but(judge_criteria=criteria, judge=judge_of(settings.but(model=first)))
 
 
 def _own_task(source: Examples, phrase: str, given: DataOptions, saved: Iterable[Prompt]) -> Task:

@@ -75,6 +75,8 @@ class _Runner:
                 learned.append(learning)
                 rows += marked
         notes = list(suite.notes)
+        if self._scorer.judge and (criteria := plan.settings.judge_criteria):
+            notes.append(f'{self._scorer.judge.model.name} judged every result by: "{criteria}"')
         unanswered = sum(
             row.verdict == "failed" and row.answer is None and row.usage.calls > 0 for row in rows
         )

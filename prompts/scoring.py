@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from induct_learn.core.answers.grading import Verdict, grade
 from induct_learn.core.answers.types import AnswerType
@@ -12,7 +12,7 @@ from induct_learn.core.example import Example
 from induct_learn.core.message import user
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.request import Request
-from induct_learn.core.settings import Settings
+from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.templates import fill
@@ -27,7 +27,9 @@ class Mark(NamedTuple):
 class Scorer:
     def __init__(self, settings: Settings) -> None:
         self._matcher, self._embeddings = settings.matcher, settings.embeddings
-        self.judge = Caller(settings.judge, settings) if settings.judge else None
+        self._settings = settings
+        is_judged = settings.judge or _trimmed(settings.judge_criteria)
+        self.judge = Caller(judge_of(settings), settings) if is_judged else None
 
     def score(
         self,
@@ -43,6 +45,7 @@ class Scorer:
         `to_choose` is for picking one: each gets a single call for an item, a candidate that the
         provider rejects has only itself to blame, and a limit just leaves the rest unmarked.
         """
+        criteria = criteria_of(self._settings, candidates)
         exchanges = {
             name: Exchange(prompt, self._embeddings) for name, prompt in candidates.items()
         }
@@ -62,18 +65,25 @@ class Scorer:
             seen = replace(reply, failed=False) if rejected else reply
             predictions[name].append(exchanges[name].prediction(seen, item))
         return {
-            name: self.mark(prompt.answer, predictions[name], items)
+            name: self.mark(prompt.answer, predictions[name], items, criteria)
             for name, prompt in candidates.items()
         }
 
     def mark(
-        self, answer: AnswerType, predictions: Sequence[Prediction], items: Sequence[Example]
+        self,
+        answer: AnswerType,
+        predictions: Sequence[Prediction],
+        items: Sequence[Example],
+        criteria: str | None = None,
     ) -> list[Mark]:
+        """`criteria` are a prompt's own, which those of the settings overrule."""
         marks = [self._mark(answer, *pair) for pair in zip(predictions, items, strict=True)]
-        if self.judge is None:
+        criteria = _trimmed(self._settings.judge_criteria) or criteria
+        if not (criteria or self._settings.judge):
             return marks
+        self.judge = self.judge or Caller(judge_of(self._settings), self._settings)
         disputed = [at for at, mark in enumerate(marks) if mark.verdict == "wrong"]
-        requests = [_to_judge(predictions[at], items[at]) for at in disputed]
+        requests = [_to_judge(predictions[at], items[at], criteria) for at in disputed]
         for at, reply in zip(
             disputed, self.judge.batch(requests, "judge", "optional"), strict=True
         ):
@@ -98,12 +108,36 @@ class Scorer:
         return Mark(prediction, "correct" if credit == 1 else "wrong", credit)
 
 
+def judge_of(settings: Settings) -> Any:
+    """Criteria need a judge, and only the user may say where data goes: never a prompt's file."""
+    return settings.judge or settings.named_model or settings.answer_model or DEFAULT_MODEL
+
+
+def criteria_of(settings: Settings, prompts: Mapping[str, PromptFields]) -> str | None:
+    """The one standard for all these prompts: the setting, or else what their files say."""
+    if named := _trimmed(settings.judge_criteria):
+        return named
+    owners = {own: name for name, one in prompts.items() if (own := _trimmed(one.judge_criteria))}
+    if len(owners) > 1:
+        raise InductLearnError(
+            f"{' and '.join(owners.values())} have different judge criteria, so their scores "
+            "cannot be compared. Give `judge_criteria=` to judge them alike."
+        )
+    return next(iter(owners), None)
+
+
 def marked_for_all(marks: Mapping[str, list[Mark]]) -> list[int]:
     """The places of the items with no failed call. An outage must not pass for a weak prompt."""
     by_item = enumerate(zip(*marks.values(), strict=True))
     return [at for at, each in by_item if all(mark.verdict != "failed" for mark in each)]
 
 
-def _to_judge(prediction: Prediction, item: Example) -> Request:
-    text = fill("judge", question=item.input, expected=item.answer, answer=prediction.answer or "")
-    return Request([user(text)])
+def _to_judge(prediction: Prediction, item: Example, criteria: str | None) -> Request:
+    """The criteria are in the request, so a journal never gives a judgement made by others."""
+    parts = {"question": item.input, "expected": item.answer, "answer": prediction.answer or ""}
+    template = "judge_by_criteria" if criteria else "judge"
+    return Request([user(fill(template, criteria=criteria or "", **parts))])
+
+
+def _trimmed(criteria: str | None) -> str:
+    return (criteria or "").strip()
