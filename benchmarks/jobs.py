@@ -59,14 +59,15 @@ def result(job: Job, way: str, options: argparse.Namespace) -> dict | None:
         paid, start = settings.budget.spent.calls, time.monotonic()
         predictions = learned.answer(job.test)
         seconds, used = time.monotonic() - start, sum((one.usage for one in predictions), NO_USAGE)
+        # A time means nothing if the journal gave some of the replies.
+        timed = not options.untimed and settings.budget.spent.calls - paid >= 0.9 * used.calls
         found = {
             "marks": [job.is_right(*pair) for pair in zip(predictions, job.test, strict=True)],
             "answers": [one.answer for one in predictions],
             "learning": asdict(learned.usage),
             "answering": asdict(used),
             "shared_tokens": learned.shared_share * used.input_tokens,
-            # A time means nothing if the journal gave some of the replies.
-            "seconds": seconds if settings.budget.spent.calls - paid >= 0.9 * used.calls else None,
+            "seconds": seconds if timed else None,
             "choice": learned.choice,
         }
         path.write_text(json.dumps(found))
@@ -156,6 +157,7 @@ def main() -> None:
     parser.add_argument("--short-limit", type=int, default=20, help="of each short task")
     parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "short"], default=[*JOBS, "short"])
     parser.add_argument("--ways", nargs="+", choices=WAYS + DSPY_WAYS, default=WAYS + DSPY_WAYS)
+    parser.add_argument("--untimed", action="store_true", help="other work is running")
     parser.add_argument("--report", action="store_true", help="only print what is kept")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,8 @@ class PredictionJson(TypedDict):
     status: Status
     error: str | None
     source: Source
+    confidence: float | None
+    needs_review: bool
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,4 @@ class Prediction:
     source: Source = "model"
     confidence: float | None = None  # the chance that it is right, where that could be measured
     needs_review: bool = False
+    logprob: float | None = None  # of the reply, where the prompt has a use for it

@@ -21,6 +21,7 @@ class Reply:
     fault: Fault | None = None
     retry_after: float = 0  # seconds, if the provider said
     cut_at: int | None = None  # the cap on tokens that cut it off
+    logprob: float | None = None  # of the whole text, where it was asked for and given
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,4 @@ class Request:
     objection: Callable[[str], str | None] | None = None
     shared: int = 0  # how many of the first messages other requests start with too
     known: str | None = None  # the reply, where it needs no call
+    logprobs_from: str = ""  # the model that is asked for them, as another's would mean nothing

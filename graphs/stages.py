@@ -13,6 +13,7 @@ from langgraph.graph.state import CompiledStateGraph
 from induct_learn.core.methods import Method
 from induct_learn.nodes import check, ladder, race, rules, self_discover
 from induct_learn.nodes.answer_verification import answer_verification
+from induct_learn.nodes.calibrate import calibrate
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.cot_rewriting import cot_rewriting
 from induct_learn.nodes.induction_by_section import after_sections, induction_by_section
@@ -26,7 +27,6 @@ from induct_learn.nodes.label_notes import describe_labels
 from induct_learn.nodes.pick_demonstrations import pick_chains, pick_examples
 from induct_learn.nodes.state import Draft, Inducing, Practising, Selecting
 from induct_learn.nodes.strategy_generation import strategy_generation
-from induct_learn.nodes.without_call import measure_the_vote
 
 Stage = CompiledStateGraph[Any, Context, Draft, Draft]
 
@@ -135,7 +135,7 @@ def select(method: Method) -> Stage:
 
     graph.add_sequence([describe_labels, race.race_round]).add_node(race.pick_winner)
     graph.add_node(rules.induce_rules).add_node(rules.try_rule)
-    graph.add_sequence([race.try_all_examples, measure_the_vote])
+    graph.add_sequence([race.try_all_examples, calibrate])
     graph.add_conditional_edges(
         "race_round", race.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
     )

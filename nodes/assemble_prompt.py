@@ -10,7 +10,9 @@ from induct_learn.core.tracing import describe_graph_run
 from induct_learn.nodes.candidates import candidates, with_bank
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.state import Draft, State, passed
+from induct_learn.prompts.doubt import Doubt
 from induct_learn.prompts.fields import WithoutCall
+from induct_learn.prompts.measuring import with_vote
 from induct_learn.prompts.privacy import quotes
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
@@ -22,12 +24,14 @@ def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
     context, draft = Context.of(state, runtime), state["draft"]
     prompt = candidates(draft, context, final=True)[draft["winner"]]
     asked_for = context.settings.bank == "yes"
-    if not prompt.examples and (asked_for or draft["without_call"]):
+    doubt = Doubt(**draft["doubt"]) if draft["doubt"] else None
+    if not prompt.examples and (asked_for or (doubt and doubt.unlike_below is not None)):
         nearest = asked_for and draft["winner"] != "many"
         prompt = with_bank(prompt, context.examples(context.all_numbers), context, nearest)
-    if measured := draft["without_call"]:
-        without_call = WithoutCall.model_validate(measured | {"measured_on": prompt.digest})
-        prompt = prompt.with_vote(without_call)
+    vote = WithoutCall(**draft["without_call"]) if draft["without_call"] else None
+    prompt = prompt.but(doubt=doubt).with_vote(vote)
+    if asked_for and not doubt:  # too few for a confidence, but an input can be unlike them
+        prompt = with_vote(prompt, [], context.embeddings, may_vote=False)
     prompt = prompt.but(learned=_record(prompt, draft, context))
     describe_graph_run(prompt.trace_metadata())
     return {"prompt": prompt.to_dict()}
@@ -77,6 +81,7 @@ def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
         notes=notes,
         usage=context.usage,
         fingerprint=context.lesson["fingerprint"],
+        digest=prompt.digest,
     )
 
 

@@ -13,6 +13,7 @@ from induct_learn.nodes.context import Context
 from induct_learn.nodes.pick_demonstrations import plain_examples
 from induct_learn.nodes.state import Draft, Shown
 from induct_learn.prompts.describe import describe
+from induct_learn.prompts.doubt import Doubt
 from induct_learn.prompts.fields import NEAREST, BankUse, answer_json
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.templates import fill
@@ -53,7 +54,8 @@ def _racers(learned: Prompt, draft: Draft, context: Context, final: bool) -> dic
         found["many"] = told.but(demonstrations=_many(context.examples(context.numbers), later))
     if not draft["induced"]:
         found.pop("nearest-alone" if "nearest" in found else "instruction-with-examples")
-    return {name: prompt.but(rules=draft["rules"]) for name, prompt in found.items()}
+    doubt = Doubt(model=context.answerer.model.name)  # not yet measured
+    return {name: prompt.but(rules=draft["rules"], doubt=doubt) for name, prompt in found.items()}
 
 
 def with_bank(
@@ -134,6 +136,7 @@ def _prompt(context: Context, instruction: str, reasoning: Reasoning, shown: lis
         answer_format=answer_format(context),
         reply_format="" if reasoning == "none" else fill(f"reason_{reasoning}"),
         answer_style="direct" if reasoning == "none" else "reasoned",
+        judge_criteria=context.settings.judge_criteria,
         needs_audio=bool(chosen) and all(one.audio for one in chosen),
         demonstrations=[
             replace(example, reasoning=one["reasoning"], also_accepted=())

@@ -104,7 +104,8 @@ def calls_left(context: Context) -> float:
 
 
 def as_result(number: int, mark: Mark) -> Result:
-    return {"number": number, "answer": mark.prediction.answer, "credit": mark.credit}
+    one = mark.prediction
+    return {"number": number, "answer": one.answer, "credit": mark.credit, "logprob": one.logprob}
 
 
 def merit(result: Result) -> float:

@@ -58,6 +58,7 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
             "rules": [],
             "all_fit": False,
             "without_call": None,
+            "doubt": None,
             "reviewed": False,
             "chains": [],
             "shown": [],

@@ -75,7 +75,8 @@ class Draft(TypedDict, total=False):
     shown: list[Shown]
     winner: str  # the candidate to save
     all_fit: bool  # the held-out examples too, in a prompt that shows many
-    without_call: dict[str, float] | None
+    without_call: dict[str, Any] | None
+    doubt: dict[str, Any] | None
     # These only explain the result.
     check: dict[str, Any] | None
     cut_short: bool  # a limit or failed calls ended the comparison early
@@ -103,6 +104,7 @@ class Result(TypedDict):
     number: int
     answer: str | None
     credit: float
+    logprob: float | None
 
 
 class Selecting(Draft, total=False):

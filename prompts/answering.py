@@ -52,7 +52,7 @@ class Inference:
         return self._read(await self._caller.abatch(requests, "inference", needs="any"))
 
     def _requests(self) -> list[Request]:
-        return list(self.exchange.requests(one for one in self._questions if not one.is_empty))
+        return list(self.exchange.requests([one for one in self._questions if not one.is_empty]))
 
     def _read(self, replies: list[Reply]) -> list[Prediction]:
         each, read = iter(replies), self.exchange.prediction

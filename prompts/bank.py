@@ -10,6 +10,7 @@ from induct_learn.core.bank.index import Neighbours, index_of
 from induct_learn.core.bank.vote import vote
 from induct_learn.core.example import Example
 from induct_learn.prompts.fields import PromptFields
+from induct_learn.prompts.signals import Evidence
 
 MOST_CHARACTERS = 12_000  # of the examples shown for one question
 
@@ -19,41 +20,58 @@ logger = logging.getLogger(__name__)
 class Found(NamedTuple):
     shown: Sequence[Example] = ()
     answer: str | None = None  # if the examples alone give it
+    evidence: Evidence | None = None
 
 
 class Bank:
-    def __init__(self, prompt: PromptFields, named_embeddings: Any) -> None:
+    """A `blind` one never lets an example see itself, so that it can be scored."""
+
+    def __init__(self, prompt: PromptFields, named_embeddings: Any, blind: bool = False) -> None:
         self._use = use = prompt.bank
         self.examples = [*prompt.examples, *prompt.demonstrations]
-        self._labels = [one.answer for one in self.examples]
+        self.labels = [one.answer for one in self.examples]
         self._showable = len(prompt.examples)  # the rest are in every request already
         embeddings = meaning.for_prompt(named_embeddings, use.embeddings)
         self.index = index_of([one.input for one in self.examples], embeddings)
-        self._without_call = use.without_call
+        self._hidden = {one.input: at for at, one in enumerate(self.examples)} if blind else {}
+        recalls = use.recall and not blind
+        self._recalled = {one.input: one.answer for one in self.examples} if recalls else {}
+        self._unlike_below = (prompt.doubt and prompt.doubt.unlike_below) or -1
+        self._has_doubt, self._without_call = bool(prompt.doubt), use.without_call
+        # Nearness by other embeddings is on another scale.
+        self.is_as_measured = meaning.name_of(embeddings) == use.embeddings
         if use.without_call and use.without_call.measured_on != prompt.digest:
-            _tell("The prompt was edited, so the model answers every row and the edit holds.")
+            tell("The prompt was edited, so the model answers every row and the edit holds.")
             self._without_call = None
-        elif meaning.name_of(embeddings) != use.embeddings:
+        elif not self.is_as_measured:
             self._without_call = None
 
     def consult(self, questions: Sequence[Example]) -> list[Found]:
-        searched = self.index.search([one.input for one in questions])
+        texts = [one.input for one in questions]
+        searched = self.index.search(texts, list(map(self._hidden.get, texts)))
         return list(map(self._found, searched, questions))
 
+    def evidence(self, neighbours: Neighbours) -> Evidence:
+        near = [self.examples[at] for at in neighbours.places]
+        return Evidence(near, neighbours.weights, neighbours.nearness)
+
     def _found(self, neighbours: Neighbours, question: Example) -> Found:
+        if question.input in self._recalled and not question.audio:
+            return Found(answer=self._recalled[question.input])
+        evidence = self.evidence(neighbours) if self._has_doubt else None
         if (least := self._without_call) and not question.audio:
-            label, lead, nearness = vote(neighbours, self._labels)
-            if lead >= least.lead and nearness >= least.nearness:
-                return Found(answer=label)
+            label, lead, nearness = vote(neighbours, self.labels)
+            if lead >= least.lead and nearness >= max(least.nearness, self._unlike_below):
+                return Found((), label, evidence)
         places = neighbours.varied(self._use.nearest)
         shown = [self.examples[at] for at in places if at < self._showable]
         while (
             len(shown) > 1 and sum(len(one.input + one.answer) for one in shown) > MOST_CHARACTERS
         ):
             del shown[0]
-        return Found(shown)
+        return Found(shown, None, evidence)
 
 
 @cache
-def _tell(message: str) -> None:
+def tell(message: str) -> None:
     logger.info(message)

@@ -1,6 +1,8 @@
 """The inference step: a question becomes a request, and its reply a prediction."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -16,12 +18,14 @@ from induct_learn.core.request import Reply, Request
 from induct_learn.core.usage import Usage
 from induct_learn.prompts import rendering
 from induct_learn.prompts.fields import PromptFields
+from induct_learn.prompts.signals import Evidence, Reader
 from induct_learn.prompts.templates import fill
 
 if TYPE_CHECKING:
     from induct_learn.prompts.bank import Bank
 
 QUESTIONS_AT_ONCE = 32  # whose neighbours are found together
+EVIDENCE_KEPT = 4096  # for questions that wait for their reply
 TYPICAL_REASONING_TOKENS = 150
 TYPICAL_ANSWER_TOKENS = 10
 # Not `failed`, since trying again would not help.
@@ -31,15 +35,18 @@ EMPTY = Prediction(None, "", "unanswered", "the input is empty, so it was not se
 class Exchange:
     """Renders the prompt once, for any number of questions."""
 
-    def __init__(self, prompt: PromptFields, embeddings: Any = None) -> None:
+    def __init__(self, prompt: PromptFields, embeddings: Any = None, blind: bool = False) -> None:
+        """With `blind`, a question that is in the bank does not find itself there."""
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
         self._reasons, self._embeddings = prompt.reasons, embeddings
+        self._blind, self._reader = blind, Reader(prompt.answer)
+        self._evidence: OrderedDict[str, Evidence | None] = OrderedDict()
 
     @cached_property
     def _bank(self) -> "Bank":
         from induct_learn.prompts.bank import Bank  # NumPy is slow to import
 
-        return Bank(self.prompt, self._embeddings)
+        return Bank(self.prompt, self._embeddings, self._blind)
 
     def check(self, question: Example) -> None:
         where = f"{question.origin}: " if question.origin else ""
@@ -50,11 +57,18 @@ class Exchange:
 
     def requests(self, questions: Iterable[Example]) -> Iterator[Request]:
         each = iter(questions)
+        kept = max(len(questions) if isinstance(questions, Sized) else 0, EVIDENCE_KEPT)
         while some := list(islice(each, QUESTIONS_AT_ONCE)):
             for one in some:
                 self.check(one)
-            found = self._bank.consult(some) if self.prompt.has_bank else [((), None)] * len(some)
-            for one, (shown, answer) in zip(some, found, strict=True):
+            if not self.prompt.has_bank:
+                yield from (self._request(one, ()) for one in some)
+                continue
+            for one, (shown, answer, evidence) in zip(some, self._bank.consult(some), strict=True):
+                self._evidence[one.input] = evidence
+                self._evidence.move_to_end(one.input)
+                if len(self._evidence) > kept:
+                    self._evidence.popitem(last=False)
                 yield self._request(one, shown) if answer is None else self._known(one, answer)
 
     def request(self, question: Example) -> Request:
@@ -66,6 +80,7 @@ class Exchange:
             rendering.reply_schema(self.prompt, question.input),
             partial(self._objection, question.input),
             len(self.prefix),
+            logprobs_from=self.prompt.doubt.logprobs_from if self.prompt.doubt else "",
         )
 
     def _known(self, question: Example, answer: str) -> Request:
@@ -73,6 +88,21 @@ class Exchange:
         return Request([assistant(reply)], known=reply)
 
     def prediction(self, reply: Reply, question: Example) -> Prediction:
+        one, doubt = self._prediction(reply, question), self.prompt.doubt
+        if one.answer is None:
+            return replace(one, needs_review=True)
+        if not doubt:
+            return one
+        evidence = None
+        if self.prompt.has_bank:
+            if question.input not in self._evidence:
+                self._evidence[question.input] = self._bank.consult([question])[0].evidence
+            evidence = self._evidence[question.input]
+            if evidence is None or not self._bank.is_as_measured:  # None: the user's own answer
+                return one
+        return doubt.applied(one, self._reader.signals(question.input, one.answer, evidence))
+
+    def _prediction(self, reply: Reply, question: Example) -> Prediction:
         if reply.failed:
             return Prediction(None, "", "failed", reply.problem, reply.usage)
         if reply.problem:
@@ -82,7 +112,9 @@ class Exchange:
         except Misfit as reason:
             return Prediction(None, reply.text, "unanswered", str(reason), reply.usage)
         source: Source = "model" if reply.usage.calls else "examples"
-        return Prediction(answer, reasoning, "answered", None, reply.usage, value, source)
+        return Prediction(
+            answer, reasoning, "answered", None, reply.usage, value, source, logprob=reply.logprob
+        )
 
     def as_json(self, one: Prediction) -> PredictionJson:
         return {
@@ -92,6 +124,8 @@ class Exchange:
             "status": one.status,
             "error": one.error,
             "source": one.source,
+            "confidence": one.confidence,
+            "needs_review": one.needs_review,
         }
 
     def estimate(self, request: Request, model: Model) -> Usage:

@@ -18,6 +18,7 @@ from induct_learn.core.answers.types import AnswerType, Misfit, Text
 from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.prompts.doubt import Doubt
 from induct_learn.prompts.record import Data, Record
 from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
 
@@ -69,6 +70,7 @@ class WithoutCall(Data):
 class BankUse(Data):
     nearest: int = Field(default=NEAREST, ge=0, le=48)  # examples shown for each question
     embeddings: str = "none"
+    recall: bool | None = None  # an input that is among the examples gets its answer, with no call
     without_call: WithoutCall | None = None
 
 
@@ -86,6 +88,7 @@ class PromptFields(Data):
     needs_audio: bool = False
     demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
     bank: BankUse = BankUse()
+    doubt: Doubt | None = None
     learned: Record | None = None
     examples: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
 
@@ -113,7 +116,8 @@ class PromptFields(Data):
 
     @property
     def has_bank(self) -> bool:
-        return bool(self.examples or (self.bank.without_call and self.demonstrations))
+        is_measured = self.bank.without_call or (self.doubt and self.doubt.unlike_below is not None)
+        return bool(self.examples or (is_measured and self.demonstrations))
 
     @property
     def digest(self) -> str:

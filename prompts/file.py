@@ -42,6 +42,7 @@ def read(path: Path) -> dict[str, Any]:
         "rules",
         "examples",
         "bank",
+        "doubt",
     ):
         if data.get(emptied) == "":
             del data[emptied]

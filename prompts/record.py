@@ -36,6 +36,7 @@ class Record(Data):
     usage: Usage = NO_USAGE
     # Of the task, examples and settings, so that a graph given them again need not learn again.
     fingerprint: str = ""
+    digest: str | None = None  # of the wording as it was learned, to tell if it was edited since
 
     @property
     def got_nothing_right(self) -> bool:

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ CONSIDERED = 48
 SAMENESS_PENALTY = 0.3
 RIDGE = 0.3
 INDEXES_KEPT = 4
+
+Hidden = Sequence[int | None]
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,19 @@ class Neighbours:
             sameness[best] = np.inf
         return [int(self.places[at]) for at in sorted(picked, reverse=True)]
 
-    def weights(self) -> list[tuple[int, float]]:
+    @property
+    def nearness(self) -> float:
+        return float(self.similarity.max(initial=0))
+
+    @cached_property
+    def weights(self) -> list[float]:
         """Each one's say in the answer, by kernel ridge regression on these alone.
 
         Fitting for each question needs no training, so an edit to the examples counts at once.
         """
         among = self.vectors @ self.vectors.T + RIDGE * np.eye(len(self.places))
-        weights = np.linalg.solve(among, self.similarity)
-        return list(zip(self.places.tolist(), weights.tolist(), strict=True))
+        weights: list[float] = np.linalg.solve(among, self.similarity).tolist()
+        return weights
 
 
 class Index:
@@ -51,14 +59,19 @@ class Index:
         self._embeddings, self._spelling = embeddings, Spelling(texts)
         self.vectors = self._joined(texts, meaning.embed_examples)
 
-    def search(self, questions: Sequence[str]) -> list[Neighbours]:
-        vectors = self._joined(questions, meaning.embed_questions)
-        return [self._nearest(row) for row in vectors @ self.vectors.T]
+    def search(self, questions: Sequence[str], hidden: Hidden = ()) -> list[Neighbours]:
+        """`hidden` has, for each question, the place of an example that it must not find."""
+        return self._search(self._joined(questions, meaning.embed_questions), hidden)
 
     def search_own(self, places: Sequence[int]) -> list[Neighbours]:
         """For examples in the index, none of which is its own neighbour."""
-        similarity = self.vectors[places] @ self.vectors.T
-        similarity[np.arange(len(places)), places] = -np.inf
+        return self._search(self.vectors[places], places)
+
+    def _search(self, vectors: Vectors, hidden: Hidden) -> list[Neighbours]:
+        similarity = vectors @ self.vectors.T
+        for row, place in enumerate(hidden):
+            if place is not None:
+                similarity[row, place] = -np.inf
         return [self._nearest(row) for row in similarity]
 
     def _nearest(self, similarity: Vectors) -> Neighbours:

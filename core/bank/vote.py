@@ -28,11 +28,11 @@ class Trial(NamedTuple):
 
 def vote(neighbours: Neighbours, labels: Sequence[str]) -> Vote:
     totals: dict[str, float] = defaultdict(float)
-    for place, weight in neighbours.weights():
+    for place, weight in zip(neighbours.places.tolist(), neighbours.weights, strict=True):
         totals[labels[place]] += weight
     first, second, *_ = [*sorted(totals.values(), reverse=True), 0]
     label = max(totals, key=totals.__getitem__)
-    return Vote(label, first - max(second, 0), float(neighbours.similarity[0]))
+    return Vote(label, first - max(second, 0), neighbours.nearness)
 
 
 def reliable(trials: list[Trial]) -> list[Trial]:

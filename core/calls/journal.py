@@ -52,15 +52,19 @@ class Journal:
         if (kept := self.recall(key)) is None:
             return None
         usage, progress = Usage(**kept["usage"]), kept.get("progress", ())
-        reply = Reply(kept["text"], usage, kept["problem"], kept["failed"], cut_at=kept.get("cut"))
+        since_format_1 = {"cut_at": kept.get("cut"), "logprob": kept.get("logprob")}
+        reply = Reply(kept["text"], usage, kept["problem"], kept["failed"], **since_format_1)
         return Entry(reply, *progress)
 
     def __setitem__(self, key: bytes, entry: Entry) -> None:
         reply, *progress = entry
-        kept = {"text": reply.text, "problem": reply.problem, "failed": reply.failed}
-        self.note(
-            key, kept | {"usage": vars(reply.usage), "cut": reply.cut_at, "progress": progress}
-        )
+        kept: dict[str, Any] = {
+            "text": reply.text,
+            "problem": reply.problem,
+            "failed": reply.failed,
+        }
+        kept |= {"cut": reply.cut_at, "logprob": reply.logprob}
+        self.note(key, kept | {"usage": vars(reply.usage), "progress": progress})
 
     @property
     def is_empty(self) -> bool:

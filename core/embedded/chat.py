@@ -63,14 +63,21 @@ class LocalChatModel(BaseChatModel):
         if not texts or max_tokens < 1:
             raise ValueError("A call needs a message, and `max_tokens=` of at least 1.")
         return client_for(self.model).submit(
-            messages=texts, max_tokens=max_tokens, schema=options.get("schema"), stop=stop or []
+            messages=texts,
+            max_tokens=max_tokens,
+            schema=options.get("schema"),
+            stop=stop or [],
+            logprobs=bool(options.get("logprobs")),
         )
 
 
 def _result(reply: dict[str, Any]) -> ChatResult:
     message = AIMessage(
         reply["text"],
-        response_metadata={"finish_reason": reply["finish_reason"]},
+        response_metadata={
+            "finish_reason": reply["finish_reason"],
+            "logprobs": [{"logprob": one} for one in reply["logprobs"]] or None,
+        },
         usage_metadata={
             "input_tokens": reply["input_tokens"],
             "output_tokens": reply["output_tokens"],

@@ -32,7 +32,9 @@ class Request:
     max_tokens: int
     regex: str | None = None
     stop: list[str] = field(default_factory=list)
+    wants_logprobs: bool = False
     reply: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
     error: Exception | None = None
     finished: bool = False
     dropped: bool = False
@@ -91,7 +93,7 @@ class Engine:
     def _open(self) -> None:
         """Requests that were running start again."""
         for request in self._running():
-            request.handle, request.reply = None, []
+            request.handle, request.reply, request.logprobs = None, [], []
         self._just_read = []
         self._pipeline: Any = None  # two would not fit in memory
         scheduler = genai.SchedulerConfig()
@@ -125,6 +127,7 @@ class Engine:
     def _start(self, request: Request) -> None:
         settings = genai.GenerationConfig()
         settings.max_new_tokens = request.max_tokens
+        settings.logprobs = int(request.wants_logprobs)
         settings.stop_token_ids = set(self._ends)
         settings.set_eos_token_id(self._ends[0])
         if request.regex:
@@ -141,6 +144,7 @@ class Engine:
         while request.handle.can_read():
             for output in request.handle.read().values():
                 request.reply += output.generated_ids
+                request.logprobs += output.generated_log_probs if request.wants_logprobs else []
         status = request.handle.get_status()
         request.finished = status != genai.GenerationStatus.RUNNING
         if status == genai.GenerationStatus.IGNORED:

@@ -65,12 +65,14 @@ class Worker:
         max_tokens: int,
         schema: dict[str, Any] | None,
         stop: list[str],
+        logprobs: bool,
     ) -> None:
         prompt, room = self._tokens.encode(messages), self._engine.context_size
         if len(prompt) + max_tokens > room:
             raise OverflowError(f"{len(prompt):,} in and {max_tokens:,} out, of {room:,}")
         regex = None if schema is None else regex_for(schema)
-        self._engine.add(Request(number, np.array(prompt, np.int64), max_tokens, regex, stop))
+        ids = np.array(prompt, np.int64)
+        self._engine.add(Request(number, ids, max_tokens, regex, stop, logprobs))
 
     def _outcome(self, request: Request) -> dict[str, Any] | None:
         if request.error:
@@ -84,7 +86,7 @@ class Worker:
         else:
             return None
         tokens = {"input_tokens": len(request.prompt), "output_tokens": len(request.reply)}
-        return {"text": text, "finish_reason": reason} | tokens
+        return {"text": text, "finish_reason": reason, "logprobs": request.logprobs} | tokens
 
 
 def _closed(text: str) -> bool:

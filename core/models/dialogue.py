@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from induct_learn.core.models import ollama
 from induct_learn.core.models.caching import with_caching
 from induct_learn.core.models.failures import Failure
-from induct_learn.core.models.lessons import NO_CACHE, Lessons
+from induct_learn.core.models.lessons import NO_CACHE, NO_LOGPROBS, Lessons
 from induct_learn.core.models.providers import Options, traits
 from induct_learn.core.models.structured import SchemaSupport
 from induct_learn.core.request import Request
@@ -52,6 +52,9 @@ class Dialogue:
         if NO_CACHE not in ways:
             turns, caching = with_caching(request, turns, known, chat)
             options |= caching
+        weighed = request.logprobs_from == self._lessons.name and NO_LOGPROBS not in ways
+        if weighed and known.gives_logprobs(chat):
+            options |= {"logprobs": True}
         if self.context:
             options |= self.context.options(request, chat)
         return Call(chat, turns, options, ways, bool(held))
@@ -59,8 +62,9 @@ class Dialogue:
     def adjust(self, failure: Failure, request: Request, call: Call) -> bool:
         """Whether the next call for this request will differ in what was refused."""
         changeable = call.chat if self._ours else None
-        if failure.is_about_the_request and self._lessons.note_refusal(
-            failure.text, request, call.ways, changeable
-        ):
+        is_refusal = failure.is_about_the_request or (
+            failure.status == 403 and "logprob" in failure.text.lower()
+        )
+        if is_refusal and self._lessons.note_refusal(failure.text, request, call.ways, changeable):
             return True
         return call.held and self.schemas.note_refusal(request.schema, failure)

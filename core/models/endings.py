@@ -1,6 +1,7 @@
 """How a reply ended. Cut-off, blocked and broken replies all arrive without an error."""
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.message import whole_characters
 from induct_learn.core.request import Reply
@@ -49,4 +50,14 @@ def read_ending(message: "AIMessage", usage: Usage, cap: int) -> Reply:
         return Reply("", usage, f"the provider broke off its reply ({reason})", failed=True)
     if not text.strip():
         return Reply("", usage, "the reply was empty", failed=True)
-    return Reply(text, usage)
+    return Reply(text, usage, logprob=_logprob(metadata.get("logprobs")))
+
+
+def _logprob(given: Any) -> float | None:
+    """Ollama gives a list of tokens, and OpenAI one under `content`. A gateway may give none."""
+    try:
+        tokens = given["content"] if isinstance(given, dict) else given
+        total = math.fsum(token["logprob"] for token in tokens)
+    except (KeyError, TypeError, ValueError):
+        return None
+    return round(total, 4) if tokens and math.isfinite(total) else None

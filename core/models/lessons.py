@@ -11,10 +11,11 @@ from induct_learn.core.request import Request
 
 NO_CACHE, NO_CAP = "with nothing about caching", "with no cap on tokens"
 _NO_TEMPERATURE, _RESPONSES = "with no temperature", "through the Responses API"
-_NEWER_CAP = "with max_completion_tokens"
+_NEWER_CAP, NO_LOGPROBS = "with max_completion_tokens", "without asking for log-probabilities"
 
 # Each way to ask differently, and the refusal that calls for it. The first that fits is taken.
 _REFUSALS = {
+    NO_LOGPROBS: r"log.?prob",
     _RESPONSES: r"v1/responses",
     _NO_TEMPERATURE: r"temperature",
     NO_CACHE: r"prompt_cache|cache_control",
@@ -31,7 +32,7 @@ class Lessons:
     """What one model at one endpoint has refused so far, under one cap on tokens."""
 
     def __init__(self, name: str, cap: int) -> None:
-        self._name, self._cap = name, cap
+        self.name, self._cap = name, cap
         self._ways: frozenset[str] = frozenset()
         self._uncapped_from = math.inf  # a request of this many tokens leaves less than the cap
 
@@ -64,7 +65,7 @@ class Lessons:
         if way is None:
             return False
         if way not in self.ways(request):
-            logger.info("%s refused a request, which is now sent %s.", self._name, way)
+            logger.info("%s refused a request, which is now sent %s.", self.name, way)
         ceiling = _CEILING.search(error)
         if way == NO_CAP and not (ceiling and int(ceiling[1]) <= self._cap):
             self._uncapped_from = min(self._uncapped_from, estimate_tokens(request.messages))
@@ -74,7 +75,7 @@ class Lessons:
 
 
 def _possible(chat: Any) -> set[str]:
-    ways = {NO_CACHE}
+    ways = {NO_CACHE, NO_LOGPROBS}
     if getattr(chat, "temperature", None) is not None:
         ways.add(_NO_TEMPERATURE)
     if hasattr(chat, "use_responses_api"):  # the other clients have neither, or need a cap

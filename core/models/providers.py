@@ -30,6 +30,7 @@ class Provider:
     every_call: Options = field(default_factory=dict)
     # A call's arguments that hold the reply to a portable schema, given that and the client.
     schema: Callable[[Options, Any], Options] = lambda schema, chat: {}
+    gives_logprobs: Callable[[Any], bool] = lambda chat: False
     cache_mark: Options = field(default_factory=dict)  # goes on the last block of a shared prefix
     cache_options: Options = field(default_factory=dict)  # for marks to count, and nothing else
     cache_key: bool = False  # it takes a `prompt_cache_key`
@@ -76,6 +77,8 @@ _OPENAI = Provider(
     classes=("ChatOpenAI",),
     keys=("OPENAI_API_KEY",),
     schema=_openai_schema,
+    # A model that reasons takes neither them nor a temperature.
+    gives_logprobs=lambda chat: chat.temperature is not None and not uses_responses_api(chat),
     cache_mark={"prompt_cache_breakpoint": {"mode": "explicit"}},
     cache_options={"prompt_cache_options": {"mode": "explicit"}},
     cache_key=True,
@@ -126,6 +129,7 @@ PROVIDERS = {
         limits=lambda cap, seconds: {"num_predict": cap, "client_kwargs": {"timeout": seconds}},
         every_call={"stream": False},  # in a stream, an error loses its status
         schema=lambda schema, chat: {"format": schema},
+        gives_logprobs=lambda chat: hasattr(chat, "logprobs"),
         audio_formats=(),
     ),
     "openrouter": Provider(
@@ -133,7 +137,9 @@ PROVIDERS = {
         every_call={"retries": None},  # or the SDK tries again by itself, for up to an hour
     ),
     "bedrock_converse": Provider(priced_as="aws"),
-    "local": Provider(classes=("LocalChatModel",), audio_formats=()),
+    "local": Provider(
+        classes=("LocalChatModel",), gives_logprobs=lambda chat: True, audio_formats=()
+    ),
 }
 _OTHER = Provider()
 

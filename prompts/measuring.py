@@ -1,0 +1,89 @@
+"""What a prompt can measure of itself with no call: the examples' vote, and its doubt."""
+
+import random
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from induct_learn.core.bank import vote
+from induct_learn.core.example import Example
+from induct_learn.prompts.bank import Bank
+from induct_learn.prompts.doubt import Doubt, Trial
+from induct_learn.prompts.fields import PromptFields, WithoutCall
+from induct_learn.prompts.signals import Evidence, Reader
+
+MOST_TRIALS = 1000
+AT_ONCE = 100  # to bound the memory
+
+P = TypeVar("P", bound=PromptFields)
+
+
+class Answered(NamedTuple):
+    """The model's answer to an example that it could not see."""
+
+    example: Example
+    answer: str | None
+    is_right: bool
+    logprob: float | None
+
+
+class _Own(NamedTuple):
+    """An example as the others see it."""
+
+    example: Example
+    trial: vote.Trial
+    evidence: Evidence
+
+
+def with_vote(prompt: P, answered: Sequence[Answered], embeddings: Any, may_vote: bool) -> P:
+    """Each example is voted on by the others, which also shows what is unlike them all."""
+    own, reader = _own(prompt, answered, embeddings), Reader(prompt.answer)
+    may_vote = may_vote and prompt.answer.type == "label"
+    trusted = vote.reliable([one.trial for one in own]) if may_vote else []
+    without_call, voted = None, []
+    if trusted:
+        without_call = WithoutCall(
+            lead=round(trusted[-1].vote.lead, 4),
+            nearness=round(vote.least_nearness(trusted), 4),
+            share=round(len(trusted) / len(own), 3),
+            accuracy=round(sum(one.is_right for one in trusted) / len(trusted), 3),
+            measured_on=prompt.digest,
+        )
+        voted = [
+            Trial(reader.signals(example.input, trial.vote.label, evidence), trial.is_right)
+            for example, trial, evidence in own
+            if trial.vote.lead >= trusted[-1].vote.lead
+        ]
+    doubt = (prompt.doubt or Doubt()).of_bank([one.evidence.nearness for one in own], voted)
+    return prompt.with_vote(without_call).but(doubt=doubt)
+
+
+def with_confidence(prompt: P, answered: Sequence[Answered], embeddings: Any, model: str) -> P:
+    given, reader = [one for one in answered if one.answer is not None], Reader(prompt.answer)
+    doubt = prompt.doubt or Doubt()
+    evidence: list[Evidence | None] = [None] * len(given)
+    if prompt.has_bank and given:
+        bank = Bank(prompt.but(doubt=doubt), embeddings, blind=True)
+        evidence = [found.evidence for found in bank.consult([one.example for one in given])]
+    trials = [
+        Trial(reader.signals(one.example.input, one.answer or "", near), one.is_right, one.logprob)
+        for one, near in zip(given, evidence, strict=True)
+    ]
+    doubt = doubt.of_model(model, trials)
+    is_of_use = doubt.plain or doubt.with_logprobs or doubt.unlike_below is not None
+    return prompt.but(doubt=doubt if is_of_use else None)
+
+
+def _own(prompt: PromptFields, answered: Sequence[Answered], embeddings: Any) -> list[_Own]:
+    bank = Bank(prompt.with_vote(None), embeddings)
+    asked, count = {one.example.input: one.is_right for one in answered}, len(bank.examples)
+    drawn = set(random.Random(0).sample(range(count), min(MOST_TRIALS, count)))
+    places = [at for at, one in enumerate(bank.examples) if at in drawn or one.input in asked]
+    own = []
+    for start in range(0, len(places) if count > 1 else 0, AT_ONCE):
+        part = places[start : start + AT_ONCE]
+        for at, neighbours in zip(part, bank.index.search_own(part), strict=True):
+            example, voted = bank.examples[at], vote.vote(neighbours, bank.labels)
+            is_right = voted.label in (example.answer, *example.also_accepted)
+            trial = vote.Trial(voted, is_right, asked.get(example.input))
+            own.append(_Own(example, trial, bank.evidence(neighbours)))
+    return own
