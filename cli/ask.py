@@ -14,6 +14,8 @@ def ask(
     prompt_file: shared.PromptFile,
     question: Annotated[str, Argument(help="The question; - is standard input.")] = "",
     audio: Annotated[Path | None, Option(help="A clip that goes with the question.")] = None,
+    image: Annotated[Path | None, Option(help="An image that goes with the question.")] = None,
+    document: Annotated[Path | None, Option(help="A PDF that goes with the question.")] = None,
     model: shared.ModelName = None,
     transcriber: shared.Transcriber = None,
     embeddings: shared.Embeddings = None,
@@ -30,24 +32,25 @@ def ask(
     if not dry_run:
         shared.open_model_early(model)
     from induct_learn.core.settings import Settings
-    from induct_learn.prompts.answering import answerer, one_question
+    from induct_learn.prompts.answering import Attached, answerer, one_question
     from induct_learn.prompts.exchange import Exchange
     from induct_learn.prompts.prompt import Prompt
 
     prompt = Prompt.load(prompt_file)
     if question == "-":
         question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
-    asked, exchange = (
-        one_question(prompt, shared.as_text(question).strip(), audio),
-        Exchange(prompt, options["embeddings"]),
-    )
+    media: Attached = {"audio": audio, "image": image, "document": document}
+    asked = one_question(prompt, shared.as_text(question).strip(), media)
+    exchange = Exchange(prompt, options["embeddings"])
     if dry_run:
         answering = answerer(prompt, Settings.of(**options)).model
         usage = exchange.estimate(exchange.request(asked), answering)
         print_estimate(usage, as_json, model=answering.name)
         return
 
-    prediction = prompt.ask(asked.input, audio=asked.audio, **options)
+    prediction = prompt.ask(
+        asked.input, audio=asked.audio, image=asked.image, document=asked.document, **options
+    )
     if as_json:
         print_json({**exchange.as_json(prediction), "usage": usage_json(prediction.usage)})
     print_answer(prediction, shown=as_json)

@@ -4,7 +4,7 @@ import re
 
 _SETTING = re.compile(r"`(?P<columns>Columns\()?(?P<name>[a-z_]+)=(?P<value>[^`]*?)(?(1)\))`")
 _IRREGULAR = {"n": "-n", "k": "-k", "output": "-o", "methods": "--method", "prompts": "--prompt"}
-_COLUMNS = ("input", "output", "audio")
+_COLUMNS = ("input", "output", "audio", "image", "document")
 
 
 def with_flags(message: str) -> str:

@@ -53,6 +53,8 @@ OutputColumn = Annotated[
 ]
 EmptyAnswer = Annotated[str | None, Option(help="What an empty answer means, such as none or {}.")]
 AudioColumn = Annotated[str | None, Option(help="The column that names each clip.")]
+ImageColumn = Annotated[str | None, Option(help="The column that names each image.")]
+DocumentColumn = Annotated[str | None, Option(help="The column that names each PDF.")]
 Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1252.")]
 Delimiter = Annotated[str | None, Option(help="The character between a table's cells.")]
 Header = Annotated[Literal["yes", "no"] | None, Option(help="Whether a table starts with names.")]
@@ -70,18 +72,20 @@ def as_text(argument: str) -> str:
 def columns(given: dict[str, Any], remembered: tuple[str, ...] = ()) -> Columns:
     """From a command's own arguments."""
     outputs = tuple(map(as_text, given["output_column"] or ()))
-    audio, encoding, delimiter, sheet, empty = (
-        (value := given.get(name)) and as_text(value)
-        for name in ("audio_column", "encoding", "delimiter", "sheet", "empty_answer")
-    )
+
+    def text(name: str) -> str | None:
+        return (value := given.get(name)) and as_text(value)
+
     return Columns(
         tuple(map(as_text, given["input_column"] or ())),
         outputs[0] if len(outputs) == 1 else outputs or None,
-        audio,
-        encoding,
-        delimiter,
-        sheet,
-        empty_answer=empty,
+        audio=text("audio_column"),
+        image=text("image_column"),
+        document=text("document_column"),
+        encoding=text("encoding"),
+        delimiter=text("delimiter"),
+        sheet=text("sheet"),
+        empty_answer=text("empty_answer"),
         header=given["header"],
         quotes=given["quotes"],
         remembered=remembered,

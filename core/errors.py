@@ -1,5 +1,8 @@
 """The errors a user can act on. Each message says what happened, where, and what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InductLearnError(Exception):
     """A problem with the input or the set-up. The command line prints it without a traceback."""
@@ -26,3 +29,12 @@ class BudgetSpent(InductLearnError):
 
 class Outage(ModelUnusable):
     """So many calls failed, or for so long, that no more are tried."""
+
+
+@contextmanager
+def naming(origin: str) -> Iterator[None]:
+    """Says where an error in this block comes from, such as "tickets.csv, row 4"."""
+    try:
+        yield
+    except InductLearnError as error:
+        raise InductLearnError(f"{origin}: {error}") from None

@@ -1,23 +1,33 @@
-"""An example: a text or audio input, with its answer where that is known."""
+"""An example: an input of text, media or both, with its answer where that is known."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from typing_extensions import TypedDict
 
 from induct_learn.core.clip import Clip
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.document import Document
+from induct_learn.core.errors import InductLearnError, naming
+from induct_learn.core.image import Image
+from induct_learn.core.media import Kind, Media
+from induct_learn.core.media_kinds import KINDS
 
 
 class ExampleJson(TypedDict, total=False):
-    """An input, and its right `output` where that is known. `audio` is a clip's bytes in base64."""
+    """An input, and its right `output` where that is known. Media is a file's bytes in base64."""
 
     input: str
     output: Any
     audio: str | None
+    image: str | None
+    document: str | None
     also_accepted: list[str]
+
+
+def decode(kind: Kind, text: str) -> Media:
+    return KINDS[kind].from_base64(text)
 
 
 @dataclass(frozen=True)
@@ -29,40 +39,58 @@ class Example:
     # Where it came from, such as "tickets.csv, row 4", for messages.
     origin: str = field(default="", compare=False)
     reasoning: str = ""  # that reaches the answer, in a demonstration
+    image: Image | None = field(default=None, kw_only=True)
+    document: Document | None = field(default=None, kw_only=True)
 
     @property
     def answer(self) -> str:
         return self.output or ""
 
     @property
-    def is_empty(self) -> bool:
-        return not (self.input.strip() or self.audio)
+    def media(self) -> tuple[Media, ...]:
+        return tuple(filter(None, (self.audio, self.image, self.document)))
 
-    def to_json(self, write_clip: Callable[[Clip], str] = Clip.to_base64) -> ExampleJson:
-        return {
+    @property
+    def is_empty(self) -> bool:
+        return not (self.input.strip() or self.media)
+
+    def with_media(self, media: Iterable[Media]) -> "Example":
+        fields: dict[str, Any] = {one.kind: one for one in media}
+        return replace(self, **fields) if fields else self
+
+    def to_json(self, write: Callable[[Media], str] = Media.to_base64) -> ExampleJson:
+        # A stored prompt's fingerprint is of this, so `audio` is there even when it is None.
+        data: ExampleJson = {
             "input": self.input,
             "output": self.output,
-            "audio": write_clip(self.audio) if self.audio else None,
+            "audio": None,
             "also_accepted": list(self.also_accepted),
         }
+        for one in self.media:
+            data[one.kind] = write(one)
+        return data
 
     @classmethod
     def from_json(
-        cls, given: object, origin: str, read_clip: Callable[[str], Clip] = Clip.from_base64
+        cls, given: object, origin: str, read: Callable[[Kind, str], Media] = decode
     ) -> "Example":
-        """Audio is taken only as data: no path or URL is opened."""
+        """Media is taken only as data: no path or URL is opened."""
         data = {"input": given} if isinstance(given, str) else given
         if not isinstance(data, dict) or data.keys() - ExampleJson.__annotations__.keys():
-            raise InductLearnError(f"{origin} may only have `input`, `output` and `audio`.")
-        try:
-            clip = read_clip(str(data["audio"])) if data.get("audio") else None
-        except InductLearnError as error:
-            raise InductLearnError(f"{origin}: {error}") from None
+            raise InductLearnError(
+                f"{origin} may only have `input`, `output`, `audio`, `image` and `document`."
+            )
+        with naming(origin):
+            media = [read(kind, str(data[kind])) for kind in KINDS if data.get(kind)]
         accepted = tuple(map(str, data.get("also_accepted") or ()))
-        one = cls(_text(data.get("input")) or "", _text(data.get("output")), clip, accepted, origin)
-        if one.is_empty:
+        one = cls(_text(data.get("input")) or "", _text(data.get("output")), None, accepted, origin)
+        if one.is_empty and not media:
             raise InductLearnError(f"{origin} is empty.")
-        return one
+        return one.with_media(media)
+
+
+def kinds_in(examples: Iterable[Example]) -> set[Kind]:
+    return {one.kind for example in examples for one in example.media}
 
 
 def _text(value: object) -> str | None:

@@ -9,7 +9,6 @@ from induct_learn.core.media import Media
 Part = str | Media
 
 CHARACTERS_PER_TOKEN = 4
-AUDIO_TOKENS_PER_SECOND = 32
 
 
 class Message(NamedTuple):
@@ -33,15 +32,19 @@ def assistant(text: str) -> Message:
     return Message("assistant", (text,))
 
 
+def media_in(messages: Iterable[Message]) -> list[Media]:
+    return [part for message in messages for part in message.parts if not isinstance(part, str)]
+
+
 def clips_in(messages: Iterable[Message]) -> list[Clip]:
-    return [part for message in messages for part in message.parts if isinstance(part, Clip)]
+    return [one for one in media_in(messages) if isinstance(one, Clip)]
 
 
 def estimate_tokens(messages: list[Message]) -> int:
     characters = sum(len(message.text) for message in messages)
-    seconds = sum(clip.seconds for clip in clips_in(messages))
+    media = sum(one.tokens for one in media_in(messages))
     framing = 4 * len(messages)
-    return round(characters / CHARACTERS_PER_TOKEN + seconds * AUDIO_TOKENS_PER_SECOND) + framing
+    return round(characters / CHARACTERS_PER_TOKEN + media) + framing
 
 
 def whole_characters(text: str) -> str:

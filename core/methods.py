@@ -46,7 +46,8 @@ METHODS = {
 }
 _HOW_TO_GIVE = {
     "answers": "examples with answers. Add them (`Columns(output=)`), or use strategy-induct.",
-    "clips": "examples with audio. Add an audio column (`Columns(audio=)`), or use induct-learn.",
+    "clips": "examples with audio, images or PDFs. Name their column (`Columns(audio=)`, "
+    "`Columns(image=)` or `Columns(document=)`), or use induct-learn.",
     "instruction": "your instruction. Give it with `instruction=`.",
 }
 
@@ -70,7 +71,7 @@ def method_for(method: Method, examples: "list[Example]", instruction: str) -> M
     """What `auto` stands for here, or the method itself, once the data is what it needs."""
     has = {
         "answers": any(one.output is not None for one in examples),
-        "clips": any(one.audio for one in examples),
+        "clips": any(one.media for one in examples),  # images and PDFs count as clips
         "instruction": bool(instruction),
     }
     if not examples and (method.steps or method.demonstrations != "none"):

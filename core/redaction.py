@@ -1,4 +1,4 @@
-"""What never goes into a trace: audio becomes a short description, and a key becomes its name."""
+"""What never goes into a trace: media becomes a short description, and a key becomes its name."""
 
 import base64
 import re
@@ -14,29 +14,33 @@ from induct_learn.core.secrets import known_secrets
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{64,}={0,2}")
 _HEADER_CHARACTERS = 64
-# Under these names it is audio even if its first bytes are damaged.
-_AUDIO_NAMES = ("audio", "input_audio")
+# Under these names it is media even if its first bytes are damaged.
+_KIND_UNDER = {
+    **dict.fromkeys(("audio", "input_audio"), "audio"),
+    **dict.fromkeys(("image", "image_url"), "image"),
+    **dict.fromkeys(("document", "document_url", "file_data"), "document"),
+}
 
 
 def redact(payload: Any) -> Any:
-    """A copy without audio or keys. The payload is live state, so it is never changed."""
+    """A copy without media or keys. The payload is live state, so it is never changed."""
     secrets = known_secrets()
 
-    def clean(value: Any, is_audio: bool = False) -> Any:
+    def clean(value: Any, kind: str | None = None) -> Any:
         if isinstance(value, str):
             for secret, name in secrets.items():
                 value = value.replace(secret, f"[{name}]")
-            return _BASE64.sub(lambda found: _describe_text(found[0], is_audio), value)
+            return _BASE64.sub(lambda found: _describe_text(found[0], kind), value)
         if isinstance(value, bytes):
-            return _describe(value, len(value), is_audio) or value
+            return _describe(value, len(value), kind) or value
         if isinstance(value, Mapping):
-            is_audio = is_audio or str(value.get("type")) in _AUDIO_NAMES
-            return {k: clean(v, is_audio or k in _AUDIO_NAMES) for k, v in value.items()}
+            kind = kind or _KIND_UNDER.get(str(value.get("type")))
+            return {k: clean(v, kind or _KIND_UNDER.get(k)) for k, v in value.items()}
         if isinstance(value, list | tuple):
-            return [clean(item, is_audio) for item in value]
+            return [clean(item, kind) for item in value]
         # Any other object keeps its type unless it has something to hide.
         contents = _contents(value)
-        cleaned = clean(contents, is_audio)
+        cleaned = clean(contents, kind)
         return value if cleaned == contents else cleaned
 
     return clean(payload)
@@ -50,13 +54,17 @@ def _contents(value: object) -> object:
     return repr(value)
 
 
-def _describe_text(text: str, is_audio: bool) -> str:
+def _describe_text(text: str, kind: str | None) -> str:
     header = base64.b64decode(text[:_HEADER_CHARACTERS])
-    return _describe(header, len(text) * 3 // 4, is_audio) or text
+    return _describe(header, len(text) * 3 // 4, kind) or text
 
 
-def _describe(header: bytes, size: int, is_audio: bool) -> str | None:
-    format = FORMATS.get(filetype.guess_extension(header))
-    if not (format or is_audio):
-        return None
-    return f"[{size / 1000:,.1f} kB of {format or 'unknown'} audio]"
+def _describe(header: bytes, size: int, kind: str | None) -> str | None:
+    format = filetype.guess_extension(header)
+    if format in FORMATS:
+        format, kind = FORMATS[format], "audio"
+    elif format == "pdf":
+        kind = "document"
+    elif filetype.is_image(header):
+        kind = "image"
+    return kind and f"[{size / 1000:,.1f} kB of {format or 'unknown'} {kind}]"

@@ -9,7 +9,7 @@ _model_keys: dict[str, str] = {}
 
 def describe_error(error: BaseException) -> str:
     text = without_secrets(" ".join(str(error).split())) or type(error).__name__
-    # Some providers quote the request back, audio included.
+    # Some providers quote the request back, media included.
     return re.sub(r"[A-Za-z0-9+/=]{100,}", "[data]", text)[:400]
 
 

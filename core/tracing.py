@@ -43,7 +43,7 @@ def _redacting(client: Any) -> Any:
 
 
 def redact_traces() -> None:
-    """Keep audio and keys out of all that this process traces with its default client.
+    """Keep media and keys out of all that this process traces with its default client.
 
     For a server or a parent graph, whose runs start outside our code. Call it once at start-up,
     after any `langsmith.configure`. It does nothing while tracing is off.
@@ -58,7 +58,7 @@ def redact_traces() -> None:
 
 @contextmanager
 def redacted() -> Iterator[None]:
-    """Keep audio and keys out of the runs that start in this block, whichever client has them."""
+    """Keep media and keys out of the runs that start in this block, whichever client has them."""
     from langchain_core.callbacks import CallbackManager
     from langchain_core.runnables.config import var_child_runnable_config as inherited
     from langchain_core.tracers import LangChainTracer

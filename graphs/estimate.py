@@ -37,7 +37,7 @@ def estimate_learning(
     row = method_for(find_method(method, demonstrations), examples, instruction)
     n = min(settings.n or row.n, len(examples))
     k, spares = min(settings.k, len(examples)), len(examples) - n
-    size = estimate_tokens([user(one.audio, one.input, one.output) for one in examples[:n]])
+    size = estimate_tokens([user(*one.media, one.input, one.output) for one in examples[:n]])
     each = size // max(n, 1)
     learner = Model(settings.model, settings)
     answerer = Model(settings.answer_model or settings.model, settings)

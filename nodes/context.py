@@ -13,8 +13,8 @@ from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.bank import meaning
 from induct_learn.core.calls.caller import Caller
-from induct_learn.core.clip import Clip
 from induct_learn.core.example import Example, ExampleJson
+from induct_learn.core.media_kinds import unpack
 from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
 from induct_learn.nodes.state import Lesson, State
@@ -39,7 +39,7 @@ def settings_of(state: State, runtime: Runtime[Any]) -> Settings:
 
 
 def read_example(data: ExampleJson, state: State) -> Example:
-    return Example.from_json(data, "", lambda id: Clip.unpack(state["clips"][id]))
+    return Example.from_json(data, "", lambda kind, id: unpack(state["clips"][id]))
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def are_many(examples: int, n: int) -> bool:
 
 
 def may_have_bank(examples: list[Example], settings: Settings) -> bool:
-    suits = bool(examples) and all(one.output and not one.audio for one in examples)
+    suits = bool(examples) and all(one.output and not one.media for one in examples)
     if settings.bank == "yes" and not suits:
         raise InductLearnError('`bank="yes"` needs text examples with answers. Leave it out.')
     return suits

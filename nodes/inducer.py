@@ -10,7 +10,7 @@ from induct_learn.core.request import Reply, Request
 from induct_learn.nodes.candidates import answer_wording
 from induct_learn.nodes.context import Context
 from induct_learn.prompts import privacy, sections
-from induct_learn.prompts.templates import fill
+from induct_learn.prompts.templates import fill, media_words
 
 EXAMPLES_GO_HERE = "\0"
 
@@ -33,7 +33,8 @@ def induction_request(
         wording = "induction_from_strategies"
     elif context.lesson["method"] == "audio-induct":
         wording, names = "induction_from_audio", ("Analysis", *names)
-    body = with_examples(wording, context, strategies, answer_format=answer_wording(context))
+    values = media_words(context.chosen) | {"answer_format": answer_wording(context)}
+    body = with_examples(wording, context, strategies, labelled=True, **values)
     messages = [system(context.settings.meta_prompt or fill("analyst")), user(before, *body, after)]
     return Request(messages, sections.sections_schema(names))
 
@@ -46,7 +47,7 @@ def with_examples(
     labelled: bool = True,
     **values: str,
 ) -> list[Part]:
-    """The wording with the chosen examples in it, each clip beside its own text."""
+    """The wording with the chosen examples in it, each one's media beside its own text."""
     text = fill(wording, task=context.lesson["task"], examples=EXAMPLES_GO_HERE, **values)
     before, _, after = text.partition(EXAMPLES_GO_HERE)
     parts: list[Part] = [before.strip()]
@@ -56,7 +57,7 @@ def with_examples(
             lines.append(f"Strategy: {strategies[position].strip()}")
         elif labelled:
             lines.append(f"Answer: {one.answer}")
-        parts += [one.audio or "", "\n".join(lines)]
+        parts += [*one.media, "\n".join(lines)]
     return [*parts, after.strip()]
 
 

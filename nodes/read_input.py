@@ -15,6 +15,7 @@ from induct_learn.core.bank import meaning
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.examples import read_examples
+from induct_learn.core.media_kinds import pack
 from induct_learn.core.methods import Method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
@@ -32,7 +33,7 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     update: State = {
         "lesson": None,
         "asked": _as_json(questions),
-        "clips": {one.audio.id: one.audio.pack() for one in given + questions if one.audio},
+        "clips": {media.id: pack(media) for one in given + questions for media in one.media},
         "predictions": [],
         "usage": asdict(NO_USAGE),
     }
@@ -158,4 +159,4 @@ def _decode(state: State, key: Literal["examples", "questions"]) -> list[Example
 
 
 def _as_json(examples: list[Example]) -> list[ExampleJson]:
-    return [one.to_json(lambda clip: clip.id) for one in examples]
+    return [one.to_json(lambda media: media.id) for one in examples]

@@ -15,7 +15,7 @@ from induct_learn.prompts.templates import fill
 def strategy_generation(state: Inducing, runtime: Runtime[Context]) -> Inducing:
     context = runtime.context
     wording = fill("strategy", task=context.lesson["task"], answer_format=answer_wording(context))
-    requests = [Request([user(one.audio, one.input, wording)]) for one in context.chosen]
+    requests = [Request([user(*one.media, one.input, wording)]) for one in context.chosen]
     replies = context.learner.batch(requests, "strategy_generation")
     if all(reply.problem for reply in replies):
         raise InductLearnError(f"The model wrote no strategy: {replies[0].problem}")

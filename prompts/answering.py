@@ -1,16 +1,15 @@
 """Answering from Python: one question or a list, sync or async."""
 
 import asyncio
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from induct_learn.core.calls.caller import Caller
-from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.core.media import Attachment, Kind
+from induct_learn.core.media_kinds import KINDS
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.settings import Settings
@@ -18,7 +17,7 @@ from induct_learn.core.tracing import atraced, each_call_traced, traced
 from induct_learn.prompts.exchange import EMPTY, Exchange
 from induct_learn.prompts.fields import PromptFields
 
-Audio = Clip | bytes | str | os.PathLike[str]
+Attached = Mapping[Kind, Attachment | None]
 Question = str | Example | Mapping[str, Any] | None
 Options = Mapping[str, Any]
 
@@ -59,20 +58,23 @@ class Inference:
         return [EMPTY if one.is_empty else read(next(each), one) for one in self._questions]
 
 
-def ask(prompt: PromptFields, given: Question, audio: Audio | None, options: Options) -> Prediction:
+def ask(prompt: PromptFields, given: Question, media: Attached, options: Options) -> Prediction:
     def infer(asked: Example) -> Prediction:
         return Inference(prompt, [asked], Settings.of(**options)).run()[0]
 
-    return traced("inference", infer, one_question(prompt, given, audio), prompt.trace_metadata())
+    return traced("inference", infer, one_question(prompt, given, media), prompt.trace_metadata())
 
 
 async def aask(
-    prompt: PromptFields, given: Question, audio: Audio | None, options: Options
+    prompt: PromptFields, given: Question, media: Attached, options: Options
 ) -> Prediction:
     async def infer(asked: Example) -> Prediction:
         return (await Inference(prompt, [asked], Settings.of(**options)).arun())[0]
 
-    asked = one_question(prompt, given, audio)
+    if any(media.values()):  # checking it decodes it
+        asked = await asyncio.to_thread(one_question, prompt, given, media)
+    else:
+        asked = one_question(prompt, given, media)
     return await atraced("inference", infer, asked, prompt.trace_metadata())
 
 
@@ -88,16 +90,13 @@ async def abatch(
         return await Inference(prompt, _questions(prompt, given), Settings.of(**options)).arun()
 
 
-def one_question(prompt: PromptFields, given: Question, audio: Audio | None) -> Example:
-    asked = _as_example(prompt, given, "")
-    if audio is not None:
-        if not isinstance(audio, Clip):
-            audio = Clip.from_bytes(audio) if isinstance(audio, bytes) else Clip.open(Path(audio))
-        asked = replace(asked, audio=audio)
-    if asked.is_empty and not prompt.needs_audio:
-        raise InductLearnError("The question is empty.")
+def one_question(prompt: PromptFields, given: Question, media: Attached) -> Example:
+    attached = (KINDS[kind].of(one) for kind, one in media.items() if one is not None)
+    asked = _as_example(prompt, given, "").with_media(attached)
     if prompt.needs_audio and not asked.audio:
         Exchange(prompt).check(asked)
+    if asked.is_empty:
+        raise InductLearnError("The question is empty.")
     return asked
 
 

@@ -1,4 +1,4 @@
-"""The prompt file: YAML that a person can edit, with any clips in a folder beside it."""
+"""The prompt file: YAML that a person can edit, with any media in a folder beside it."""
 
 import json
 import re
@@ -8,8 +8,10 @@ from typing import Any
 import yaml
 
 from induct_learn.core.atomic import write_atomically
-from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.example import Example
+from induct_learn.core.media import Media
+from induct_learn.core.media_kinds import KINDS
 from induct_learn.prompts import yaml_text
 
 MAX_BYTES = 20 * 2**20
@@ -46,7 +48,7 @@ def read(path: Path) -> dict[str, Any]:
     ):
         if data.get(emptied) == "":
             del data[emptied]
-    return _with_clips(data, path)
+    return _with_media(data, path)
 
 
 def is_prompt_file(path: Path) -> bool:
@@ -59,24 +61,31 @@ def is_prompt_file(path: Path) -> bool:
     return re.search(r'^\W*format_version"?:', text, re.M) is not None
 
 
-def _with_clips(data: dict[str, Any], path: Path) -> dict[str, Any]:
-    """The file's data with each clip's path replaced by the clip."""
+def _with_media(data: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The file's data with each path replaced by its media."""
     folder = path.resolve().parent
     for one in data.get("demonstrations", []):
-        if isinstance(one, dict) and "audio" in one:
-            clip = (folder / str(one["audio"])).resolve()
-            # Otherwise a shared prompt file could send any recording on this machine.
-            if not clip.is_relative_to(folder):
-                raise InductLearnError(f"{path}: keep the clip {one['audio']} in its folder.")
-            one["audio"] = Clip.open(clip)
+        for kind in KINDS.keys() & (one if isinstance(one, dict) else ()):
+            file = (folder / str(one[kind])).resolve()
+            # Otherwise a shared prompt file could send any recording or scan on this machine.
+            if not file.is_relative_to(folder):
+                raise InductLearnError(
+                    f"{path}: keep the {KINDS[kind].noun} {one[kind]} in its folder."
+                )
+            one[kind] = KINDS[kind].open(file)
     return data
 
 
-def write(path: Path, data: dict[str, Any], clips: list[Clip | None]) -> None:
-    for one, clip in zip(data["demonstrations"], clips, strict=True):
-        if clip:
-            one["audio"] = f"{path.stem}.clips/{clip.id}.{clip.format}"
-            write_atomically(path.resolve().parent / one["audio"], clip.data)
+def media_folder(path: Path, media: Media) -> str:
+    """Such as routing.clips, beside routing.yaml."""
+    return f"{path.stem}.{media.noun}s"
+
+
+def write(path: Path, data: dict[str, Any], demonstrations: list[Example]) -> None:
+    for written, one in zip(data["demonstrations"], demonstrations, strict=True):
+        for media in one.media:
+            written[media.kind] = f"{media_folder(path, media)}/{media.id}.{media.format}"
+            write_atomically(path.resolve().parent / written[media.kind], media.data)
     content = (HEADER + yaml_text.dump(data)).encode()
     if len(content) > MAX_BYTES:
         raise InductLearnError(f"The prompt is over the limit of {MAX_BYTES >> 20} MB. Lower `k=`.")

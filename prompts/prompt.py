@@ -7,11 +7,12 @@ from typing import Any, Self, Unpack
 
 from induct_learn.core.answers.declared import declare
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.media import Attachment
 from induct_learn.core.message import Message
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions
 from induct_learn.prompts import answering, file, rendering
-from induct_learn.prompts.answering import Audio, Question
+from induct_learn.prompts.answering import Attached, Question
 from induct_learn.prompts.fields import PromptFields
 
 PathName = str | os.PathLike[str]
@@ -24,7 +25,7 @@ class Prompt(PromptFields):
         return cls.from_dict(file.read(Path(path)), str(path)).with_answer(answer)
 
     def save(self, path: PathName) -> None:
-        file.write(Path(path), self.to_dict(), [one.audio for one in self.demonstrations])
+        file.write(Path(path), self.to_dict(), self.demonstrations)
 
     def with_answer(self, answer: Any) -> Self:
         """The same prompt, whose values have this Python type."""
@@ -48,20 +49,26 @@ class Prompt(PromptFields):
         self,
         question: str | Mapping[str, Any] = "",
         *,
-        audio: Audio | None = None,
+        audio: Attachment | None = None,
+        image: Attachment | None = None,
+        document: Attachment | None = None,
         **options: Unpack[CallOptions],
     ) -> Prediction:
         """The question is text, or a dict that has the prompt's input columns."""
-        return answering.ask(self, question, audio, options)
+        attached: Attached = {"audio": audio, "image": image, "document": document}
+        return answering.ask(self, question, attached, options)
 
     async def aask(
         self,
         question: str | Mapping[str, Any] = "",
         *,
-        audio: Audio | None = None,
+        audio: Attachment | None = None,
+        image: Attachment | None = None,
+        document: Attachment | None = None,
         **options: Unpack[CallOptions],
     ) -> Prediction:
-        return await answering.aask(self, question, audio, options)
+        attached: Attached = {"audio": audio, "image": image, "document": document}
+        return await answering.aask(self, question, attached, options)
 
     def batch(
         self,

@@ -25,14 +25,14 @@ def whole_instruction(prompt: PromptFields) -> str:
 
 def question(prompt: PromptFields, asked: Example, nearest: Sequence[Example]) -> list[Message]:
     if not (nearest and prompt.reasons):
-        return [*_turns(prompt, nearest), user(asked.audio, asked.input)]
+        return [*_turns(prompt, nearest), user(*asked.media, asked.input)]
     # As turns, they would teach the model to leave its reasoning out.
     listed = "\n\n".join(f"Input: {one.input}\nAnswer: {one.answer}" for one in nearest)
-    return [user(fill("similar", examples=listed), asked.audio, asked.input)]
+    return [user(fill("similar", examples=listed), *asked.media, asked.input)]
 
 
 def _turns(prompt: PromptFields, examples: Sequence[Example]) -> list[Message]:
-    pairs = ((user(one.audio, one.input), assistant(as_reply(prompt, one))) for one in examples)
+    pairs = ((user(*one.media, one.input), assistant(as_reply(prompt, one))) for one in examples)
     return [message for pair in pairs for message in pair]
 
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from string import Template
 from typing import Any
 
 from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
 from induct_learn.core.answers.reading import REFUSAL
+from induct_learn.core.media_kinds import KINDS
 from induct_learn.core.message import whole_characters
 from induct_learn.prompts.privacy import echoes
 from induct_learn.prompts.rendering import object_schema
@@ -17,7 +19,9 @@ AUDIO_SECTIONS = ("Task Content", "Input Format", STEPS)
 MOST_STEPS = 6
 
 _REQUESTS = " ".join(
-    wording(name) for name in ("induction", "induction_from_audio", "induction_from_strategies")
+    Template(wording(name)).safe_substitute(kind=kind, noun=media.noun)
+    for name in ("induction", "induction_from_audio", "induction_from_strategies")
+    for kind, media in KINDS.items()
 ).lower()
 _HEADING = re.compile(
     rf"^[ \t#*_\d.)-]*({'|'.join(TEXT_SECTIONS)})[ \t*_]*(?:[:：][*_]*|$)", re.I | re.M

@@ -1,7 +1,11 @@
 """The wording in `wording/`, with `$name` placeholders."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 from string import Template
+
+from induct_learn.core.example import Example, kinds_in
+from induct_learn.core.media_kinds import KINDS
 
 # Read at import, because a server allows no file reads on its event loop.
 _WORDING = {
@@ -18,3 +22,10 @@ def wording(template: str) -> str:
 def fill(template: str, /, **values: str) -> str:
     """One pass over our own text: a `$` or a brace in a value is never expanded."""
     return Template(wording(template)).substitute(values).strip()
+
+
+def media_words(examples: Iterable[Example]) -> dict[str, str]:
+    """What the wording calls these examples' media: `$kind` is audio where `$noun` is clip."""
+    held = kinds_in(examples)
+    kinds = [kind for kind in KINDS if kind in held]
+    return {"kind": " or ".join(kinds), "noun": " or ".join(KINDS[kind].noun for kind in kinds)}

@@ -99,10 +99,10 @@ def test_a_clip_is_converted_only_if_the_provider_needs_it(
 def test_a_request_that_would_be_too_large_is_compressed_or_refused(
     provider, examples, monkeypatch
 ):
-    monkeypatch.setattr(wire, "MAX_AUDIO_BYTES", 30_000)
+    monkeypatch.setattr(wire, "MAX_REQUEST_BYTES", 30_000)
     Prompt(task="pitch").ask(audio=tone(seconds=2), model=OPENAI)
     assert sent(provider.requests[0])[0][0] == "mp3"
-    with pytest.raises(InductLearnError, match="shorter clips"):
+    with pytest.raises(InductLearnError, match="smaller files"):
         Prompt(task="pitch").ask(audio=tone(seconds=6), model=OPENAI)
 
 

@@ -269,11 +269,11 @@ def test_a_clip_is_found_beside_the_file_whatever_the_working_directory(
     path = save("audio,speaker,label\nclips\\a.wav,Ann,one\n")
     [example] = read_examples(path)
     assert (example.input, example.output, example.audio.seconds) == ("", "one", 0.5)
-    assert next(read_inputs(path)).audio == clip
+    assert next(read_inputs(path)).media == {"audio": clip}
     assert read_examples([{"audio": clip, "label": "one"}, (example.audio, "one")]) == [example]
     path = save("audio,label\nabsent.wav,one\n")
     assert refusal(path).startswith("t.csv, row 2: ")
-    assert next(read_inputs(path)).audio == tmp_path / "absent.wav"
+    assert next(read_inputs(path)).media == {"audio": tmp_path / "absent.wav"}
 
 
 def test_inputs_keep_their_other_columns(save):

@@ -83,7 +83,7 @@ def test_a_dict_is_a_question():
     [
         ({"subject": "Hi"}, BOTH, '"Subject" and "Body"'),
         ({"from": "Ann", "about": "Pay me"}, (), 'under "input"'),
-        ({"audio": "examples/voice/new.mp3"}, (), "must be a Clip"),
+        ({"audio": "examples/voice/new.mp3"}, (), "Clip.open"),
         ({"answer": "x"}, (), 'under "input"'),
         ({"text": " "}, (), "empty"),
         ({}, (), 'under "input"'),

@@ -147,19 +147,25 @@ def test_a_tsv_file_with_any_stray_quotes_gives_every_row_or_stops(save, cells):
     "path",
     ["cat.png", "photos\\My cat.JPG", "scans/invoice 1.pdf", "https://example.com/a.webp?w=9"],
 )
-def test_a_column_of_pictures_or_documents_is_refused(save, path):
-    for content in f"file,label\n{path},a\n{path},b", f"image,question\n{path},A?\n{path},B?":
-        assert "not supported yet" in refusal(save(content))
-        with pytest.raises(InductLearnError, match="not supported yet"):
+def test_a_column_of_pictures_or_documents_is_refused_until_it_is_named(save, path):
+    flag = "--document-column" if "pdf" in path else "--image-column"
+    for content in f"file,label\n{path},a\n{path},b", f"photo,question\n{path},A?\n{path},B?":
+        assert flag in refusal(save(content))
+        with pytest.raises(InductLearnError, match="would not see the files"):
             texts(save(content))
-    assert "not supported yet" in refusal([(path, "a"), (path, "a")])
+    assert flag in refusal([(path, "a"), (path, "a")])
     assert texts(save(content), input="question") == ["A?", "B?"]
 
 
 def test_a_path_is_never_sent_in_place_of_its_file(save):
     assert "--audio-column" in refusal(save("file,label\none.wav,1\n"))
-    with pytest.raises(InductLearnError, match="not supported yet"):
+    with pytest.raises(InductLearnError, match=r"Image\.open"):
         question_from({"image": "cat.png", "question": "What is it?"}, ())
+
+
+def test_a_column_named_document_or_image_may_hold_text(save):
+    assert texts(save("document,label\nWe regret the delay.,sorry\n")) == ["We regret the delay."]
+    assert texts(save("question,image\nWhy does it crash?,nginx:1.27\n")) == ["Why does it crash?"]
 
 
 def test_a_ticket_may_mention_a_file(save):

@@ -167,11 +167,11 @@ def test_the_standard_hide_variables_still_apply(provider, langsmith, monkeypatc
     assert "my parcel" not in langsmith.text
 
 
-def test_only_audio_is_described():
+def test_only_media_is_described():
     image = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(300)).decode()
-    kept = {"image": image, "genes": "ACGT" * 100, "message": HumanMessage("Hello"), "n": 1}
+    kept = {"document": "A letter", "genes": "ACGT" * 100, "message": HumanMessage("Hello"), "n": 1}
     assert redact(kept) == kept
-    hidden = [f"data:audio/mp3;base64,{CLIP}", {"audio": "damaged0" * 50}, SPOKEN[0]]
+    hidden = [f"data:audio/mp3;base64,{CLIP}", {"audio": "damaged0" * 50}, SPOKEN[0], image]
     assert len(str(redact(hidden))) < 400
 
 

@@ -26,7 +26,7 @@ OPERATOR = {
     "INDUCT_LEARN_MAX_EXAMPLES": "10",
     "INDUCT_LEARN_MAX_QUESTIONS": "5",
     "INDUCT_LEARN_MAX_CALLS": "12",
-    "INDUCT_LEARN_MAX_CLIP_BYTES": "50000",
+    "INDUCT_LEARN_MAX_MEDIA_BYTES": "50000",
 }
 LEARN = {"task": TASK, "examples": [{"input": text, "output": team} for text, team in PAIRS]}
 QUESTION, ANSWER = PAIRS[0]
@@ -213,8 +213,8 @@ def test_what_the_operator_has_not_allowed_is_refused_before_any_call(ann, provi
         ("MAX_CALLS", ask, {"context": {"max_calls": 13}}),
         ("MAX_EXAMPLES", LEARN | {"examples": LEARN["examples"] * 2}, {}),
         ("MAX_QUESTIONS", ask | {"questions": [QUESTION] * 6}, {}),
-        ("MAX_CLIP_BYTES", ask | {"prompt": loud}, {}),
-        ("MAX_CLIP_BYTES", {"name": "loud", "version": "1", "questions": [QUESTION]}, {}),
+        ("MAX_MEDIA_BYTES", ask | {"prompt": loud}, {}),
+        ("MAX_MEDIA_BYTES", {"name": "loud", "version": "1", "questions": [QUESTION]}, {}),
         ("not a path", ask | {"questions": [{"audio": "examples/voice/new.mp3"}]}, {}),
         ("or a URL", ask | {"questions": [{"audio": f"{provider.url}/clip.mp3"}]}, {}),
         ("letters, digits", LEARN | {"name": "users.anna"}, {}),
@@ -230,7 +230,7 @@ def test_what_the_operator_has_not_allowed_is_refused_before_any_call(ann, provi
 def test_editing_the_state_or_jumping_to_a_node_is_no_way_round(ann, provider):
     item = {"input": QUESTION}
     state = {"prompt": PROMPT, "asked": [item], "clips": {}, "usage": {"calls": -1000}}
-    not_audio = {"base64": base64.b64encode(b"a playlist").decode(), "format": "mp3", "seconds": 1}
+    not_audio = {"kind": "audio", "data": base64.b64encode(b"a playlist").decode()}
     cases = {
         "MAX_QUESTIONS": {"asked": [item] * 6},
         "ALLOWED_MODELS": {"began_with": {"model": "openai:gpt-6.3-astra"}},

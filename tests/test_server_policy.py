@@ -10,6 +10,7 @@ from servers import KEYS, ROOT
 
 from induct_learn import InductLearnError
 from induct_learn.core.clip import Clip
+from induct_learn.core.media_kinds import pack
 from induct_learn.core.message import user
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.core.usage import Budget
@@ -74,8 +75,8 @@ def test_defaults_shrink_to_fit_and_python_only_settings_are_dropped():
         ({"pool": [{}] * 201}, "MAX_EXAMPLES"),
         ({"prompt": {"instruction": "x" * 200_001}}, "MAX_REQUEST_CHARACTERS"),
         ({"prompt": {"demonstrations": [{}] * 201}}, "MAX_EXAMPLES"),
-        ({"examples": [{"audio": "A" * 7_000_000}]}, "MAX_CLIP_BYTES"),
-        ({"clips": {"a": CLIP.pack() | {"seconds": 0}}}, "altered"),
+        ({"examples": [{"audio": "A" * 7_000_000}]}, "MAX_MEDIA_BYTES"),
+        ({"clips": {"a": pack(CLIP) | {"seconds": 0}}}, "altered"),
         ({"prompt": "routing.yaml"}, "use `name`"),
         ({"examples": "tickets.csv"}, "should be a list"),
     ],

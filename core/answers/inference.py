@@ -24,10 +24,10 @@ from induct_learn.core.answers.types import (
 )
 from induct_learn.core.answers.types.listed import MOST_LABELS
 from induct_learn.core.answers.types.text import result_of
-from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.values import quote
+from induct_learn.core.media import Media
 
 
 def settle(
@@ -63,9 +63,9 @@ def conform(examples: list[Example], answer: AnswerType) -> list[Example]:
 
 def refuse_conflicts(examples: list[Example], answer: AnswerType) -> list[Example]:
     """The examples with each input once. Its repeats must have an equal answer."""
-    kept: dict[tuple[str, Clip | None], Example] = {}
+    kept: dict[tuple[str, tuple[Media, ...]], Example] = {}
     for example in examples:
-        first = kept.setdefault((example.input, example.audio), example)
+        first = kept.setdefault((example.input, example.media), example)
         if not (_covers(first, example, answer) and _covers(example, first, answer)):
             raise InductLearnError(
                 f"{first.origin} and {example.origin} have the same input but different answers, "
@@ -91,7 +91,7 @@ def _show_answers(example: Example) -> str:
 
 def _rows(examples: list[Example]) -> list[Row]:
     """An example that is merely repeated is no sign that its answer recurs."""
-    seen = dict.fromkeys((one.input, one.audio, one.output) for one in examples)
+    seen = dict.fromkeys((one.input, one.media, one.output) for one in examples)
     return [Row(question, output) for question, _, output in seen if output]
 
 

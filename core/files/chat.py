@@ -62,7 +62,7 @@ def _content(message: Mapping[str, Any], origin: str) -> str:
         if isinstance(block, Mapping) and "text" not in block:
             raise InductLearnError(
                 f"{origin} has a message part that is not text ({quote(str(block.get('type')))}). "
-                'Remove it; a clip goes under "audio", as a path.'
+                'Remove it; media goes under "audio", "image" or "document", as a path.'
             )
         parts.append(as_text(block["text"] if isinstance(block, Mapping) else block, origin))
     return "\n".join(parts)

@@ -3,8 +3,10 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.media import Kind
 
 INPUT_NAMES = frozenset(
     {"input", "inputs", "question", "questions", "text", "prompt", "query", "messages"}
@@ -12,7 +14,7 @@ INPUT_NAMES = frozenset(
 OUTPUT_NAMES = frozenset(
     {"output", "outputs", "answer", "answers", "target", "label", "ideal", "completion"}
 )
-AUDIO_NAMES = frozenset({"audio"})
+MEDIA_NAMES: frozenset[str] = frozenset(get_args(Kind))
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,10 @@ class Columns:
     input: tuple[str, ...] = ()
     # Several make one JSON object. The empty string says that the file has no answers.
     output: str | Sequence[str] | None = None
+    # For each kind of media, the empty string says that the file has none.
     audio: str | None = None
+    image: str | None = field(default=None, kw_only=True)
+    document: str | None = field(default=None, kw_only=True)
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
@@ -51,9 +56,13 @@ class Columns:
         return tuple(filter(None, _several(self.output)))
 
     @property
+    def media(self) -> dict[Kind, str | None]:
+        return {"audio": self.audio, "image": self.image, "document": self.document}
+
+    @property
     def named(self) -> list[str]:
         """The columns that the user asked for."""
-        return [name for name in (*self.input, *self.outputs, self.audio) if name]
+        return [name for name in (*self.input, *self.outputs, *self.media.values()) if name]
 
     @property
     def numbered(self) -> bool:
@@ -68,7 +77,7 @@ class Columns:
     @property
     def header_words(self) -> frozenset[str]:
         """The folded names that mark a row as the header."""
-        return INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES | self.expected
+        return INPUT_NAMES | OUTPUT_NAMES | MEDIA_NAMES | self.expected
 
 
 def _several(names: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from induct_learn.core.clip import Clip
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, naming
+from induct_learn.core.example import decode
 from induct_learn.core.files import limits
 from induct_learn.core.files.chat import is_chat
-from induct_learn.core.files.columns import AUDIO_NAMES, Columns, fold
-from induct_learn.core.files.layout import remembered_input
+from induct_learn.core.files.columns import Columns, fold
+from induct_learn.core.files.layout import media_columns, remembered_input
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.langsmith_client import connected
+from induct_learn.core.media import Kind
 
 PREFIX = "langsmith:"
 
@@ -31,26 +32,23 @@ def read_dataset(source: str, columns: Columns) -> tuple[list[FieldRow], Columns
         for row in found
         for key in row.outputs or {}
     }
-    wanted = AUDIO_NAMES if columns.audio is None else {fold(columns.audio)}
-    audio = next((key for key in inputs if fold(key) in wanted), "")
-    if columns.audio and not audio:
-        raise InductLearnError(f"{source} has no input {columns.audio!r}. Check `Columns(audio=)`.")
 
     rows = []
     for number, row in enumerate(found, 1):
         origin = f"{source}, example {number}"
         fields = dict(row.inputs or {})
         fields |= {outputs[key]: _answer(value) for key, value in (row.outputs or {}).items()}
-        if fields.get(audio):
-            fields[audio] = _clip(fields[audio], origin)
         rows.append(FieldRow(origin, fields))
+
+    media = media_columns(rows, columns, source, taken=outputs.values()) if rows else {}
+    rows = [_decoded(row, media) for row in rows]
 
     output = columns.output
     if output is None and len(outputs) <= 1:
         output = next(iter(outputs.values()), "")
-    columns = replace(columns, output=output, audio=audio)
+    columns = replace(columns, output=output)
     if rows and not columns.input and not remembered_input(rows, columns, source):
-        text = tuple(key for key in inputs if key not in (audio, *columns.outputs))
+        text = tuple(key for key in inputs if key not in (*media.values(), *columns.outputs))
         columns = replace(columns, input=text)
     return rows, columns
 
@@ -60,9 +58,12 @@ def _answer(value: Any) -> Any:
     return [value] if is_chat([value]) else value
 
 
-def _clip(value: Any, origin: str) -> Clip:
+def _decoded(row: FieldRow, media: dict[Kind, str]) -> FieldRow:
     """Only as data: a dataset that others can edit must not name files on this machine."""
-    try:
-        return Clip.from_base64(str(value))
-    except InductLearnError as error:
-        raise InductLearnError(f"{origin}: {error}") from None
+    kinds = {fold(column): kind for kind, column in media.items()}
+    with naming(row.origin):
+        fields = {
+            key: decode(kinds[fold(key)], str(value)) if value and fold(key) in kinds else value
+            for key, value in row.fields.items()
+        }
+    return FieldRow(row.origin, fields)

@@ -6,17 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from induct_learn.core.clip import Clip
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.example import Example
 from induct_learn.core.files import dataset, limits, question
 from induct_learn.core.files.chat import Turn, is_chat, read_chat
 from induct_learn.core.files.columns import AUTOMATIC, Columns, fold
 from induct_learn.core.files.layout import Layout, choose_layout
+from induct_learn.core.files.media_cells import media_path
 from induct_learn.core.files.objects import OWN_LAYOUT, python_rows
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
+from induct_learn.core.media import Kind, Media
+from induct_learn.core.media_kinds import KINDS
 
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
 
@@ -60,7 +62,7 @@ def read_example_set(
         _example(row, OWN_LAYOUT if row.laid_out else layout, folder, shared, answered)
         for row in rows
     ]
-    if empty := [e for e in examples if not e.input and e.audio is None]:
+    if empty := [e for e in examples if e.is_empty]:
         raise InductLearnError(f"{_name_rows(empty)}: no input. Fill in or delete each such row.")
     if answered:
         if columns.empty_answer and (layout.output or any(one.output for one in examples)):
@@ -90,13 +92,13 @@ def _example(
     row: FieldRow, layout: Layout, folder: Path, shared: frozenset[Turn], answered: bool
 ) -> Example:
     answers = _answers(row, layout) if answered else []
+    media = (_media(row, kind, column, folder) for kind, column in layout.media.items())
     return Example(
         input=question.question_text(row, layout, shared),
         output=answers[0] if answers else None,
-        audio=_clip(row.get(layout.audio), folder, row.origin),
         also_accepted=tuple(answers[1:]),
         origin=row.origin,
-    )
+    ).with_media(filter(None, media))
 
 
 def _answers(row: FieldRow, layout: Layout) -> list[str]:
@@ -125,14 +127,14 @@ def _one_object(row: FieldRow, columns: tuple[str, ...]) -> list[str]:
     return [as_json(fields, row.origin)] if fields else []
 
 
-def _clip(value: Any, folder: Path, origin: str) -> Clip | None:
-    if isinstance(value, Clip):
-        return value
-    path = question.clip_path(value, folder, origin)
-    try:
-        return Clip.open(path) if path else None
-    except InductLearnError as error:
-        raise InductLearnError(f"{origin}: {error}") from None
+def _media(row: FieldRow, kind: Kind, column: str, folder: Path) -> Media | None:
+    given = row.get(column)
+    if not isinstance(given, Media | bytes):
+        given = media_path(given, kind, folder, row.origin)
+    if given is None:
+        return None
+    with naming(row.origin):
+        return KINDS[kind].of(given)
 
 
 def _check_answers(examples: list[Example], layout: Layout | None, name: str) -> None:
@@ -161,7 +163,7 @@ def _without_repeats(examples: list[Example]) -> list[Example]:
     """Whether two spellings are one answer is for the answer's type to say, so both stay."""
     kept: dict[object, Example] = {}
     for one in examples:
-        kept.setdefault((one.input, one.audio, frozenset({one.output, *one.also_accepted})), one)
+        kept.setdefault((one.input, one.media, frozenset({one.output, *one.also_accepted})), one)
     return list(kept.values())
 
 

@@ -12,8 +12,10 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import question
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fold
 from induct_learn.core.files.layout import choose_layout
+from induct_learn.core.files.media_cells import media_path
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import quote
+from induct_learn.core.media import Kind
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.
 HEAD_ROWS = 100
@@ -27,7 +29,7 @@ class InputRow:
     # Every column, under its own name and as typed.
     fields: dict[str, Any]
     text: str
-    audio: Path | None
+    media: dict[Kind, Path]
 
 
 def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) -> Iterator[InputRow]:
@@ -53,5 +55,9 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
             question.report_shared(shared, file.name)
         for row in chain(head, rows):
             text = question.question_text(row, layout, shared)
-            audio = question.clip_path(row.get(layout.audio), file.folder, row.origin)
-            yield InputRow(row.origin, row.fields, text, audio)
+            media = {
+                kind: path
+                for kind, column in layout.media.items()
+                if (path := media_path(row.get(column), kind, file.folder, row.origin))
+            }
+            yield InputRow(row.origin, row.fields, text, media)

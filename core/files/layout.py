@@ -1,13 +1,15 @@
-"""Which columns are the input, the answer and the clip."""
+"""Which columns are the input, the answer and the media."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.files.columns import AUDIO_NAMES, INPUT_NAMES, OUTPUT_NAMES, Columns, fold
+from induct_learn.core.files.columns import INPUT_NAMES, OUTPUT_NAMES, Columns, fold
+from induct_learn.core.files.media_cells import is_blank, is_media
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import listed, quote
+from induct_learn.core.media import Kind
 
 # Beside a question these are usually part of it, so they are not dropped unasked.
 PART_OF_THE_INPUT = frozenset({"instruction", "context", "passage", "choices", "options"})
@@ -21,7 +23,7 @@ BOOKKEEPING = re.compile(
 class Layout:
     input: tuple[str, ...]
     output: tuple[str, ...]
-    audio: str | None
+    media: Mapping[Kind, str]
     # Columns with content and no use, which may hold answers under another name.
     spare: tuple[str, ...] = ()
     # True if the user or the prompt named the input.
@@ -34,18 +36,16 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
     inputs = [_find(asked, names, "input", name) for asked in columns.input]
     inputs = inputs or remembered_input(rows, columns, name)
     output = [_find(asked, names, "output", name) for asked in columns.outputs]
-    audio = _find(columns.audio, names, "audio", name) if columns.audio else None
+    media = media_columns(rows, columns, name, taken=[*inputs, *output])
     if both := [column for column in output if column in inputs]:
         raise InductLearnError(f"{name}: {quote(both[0])} is both input and answer. Change one.")
     chosen = bool(inputs)
-    taken = {fold(column) for column in (*inputs, *output, audio) if column is not None}
+    taken = {fold(column) for column in (*inputs, *output, *media.values())}
     free = [column for column in names if fold(column) not in taken]
 
     def usual(words: frozenset[str]) -> list[str]:
         return [column for column in free if fold(column) in words]
 
-    if columns.audio is None:
-        audio = next(iter(usual(AUDIO_NAMES)), None)
     if columns.output is None:
         output = usual(OUTPUT_NAMES)
         if answers and len(output) > 1:
@@ -53,7 +53,7 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
                 f"{name}: the answer could be {listed(output, 'or')}. "
                 "Choose with `Columns(output=)`."
             )
-    known = INPUT_NAMES | OUTPUT_NAMES | AUDIO_NAMES
+    known = INPUT_NAMES | OUTPUT_NAMES | {kind for kind in columns.media if _holds(rows, kind)}
     if "messages" in map(fold, names):
         known |= {"system"}  # It is read as the first of them.
     unknown = [c for c in free if fold(c) not in known and not BOOKKEEPING.fullmatch(fold(c))]
@@ -66,7 +66,7 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
                 f"{name}: the input could be {listed(rivals, 'or')}. "
                 "Choose with `Columns(input=)`, which can also join several."
             )
-    if not inputs and not _values(rows, audio):
+    if not inputs and not any(_values(rows, column) for column in media.values()):
         pair = len(spare) == 2 and not output and columns.output is None
         if pair and _input_comes_first(_values(rows, spare[0]), _values(rows, spare[1]), answers):
             inputs, output, spare = spare[:1], spare[1:], []
@@ -81,7 +81,28 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
                 "Choose with `Columns(input=)`"
                 + (", and the answer with `Columns(output=)`." if answers else ".")
             )
-    return Layout(tuple(inputs), tuple(output), audio, tuple(spare), chosen)
+    return Layout(tuple(inputs), tuple(output), media, tuple(spare), chosen)
+
+
+def media_columns(
+    rows: Sequence[FieldRow], columns: Columns, name: str, taken: Iterable[str] = ()
+) -> dict[Kind, str]:
+    """Those that the user named, and of the rest any that has a kind's own name."""
+    names = _names(rows)
+    found = {kind: _find(one, names, kind, name) for kind, one in columns.media.items() if one}
+    free = {fold(column): column for column in names}
+    for column in (*taken, *found.values()):
+        free.pop(fold(column), None)
+    for kind, asked in columns.media.items():
+        if asked is None and kind in free and _holds(rows, kind):
+            found[kind] = free[kind]
+    return found
+
+
+def _holds(rows: Sequence[FieldRow], kind: Kind) -> bool:
+    """Whether the column of this name is media. `document` and `image` may well be text."""
+    filled = [is_media(value) for row in rows if not is_blank(value := row.get(kind))]
+    return kind == "audio" or 2 * sum(filled) >= len(filled)
 
 
 def remembered_input(rows: Sequence[FieldRow], columns: Columns, name: str) -> list[str]:
@@ -113,7 +134,7 @@ def _input_comes_first(first: list[str], second: list[str], answers: bool) -> bo
     return words < 1.5 and size < max(2 * len(left.encode(errors="replace")), 16 * len(second))
 
 
-def _values(rows: Sequence[FieldRow], column: str | None) -> list[str]:
+def _values(rows: Sequence[FieldRow], column: str) -> list[str]:
     values = (row.get(column) for row in rows)
     return [text for value in values if value is not None and (text := str(value).strip())]
 

@@ -4,17 +4,19 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import OUTPUT_NAMES, Columns, fold
 from induct_learn.core.files.layout import Layout, choose_layout
+from induct_learn.core.files.media_cells import is_blank, kind_named
 from induct_learn.core.files.question import question_text, refuse_media
 from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.files.values import as_text, quote
+from induct_learn.core.files.values import quote
+from induct_learn.core.media import Media
+from induct_learn.core.media_kinds import KINDS
 
 # For pairs, strings and Examples, which have no column names of their own.
-OWN_LAYOUT = Layout(input=("input",), output=("ideal",), audio="audio")
+OWN_LAYOUT = Layout(input=("input",), output=("ideal",), media={kind: kind for kind in KINDS})
 
 
 def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Example:
@@ -31,12 +33,17 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
             f"Give it under {' and '.join(map(quote, remembered or ('input',)))}, or as text."
         ) from None
     refuse_media([row], layout, "The question")
-    clip = row.get(layout.audio)
-    if not isinstance(clip, Clip) and as_text(clip, origin):
-        raise InductLearnError("A question's audio must be a Clip. Give `Clip.open(path)`.")
-    question = Example(question_text(row, layout), audio=clip if isinstance(clip, Clip) else None)
+    question = Example(question_text(row, layout))
+    for kind, column in layout.media.items():
+        if isinstance(given := row.get(column), KINDS[kind] | bytes):
+            question = question.with_media([KINDS[kind].of(given)])
+        elif not is_blank(given):
+            name = KINDS[kind].__name__
+            raise InductLearnError(
+                f"A question's {kind} must be data, not a path. Give `{name}.open(path)`."
+            )
     if question.is_empty:
-        raise InductLearnError("The question is empty. Give it text or a clip.")
+        raise InductLearnError("The question is empty. Give it text or media.")
     return question
 
 
@@ -65,14 +72,22 @@ def _row(item: Any, origin: str) -> FieldRow:
         return FieldRow(origin, {str(key): value for key, value in item.items()})
     if isinstance(item, Example):
         answers = [item.output, *item.also_accepted]
-        fields = {"input": item.input, "ideal": answers, "audio": item.audio}
+        fields: dict[str, Any] = {one.kind: one for one in item.media}
+        fields |= {"input": item.input, "ideal": answers}
         return FieldRow(item.origin or origin, fields, named=False, laid_out=True)
     if isinstance(item, str):
         return FieldRow(origin, {"input": item}, named=False, laid_out=True)
     if isinstance(item, tuple | list) and len(item) == 2:
-        role = "audio" if isinstance(item[0], Clip | os.PathLike) else "input"
-        return FieldRow(origin, {role: item[0], "ideal": [item[1]]}, named=False, laid_out=True)
+        fields = {_role(item[0]): item[0], "ideal": [item[1]]}
+        return FieldRow(origin, fields, named=False, laid_out=True)
     raise InductLearnError(
         f"{origin} is not a dict, an (input, answer) pair, a question or an Example. "
         "Give one of those."
     )
+
+
+def _role(first: Any) -> str:
+    """Of the first of a pair."""
+    if isinstance(first, os.PathLike):
+        return kind_named(str(first)) or "audio"
+    return first.kind if isinstance(first, Media) else "input"

@@ -1,23 +1,17 @@
-"""A row's question: its text and its clip."""
+"""A row's question: its text, which must not stand in for media."""
 
 import logging
-import os
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.chat import Chat, Turn, is_chat, read_chat
 from induct_learn.core.files.layout import Layout
+from induct_learn.core.files.media_cells import kind_named
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import as_text, quote
+from induct_learn.core.media import Media
 
-MEDIA_PATH = re.compile(
-    r"\.((?P<clip>wav|mp3|flac|ogg|m4a|webm)|png|jpe?g|gif|webp|bmp|tiff?|heic|avif|svg|pdf)"
-    r'(\?\S*|"\])?$|^data:(image/|application/pdf)',
-    re.IGNORECASE,
-)
 MEDIA_COLUMN = re.compile("image|img|photo|picture|document|pdf", re.IGNORECASE)
 
 logger = logging.getLogger(__name__)
@@ -65,33 +59,30 @@ def report_shared(shared: frozenset[Turn], name: str) -> None:
         )
 
 
-def clip_path(value: Any, folder: Path, origin: str) -> Path | None:
-    if isinstance(value, os.PathLike):
-        return folder / value
-    if not as_text(value, origin):
-        return None
-    if not isinstance(value, str) or "\0" in value:
-        raise InductLearnError(f"{origin}: the audio is not a path. Give the path of a clip.")
-    # A sheet made on Windows is often read elsewhere.
-    return folder / os.path.expanduser(value.strip().replace("\\", "/"))  # noqa: PTH111
-
-
 def refuse_media(rows: Sequence[FieldRow], layout: Layout, name: str) -> None:
     """A model that is sent "cat.png", or a question without its picture, answers anyway."""
-    beside = [] if layout.chosen else filter(MEDIA_COLUMN.search, layout.spare)
-    for column in (*layout.input, *beside):
-        texts = [text for row in rows if (text := as_text(row.get(column), row.origin))]
-        paths = [found for text in texts if "\n" not in text and (found := MEDIA_PATH.search(text))]
+    for column in (*layout.input, *layout.spare):
+        texts = [text for row in rows if (text := _as_path(row.get(column)))]
+        paths = [text for text in texts if kind_named(text)]
         # One sentence that ends in a file's name is not a column of paths.
-        if len(paths) * 2 <= len(texts) or (len(paths) == 1 and " " in paths[0].string):
+        if len(paths) * 2 <= len(texts) or (len(paths) == 1 and " " in paths[0]):
             continue
-        advice = (
-            "Name a column of clips with `Columns(audio=)`."
-            if paths[0]["clip"]
-            else "Images and PDFs are not supported yet. Give their text instead, or name other "
-            "input columns with `Columns(input=)`."
+        message = (
+            f"{name}: {quote(column)} holds paths such as {quote(paths[0])}, and the model would "
+            "not see the files. To send them, name the column with "
+            f"`Columns({kind_named(paths[0])}=)`."
         )
-        raise InductLearnError(
-            f"{name}: {quote(column)} holds paths such as {quote(paths[0].string)}, "
-            f"and the model would not see the files. {advice}"
-        )
+        if column in layout.input:
+            raise InductLearnError(message)
+        if MEDIA_COLUMN.search(column) and not layout.chosen:
+            raise InductLearnError(f"{message} If not, name the input with `Columns(input=)`.")
+        logger.info("%s", message)
+
+
+def _as_path(value: object) -> str:
+    """Never fails, since a column that is not sent may hold anything."""
+    if isinstance(value, Media):
+        return f"{value.id}.{value.format}"
+    if isinstance(value, list | tuple) and value:
+        return _as_path(value[-1])
+    return "" if value is None else str(value).strip()

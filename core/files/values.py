@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
+from induct_learn.core.media import Media
 
 
 class TypedFloat(float):
@@ -69,6 +70,8 @@ def _spell(value: Any, origin: str, depth: int) -> str:
         return _spell(value.model_dump(mode="json"), origin, depth + 1)
     if hasattr(value, "tolist"):
         return _spell(value.tolist(), origin, depth + 1)
+    if isinstance(value, Media):
+        raise InductLearnError(f'{origin} has media in place of text. Put it under "{value.kind}".')
     if isinstance(value, bytes) or _has_no_text(value):
         raise InductLearnError(
             f"{origin} holds a {type(value).__name__} object. "

@@ -9,7 +9,7 @@ from typing import IO
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
-from induct_learn.core.files.columns import AUDIO_NAMES, INPUT_NAMES, Columns, fold
+from induct_learn.core.files.columns import INPUT_NAMES, MEDIA_NAMES, Columns, fold
 from induct_learn.core.files.rows import CellRow, FieldRow
 from induct_learn.core.files.table import read_table
 from induct_learn.core.files.values import listed, quote
@@ -63,7 +63,8 @@ def _choose_sheet(book: Book, columns: Columns) -> Sheet:
         # A sheet of notes beside the data is no reason to ask.
         chosen = (
             [sheet for sheet in sheets if tops[sheet] & columns.expected]
-            or [sheet for sheet in sheets if tops[sheet] & (INPUT_NAMES | AUDIO_NAMES)]
+            or [sheet for sheet in sheets if tops[sheet] & INPUT_NAMES]
+            or [sheet for sheet in sheets if tops[sheet] & MEDIA_NAMES]
             or sheets
         )
         if len(chosen) == 1 < len(sheets):

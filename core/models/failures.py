@@ -19,6 +19,11 @@ _NO_CREDIT = re.compile(
     r"|credit balance is too low|specified API usage limits"
 )
 _DEAF = re.compile(r"audio input is not supported")  # llama.cpp sends it as a 500
+_BLIND = re.compile(
+    r"image input is not (supported|enabled)|image_url is only supported|that support image input"
+    r"|is not a multimodal model|does not support (multimodal|vision)|required for image input",
+    re.I,
+)
 _FLAGGED = re.compile(r"flagged|moderation|content (?:policy|filter)|guardrail", re.I)
 _TOO_LONG = re.compile(
     r"maximum (context|model) length|exceeds? the (available )?context|max_model_len"
@@ -57,6 +62,8 @@ class Failure:
         refused = kinds.ModelAuthenticationError, kinds.ModelPermissionDeniedError
         if status in (401, 403) or isinstance(self._error, refused) or _BAD_KEY.search(text):
             return "the provider refused the key. Check the API key and what it may use"
+        if _BLIND.search(text):  # OpenRouter sends it as a 404
+            return "the model cannot see images or PDFs. Name one that can"
         unknown = isinstance(self._error, kinds.ModelNotFoundError)
         if status == 404 or unknown or _BAD_MODEL.search(text):
             return "the provider has no such model. Check its name"

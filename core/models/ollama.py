@@ -1,8 +1,12 @@
-"""Ollama cuts input that does not fit its context, and answers as if it had not."""
+"""Ollama cuts input that does not fit its context, and answers as if it had not.
+
+It may do the same with an image that its model cannot see.
+"""
 
 import os
 from typing import TYPE_CHECKING, Any
 
+from induct_learn.core.message import media_in
 from induct_learn.core.models.providers import Options
 from induct_learn.core.models.sizes import generous_tokens
 from induct_learn.core.request import Request
@@ -14,7 +18,7 @@ DEFAULT_CONTEXT = 4096
 FEWEST_KEPT = 1000  # tokens that a server keeps of any input that it cuts
 
 
-class TooLong(Exception):
+class Unsendable(Exception):
     """The request is not sent."""
 
 
@@ -24,21 +28,26 @@ class Context:
     def __init__(self) -> None:
         self._given = DEFAULT_CONTEXT
         self._largest: float | None = None
+        self._is_blind = False
 
     def must_ask(self, request: Request) -> bool:
         return self._largest is None and generous_tokens(request.messages) > FEWEST_KEPT
 
     def ask(self, chat: Any) -> None:
         """Ollama lowers a context to the one that the model was trained with, also silently."""
-        facts = chat._client.show(chat.model).modelinfo or {}
+        shown = chat._client.show(chat.model)
+        self._is_blind = bool(shown.capabilities) and "vision" not in shown.capabilities
+        facts = shown.modelinfo or {}
         trained = facts.get(f"{facts.get('general.architecture')}.context_length")
         self._largest = trained or float("inf")
 
     def options(self, request: Request, chat: Any) -> Options:
+        if self._is_blind and any(one.pages for one in media_in(request.messages)):
+            raise Unsendable("Ollama says that the model does not support vision")
         needed = generous_tokens(request.messages)
         largest = min(self._largest or float("inf"), chat.num_ctx or float("inf"))
         if needed > largest:
-            raise TooLong(f"Ollama would cut what exceeds the context of {largest:,} tokens")
+            raise Unsendable(f"Ollama would cut what exceeds the context of {largest:,} tokens")
         while self._given < needed + max(chat.num_predict or 0, FEWEST_KEPT):
             self._given *= 2
         size = chat.num_ctx or min(self._given, largest)

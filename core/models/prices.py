@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from induct_learn.core.message import AUDIO_TOKENS_PER_SECOND
+from induct_learn.core.clip import TOKENS_PER_SECOND
 from induct_learn.core.models.providers import traits
 from induct_learn.core.usage import Usage
 
@@ -39,7 +39,7 @@ class Meter:
         cached = min(details.get("cache_read") or (raw or {}).get("cached_tokens") or 0, taken)
         written = min(sum(details.get(name) or 0 for name in _WRITES), taken - cached)
         # Gemini's client drops the audio count, which has a fixed rate.
-        audio = min(details.get("audio") or round(audio_seconds * AUDIO_TOKENS_PER_SECOND), taken)
+        audio = min(details.get("audio") or round(audio_seconds * TOKENS_PER_SECOND), taken)
         heard: dict[str, float] = (
             {"audio_seconds": audio_seconds, "input_audio_seconds": audio_seconds}
             if traits(self._provider).audio_billed_by_time

@@ -3,7 +3,7 @@
 import string
 from collections.abc import Iterable
 
-from induct_learn.core.message import AUDIO_TOKENS_PER_SECOND, Message
+from induct_learn.core.message import Message, media_in
 
 _LETTERS = (string.ascii_letters + " ").encode()
 _BEYOND_ASCII = bytes(range(128, 256))
@@ -16,6 +16,6 @@ def generous_tokens(messages: Iterable[Message]) -> int:
     text = "".join(message.text for message in messages).encode(errors="replace")
     others = text.translate(None, _LETTERS)
     signs = len(others.translate(None, _BEYOND_ASCII))
-    seconds = sum(getattr(part, "seconds", 0) for message in messages for part in message.parts)
+    media = sum(one.tokens for one in media_in(messages))
     written = (len(text) - len(others)) / 3 + (len(others) - signs) / 2 + signs
-    return round(written + seconds * AUDIO_TOKENS_PER_SECOND) + FRAMING_TOKENS * len(messages)
+    return round(written + media) + FRAMING_TOKENS * len(messages)

@@ -1,19 +1,21 @@
-"""Putting messages, and above all their audio, in the form that a provider accepts."""
+"""Putting messages, and above all their media, in the form that a provider accepts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.clip import Clip
+from induct_learn.core.document import Document
 from induct_learn.core.errors import InductLearnError, ModelUnusable
-from induct_learn.core.message import Message, Part, clips_in
-from induct_learn.core.models.providers import traits, uses_responses_api
+from induct_learn.core.media import MAX_REQUEST_BYTES, Media
+from induct_learn.core.message import Message, Part, clips_in, media_in
+from induct_learn.core.models.providers import Provider, traits, uses_responses_api
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-# As base64 this stays under 20 MB, the lowest request limit that a provider documents.
-MAX_AUDIO_BYTES = 14_500_000
+MAX_REQUEST_PAGES = 100  # images count too. It is Anthropic's limit
 
 
 def refuse_if_deaf(name: str, chat: "BaseChatModel") -> None:
@@ -34,22 +36,32 @@ def cannot_hear(name: str) -> ModelUnusable:
     )
 
 
-def to_wire(messages: list[Message], provider: str) -> list[dict[str, Any]]:
-    clips, known = clips_in(messages), traits(provider)
-    if clips and not known.system_beside_audio:
+def to_wire(messages: list[Message], provider: str, pdf: bool = False) -> list[dict[str, Any]]:
+    """A model that takes no `pdf` is sent a document's pages as images."""
+    if not (media := media_in(messages)):
+        return [{"role": message.role, "content": message.text} for message in messages]
+    known = traits(provider)
+    if clips_in(messages) and not known.system_beside_audio:
         messages = _without_system(messages)
-    sendable: dict[Any, Clip] = _fit(clips, known.audio_formats)
+    sendable = _fit(media, ("png", "jpeg", *known.audio_formats, *(["pdf"] if pdf else [])))
 
-    def block(part: Part) -> dict[str, Any]:
+    def blocks(part: Part) -> list[dict[str, Any]]:
         if isinstance(part, str):
-            return {"type": "text", "text": part}
-        clip = sendable[part]
-        return known.audio_block(clip.to_base64(), clip.format)
+            return [{"type": "text", "text": part}]
+        return [_block(one, known) for one in sendable[part]]
 
-    return [
-        {"role": m.role, "content": [block(part) for part in m.parts] if clips_in([m]) else m.text}
-        for m in messages
-    ]
+    def content(message: Message) -> object:
+        if not media_in([message]):
+            return message.text
+        return [block for part in message.parts for block in blocks(part)]
+
+    return [{"role": message.role, "content": content(message)} for message in messages]
+
+
+def _block(media: Media, known: Provider) -> dict[str, Any]:
+    if media.kind == "audio":
+        return known.audio_block(media.to_base64(), media.format)
+    return {"type": "image", "base64": media.to_base64(), "mime_type": f"image/{media.format}"}
 
 
 def _without_system(messages: list[Message]) -> list[Message]:
@@ -59,25 +71,38 @@ def _without_system(messages: list[Message]) -> list[Message]:
     return [Message("user", messages[0].parts + messages[1].parts), *messages[2:]]
 
 
-def _fit(clips: list[Clip], formats: tuple[str, ...]) -> dict[Clip, Clip]:
-    sendable = {clip: clip if clip.format in formats else _as_mp3(clip) for clip in clips}
+def _fit(media: list[Media], formats: Sequence[str]) -> dict[Media, Sequence[Media]]:
+    """What to send for each: itself, unless its format or the request's size forbids that."""
+    if (pages := sum(one.pages for one in media)) > MAX_REQUEST_PAGES:
+        raise InductLearnError(
+            f"One request would hold {pages} images and pages, and the limit is "
+            f"{MAX_REQUEST_PAGES}. Use fewer examples with `n=` or `k=`."
+        )
+    sendable = {one: [one] if one.format in formats else _converted(one) for one in media}
 
     def size() -> int:
-        return sum(len(sendable[clip].data) for clip in clips)
+        return sum(_bytes(sendable[one]) for one in media)
 
-    for clip in sorted(clips, key=lambda clip: -len(clip.data)):
-        if size() > MAX_AUDIO_BYTES:
-            sendable[clip] = min(sendable[clip], _as_mp3(clip), key=lambda one: len(one.data))
-    if size() > MAX_AUDIO_BYTES:
+    for one in sorted(media, key=lambda one: -len(one.data)):
+        if size() > MAX_REQUEST_BYTES:
+            sendable[one] = min(sendable[one], _converted(one), key=_bytes)
+    if size() > MAX_REQUEST_BYTES:
         raise InductLearnError(
-            f"One request would hold {size() / 1e6:.0f} MB of audio even as MP3, and the limit is "
-            f"{MAX_AUDIO_BYTES / 1e6} MB. Use shorter clips, or fewer with `n=` or `k=`."
+            f"One request would hold {size() / 1e6:.0f} MB of media even when compressed, and the "
+            f"limit is {MAX_REQUEST_BYTES / 1e6} MB. Use smaller files, or fewer with `n=` or `k=`."
         )
     return sendable
 
 
-@lru_cache(maxsize=8)  # a few-shot prompt sends the same clips with every question
-def _as_mp3(clip: Clip) -> Clip:
-    from induct_learn.core.codec import to_mp3
+def _bytes(media: Sequence[Media]) -> int:
+    return sum(len(one.data) for one in media)
 
-    return replace(clip, data=to_mp3(clip.data), format="mp3")
+
+@lru_cache(maxsize=8)  # a few-shot prompt sends the same media with every question
+def _converted(media: Media) -> Sequence[Media]:
+    """In the small form that every provider of its kind takes. An image has that already."""
+    if isinstance(media, Clip):
+        from induct_learn.core.codec import to_mp3
+
+        return [replace(media, data=to_mp3(media.data), format="mp3")]
+    return media.as_images() if isinstance(media, Document) else [media]

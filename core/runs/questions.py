@@ -6,31 +6,34 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-from induct_learn.core.clip import Clip
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.example import Example
 from induct_learn.core.files.inputs import InputRow
 from induct_learn.core.files.values import as_json
+from induct_learn.core.media import Kind, Media
+from induct_learn.core.media_kinds import KINDS
 
 SAMPLE_SIZE = 64
 
 
 class Checked(NamedTuple):
     row: InputRow
-    clip: tuple[str, str, float] | None  # id, format and seconds, so it is decoded only once
+    media: dict[str, Media]  # by id and without its data, so that it is decoded only once
 
     @property
     def is_empty(self) -> bool:
-        return not (self.row.text.strip() or self.clip)
+        return not (self.row.text.strip() or self.media)
 
     def question(self) -> Example:
-        if self.row.audio and self.clip:
-            with suppress(OSError):
-                clip = Clip(self.row.audio.read_bytes(), *self.clip[1:])
-                if clip.id == self.clip[0]:
-                    return Example(self.row.text, audio=clip, origin=self.row.origin)
+        with suppress(OSError):
+            paths = self.row.media
+            media = [replace(one, data=paths[one.kind].read_bytes()) for one in self.media.values()]
+            # They differ if a file has changed, or is an image that has to be converted.
+            if [one.id for one in media] == list(self.media):
+                return Example(self.row.text, origin=self.row.origin).with_media(media)
         return _question(self.row)
 
 
@@ -43,7 +46,7 @@ class Questions:
     def __init__(self, rows: Iterable[InputRow], check: Callable[[Example], object]) -> None:
         self.count = self.to_ask = 0
         self.columns: dict[str, None] = {}
-        self.has_audio = False
+        self.kinds: set[Kind] = set()  # of media
         self._digest = hashlib.sha256()
         self._sample: list[int] = []
         try:
@@ -66,6 +69,10 @@ class Questions:
             yield checked
 
     @property
+    def has_audio(self) -> bool:
+        return "audio" in self.kinds
+
+    @property
     def digest(self) -> str:
         return self._digest.hexdigest()
 
@@ -82,13 +89,12 @@ class Questions:
 
     def _add(self, row: InputRow, check: Callable[[Example], object]) -> None:
         question = _question(row)
-        clip = question.audio
-        checked = Checked(row, (clip.id, clip.format, clip.seconds) if clip else None)
+        checked = Checked(row, {one.id: replace(one, data=b"") for one in question.media})
         if not checked.is_empty:
             check(question)
             self.to_ask += 1
         self.count += 1
-        self.has_audio |= bool(clip)
+        self.kinds |= row.media.keys()
         self.columns |= dict.fromkeys(row.fields)
         mark = _mark(checked)
         self._digest.update(ascii((mark, as_json(row.fields, row.origin))).encode())
@@ -99,13 +105,13 @@ class Questions:
 
 
 def _question(row: InputRow) -> Example:
-    try:
-        clip = Clip.open(row.audio) if row.audio else None
-    except InductLearnError as error:
-        raise InductLearnError(f"{row.origin}: {error}") from None
-    return Example(row.text, audio=clip, origin=row.origin)
+    question = Example(row.text, origin=row.origin)
+    if not row.media:
+        return question
+    with naming(row.origin):
+        return question.with_media(KINDS[kind].open(path) for kind, path in row.media.items())
 
 
 def _mark(checked: Checked) -> int:
-    content = ascii((checked.row.text, checked.clip and checked.clip[0]))
+    content = ascii((checked.row.text, " ".join(checked.media) or None))
     return int.from_bytes(hashlib.sha256(content.encode()).digest()[:8])

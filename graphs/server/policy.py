@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import AliasChoices, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from induct_learn.core.errors import InductLearnError
@@ -56,7 +56,13 @@ class Policy(BaseSettings):
     max_questions: int = Field(default=100, ge=0)
     max_characters: int = Field(default=20_000, ge=1)
     max_request_characters: int = Field(default=200_000, ge=1)
-    max_clip_bytes: int = Field(default=5_000_000, ge=0)
+    max_media_bytes: int = Field(
+        default=5_000_000,
+        ge=0,
+        # A limit that an operator set under its earlier name still holds.
+        validation_alias=AliasChoices(f"{PREFIX}MAX_MEDIA_BYTES", f"{PREFIX}MAX_CLIP_BYTES"),
+    )
+    max_pages: int = Field(default=40, ge=0)
     max_audio_seconds: float = Field(default=900, ge=0)
     max_calls: int = Field(default=200, ge=0)
     # Unset, because a limit on cost rules out every model whose price is not known.
@@ -124,5 +130,5 @@ def operator_policy() -> Policy:
         return Policy()
     except ValidationError as error:
         problem = error.errors()[0]
-        variable = PREFIX + str(problem["loc"][0]).upper()
+        variable = PREFIX + str(problem["loc"][0]).upper().removeprefix(PREFIX)
         raise InductLearnError(f"{variable}: {problem['msg']}.") from None

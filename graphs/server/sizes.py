@@ -1,17 +1,18 @@
 """The policy's limits on data: what a state may hold, and what one model call may send."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from typing import Any
 
-from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.message import Message, clips_in
+from induct_learn.core.media_kinds import KINDS, pack
+from induct_learn.core.message import Message, clips_in, media_in
 from induct_learn.graphs.server.policy import Policy
 
-CLIPS_REMEMBERED = 10_000
+MEDIA_REMEMBERED = 10_000
 
-_measured: dict[bytes, tuple[str, float]] = {}
+_unaltered: set[bytes] = set()
 
 
 def check_state(state: Mapping[str, Any], policy: Policy) -> None:
@@ -22,7 +23,7 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
     shown = _listed(prompt, "demonstrations")
     policy.require("max_examples", len(shown), "The number of demonstrations is")
     for one in shown:
-        _check_clip(one.get("audio") if isinstance(one, dict) else None, policy)
+        _check_media(one, policy)
     fixed = {name: value for name, value in prompt.items() if name != "examples"}
     policy.require("max_request_characters", _characters(fixed), "The prompt's length is")
     policy.require("max_examples", len(bank := _listed(prompt, "examples")), "The bank's size is")
@@ -38,7 +39,7 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
             policy.require(f"max_{kind}", len(items), f"The number of {kind} is")
             for one in items:
                 policy.require("max_characters", _characters(one), f"One of the {kind} has length")
-                _check_clip(one.get("audio") if isinstance(one, dict) else None, policy)
+                _check_media(one, policy)
     for key in ("task", "instruction"):
         if not isinstance(text := state.get(key) or "", str):
             raise InductLearnError(f"`{key}` should be text.")
@@ -48,10 +49,8 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
         "max_request_characters", _characters(state.get("lesson")), "The lesson's length is"
     )
     for packed in (state.get("clips") or {}).values():
-        _check_clip(packed["base64"], policy)
-        # Nodes trust a packed clip, but a caller can write one into the state.
-        if _measure(packed["base64"]) != (packed["format"], packed["seconds"]):
-            raise InductLearnError("A clip in the state was altered. Give audio in the input.")
+        _check_media({packed["kind"]: packed["data"]}, policy)
+        _refuse_altered(packed)
 
 
 def check_request(messages: list[Message], policy: Policy) -> None:
@@ -59,6 +58,8 @@ def check_request(messages: list[Message], policy: Policy) -> None:
     policy.require("max_request_characters", characters, "The length of one model request is")
     seconds = round(sum(clip.seconds for clip in clips_in(messages)), 1)
     policy.require("max_audio_seconds", seconds, "The seconds of audio in one model request are")
+    pages = sum(one.pages for one in media_in(messages))
+    policy.require("max_pages", pages, "The images and pages in one model request are")
 
 
 def _listed(data: Mapping[str, Any], key: str) -> list[Any]:
@@ -72,24 +73,32 @@ def _characters(value: object) -> int:
         return sum(
             _characters(one)
             for key, one in value.items()
-            if key != "audio" or isinstance(one, dict | list)
+            if key not in KINDS or isinstance(one, dict | list)
         )
     if isinstance(value, list):
         return sum(map(_characters, value))
     return 0 if value is None else len(str(value))
 
 
-def _check_clip(base64: object, policy: Policy) -> None:
-    size = len(str(base64 or "").rstrip("=")) * 3 // 4
-    policy.require("max_clip_bytes", size, "A clip's size in bytes is")
+def _check_media(item: object, policy: Policy) -> None:
+    if not isinstance(item, dict):
+        return
+    for kind, media in KINDS.items():
+        size = len(str(item.get(kind) or "").rstrip("=")) * 3 // 4
+        policy.require("max_media_bytes", size, f"The size in bytes of one {media.noun} is")
 
 
-def _measure(base64: str) -> tuple[str, float]:
-    """Decodes a clip once, not before every node, and remembers it without keeping its bytes."""
-    digest = hashlib.sha256(base64.encode()).digest()
-    if not (known := _measured.get(digest)):
-        if len(_measured) >= CLIPS_REMEMBERED:
-            _measured.clear()
-        clip = Clip.from_base64(base64)
-        known = _measured[digest] = clip.format, clip.seconds
-    return known
+def _refuse_altered(packed: dict[str, Any]) -> None:
+    """Nodes trust packed media, but a caller can write some into the state.
+
+    Each is decoded once, not before every node, and remembered without keeping its bytes.
+    """
+    digest = hashlib.sha256(json.dumps(packed, sort_keys=True).encode()).digest()
+    if digest in _unaltered:
+        return
+    media = KINDS.get(packed["kind"])
+    if not media or pack(media.from_base64(packed["data"])) != packed:
+        raise InductLearnError("Media in the state was altered. Give it in the input.")
+    if len(_unaltered) >= MEDIA_REMEMBERED:
+        _unaltered.clear()
+    _unaltered.add(digest)

@@ -1,0 +1,40 @@
+"""A PDF."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from induct_learn.core.image import Image
+from induct_learn.core.media import Media
+
+TOKENS_PER_PAGE = 3000  # its text, and a picture of it
+
+
+@dataclass(frozen=True)
+class Document(Media):
+    page_count: int
+
+    kind = "document"
+    noun = "document"
+    max_bytes = 50 * 2**20
+
+    @classmethod
+    def _checked(cls, data: bytes, name: str) -> Self:
+        from induct_learn.core.pdf import count_pages
+
+        return cls(data, "pdf", count_pages(data, name))
+
+    def as_images(self) -> list[Image]:
+        from induct_learn.core.pdf import drawn_pages
+
+        return [Image(*page) for page in drawn_pages(self.data)]
+
+    @property
+    def tokens(self) -> float:
+        return self.pages * TOKENS_PER_PAGE
+
+    @property
+    def pages(self) -> int:
+        return self.page_count
+
+    def __str__(self) -> str:
+        return f"[{self.pages}-page PDF]"
