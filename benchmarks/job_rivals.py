@@ -94,7 +94,7 @@ def _classifier(job: Job) -> Learned:
     model = LogisticRegression(C=100, max_iter=2000)  # unit vectors need little shrinking
     binariser, targets = MultiLabelBinarizer(), [one.answer for one in job.examples]
     if several := job.answer.type == "labels":
-        model = OneVsRestClassifier(model)
+        model = OneVsRestClassifier(model.set_params(class_weight="balanced"))  # each is rare
         targets = binariser.fit_transform([classes(job.answer, text) for text in targets])
     model.fit(vectors(job.examples), targets)
 

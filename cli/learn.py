@@ -1,16 +1,13 @@
 """`induct-learn learn`"""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from induct_learn.cli import answers
 from induct_learn.cli import options as shared
 from induct_learn.cli.output import (
-    INTERRUPTED,
     print_answer,
     print_estimate,
     print_json,
@@ -49,6 +46,7 @@ def learn(
     schema: answers.SchemaFile = None,
     answer_format: answers.AnswerFormat = None,
     judge: answers.Judge = None,
+    judge_criteria: answers.JudgeCriteria = None,
     matcher: answers.MatcherName = None,
     transcriber: shared.Transcriber = None,
     embeddings: shared.Embeddings = None,
@@ -109,7 +107,7 @@ def learn(
         print_estimate(plan.usual, as_json, **facts, most_calls=plan.most_calls)
         return
 
-    with _resumable(journal), step_progress() as options["on_progress"]:
+    with prompt_output.resumable(journal), step_progress() as options["on_progress"]:
         prompt = learning.learn(
             given,
             shared.as_text(task),
@@ -145,23 +143,3 @@ def learn(
             "budget": budget,
         }
         print_answer(prompt.ask(shared.as_text(question), **options))
-
-
-@contextmanager
-def _resumable(journal: Path) -> Iterator[None]:
-    from induct_learn.core.calls.journal import Journal
-
-    try:
-        yield
-    except (InductLearnError, KeyboardInterrupt) as stop:
-        if journal.exists():
-            with closing(Journal(journal)) as opened:
-                is_empty = opened.is_empty
-            if is_empty:
-                journal.unlink()
-            else:
-                say(f"A rerun goes on from the replies in {journal.name}. Delete it to start anew.")
-        if isinstance(stop, InductLearnError):
-            raise
-        say("Interrupted.")
-        raise Exit(INTERRUPTED) from None

@@ -1,13 +1,18 @@
-"""Where `learn` writes, so that neither another file nor an edit by hand is lost."""
+"""Where `learn` and `improve` write, so that neither another file nor an edit by hand is lost."""
 
 import hashlib
 import itertools
 import os
 import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from induct_learn.cli.output import say
+from typer import Exit
+
+from induct_learn.cli.output import INTERRUPTED, say
 from induct_learn.core.atomic import write_atomically
+from induct_learn.core.calls.journal import Journal
 from induct_learn.core.errors import InductLearnError
 from induct_learn.prompts import file
 from induct_learn.prompts.prompt import Prompt
@@ -40,3 +45,21 @@ def unused_name(path: Path, word: str) -> Path:
 
 def _sealed(content: bytes) -> bytes:
     return content + f"# As learned: {hashlib.sha256(content).hexdigest()[:12]}\n".encode()
+
+
+@contextmanager
+def resumable(journal: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InductLearnError, KeyboardInterrupt) as stop:
+        if journal.exists():
+            with closing(Journal(journal)) as opened:
+                is_empty = opened.is_empty
+            if is_empty:
+                journal.unlink()
+            else:
+                say(f"A rerun goes on from the replies in {journal.name}. Delete it to start anew.")
+        if isinstance(stop, InductLearnError):
+            raise
+        say("Interrupted.")
+        raise Exit(INTERRUPTED) from None

@@ -22,7 +22,7 @@ def run(
     inputs: Annotated[
         str, Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input.")
     ],
-    output: Annotated[Path, Option("--output", "-o", help="A .jsonl or .csv file.")] = Path(
+    output: Annotated[Path, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file.")] = Path(
         "answers.jsonl"
     ),
     overwrite: Annotated[
@@ -93,12 +93,19 @@ def run(
     written = sum(job.statuses.values())
     if written:
         say(f"{output}: {written:,} of {questions.count:,} rows ({statuses}).")
+    if job.to_review and prompt.doubt:
+        say(f"{job.to_review:,} need review. Fill in their `correction`, and give them to improve.")
     if unanswered := job.first_problem.get("unanswered"):
         say(f"The first that is unanswered is {unanswered}.")
     if written or budget.spent.calls:
         say(f"This run: {budget.spent}.")
     if as_json:
-        facts = {"path": str(output), "rows": questions.count, **job.statuses}
+        facts = {
+            "path": str(output),
+            "rows": questions.count,
+            **job.statuses,
+            "needs_review": job.to_review,
+        }
         print_json(facts | {"finished": stop is None, "usage": usage_json(budget.spent)})
     if isinstance(stop, InductLearnError):
         raise InductLearnError(f"{stop} Answers so far are kept, and a rerun goes on from them.")
@@ -147,4 +154,6 @@ def _check_output(output: Path, inputs: str, prompt_file: Path) -> None:
         if not (output.is_file() and os.access(output, os.R_OK | os.W_OK)):
             raise InductLearnError(f"Cannot write {output}. Give -o a file that may be written.")
     if output.suffix.lower() not in FORMATS:
-        raise InductLearnError(f"Cannot tell the format of {output}. End -o in .jsonl or .csv.")
+        raise InductLearnError(
+            f"Cannot tell the format of {output}. End -o in .jsonl, .csv or .xlsx."
+        )

@@ -15,10 +15,10 @@ from induct_learn.core.calls.memory import Memory
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.request import Reply, Request
-from induct_learn.core.runs.answers_file import AnswersFile
+from induct_learn.core.runs.answers_file import LinesFile, Output
 from induct_learn.core.runs.earlier import borrow_replies, unpaid
-from induct_learn.core.runs.formats import FORMATS
 from induct_learn.core.runs.questions import Questions
+from induct_learn.core.runs.workbook_file import WorkbookFile
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import each_call_traced
 from induct_learn.core.usage import NO_USAGE, Usage
@@ -35,6 +35,7 @@ class FileRun:
             answerer(prompt, settings).model,
         )
         self.statuses = {"answered": 0, "unanswered": 0, "failed": 0}
+        self.to_review = 0
         self.first_problem: dict[str, str] = {}  # by status
 
     def estimate(self, questions: Questions) -> Usage:
@@ -48,13 +49,14 @@ class FileRun:
     ) -> BaseException | None:
         """Gives what stopped it before the last row, if anything did."""
         recipe = Memory(self.model, None).key(Request(self.exchange.prefix)).hex()
+        output, answer = self._output, self._prompt.answer
+        kind = WorkbookFile if output.suffix.lower() == ".xlsx" else LinesFile
         with (
-            closing(Journal(journal_path(self._output), alone=True)) as journal,
-            closing(AnswersFile(self._output, journal, questions, source, recipe)) as file,
+            closing(Journal(journal_path(output), alone=True)) as journal,
+            closing(kind(output, journal, questions, answer, source, recipe)) as file,
         ):
             caller = answerer(self._prompt, self._settings.but(journal=journal))
-            if not overwrite:
-                file.refuse_to_lose_work()
+            file.refuse_to_lose_work(overwrite)
             if questions.has_audio:
                 caller.model.require_hearing()
             requests = partial(self._requests, questions)
@@ -92,9 +94,7 @@ class FileRun:
         ):
             yield stream
 
-    def _write(self, questions: Questions, stream: Iterator[Reply], file: AnswersFile) -> None:
-        format = FORMATS[self._output.suffix.lower()](questions.columns, self._prompt.answer)
-        header = format.header()
+    def _write(self, questions: Questions, stream: Iterator[Reply], file: Output) -> None:
         for checked in questions:
             row, prediction = checked.row, EMPTY
             if not checked.is_empty:
@@ -104,8 +104,8 @@ class FileRun:
                 self.first_problem.setdefault(
                     prediction.status, f"{row.origin}: {prediction.error}"
                 )
-            file.write(header + format.line(row, self.exchange.as_json(prediction)))
-            header = b""
+            file.write(row, self.exchange.as_json(prediction))
+            self.to_review += prediction.needs_review
             self.statuses[prediction.status] += 1
         file.finish()
         next(stream, None)  # raises what stopped a stream that was filled in

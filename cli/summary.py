@@ -86,7 +86,16 @@ def _race(check: Check, prompt: Prompt) -> list[str]:
             f"About {vote.share:.0%} of inputs need no call: on those, the other examples alone "
             f"were right {vote.accuracy:.0%} of the time."
         )
-    return lines
+    return [*lines, doubt_line(prompt)]
+
+
+def doubt_line(prompt: Prompt) -> str:
+    if (doubt := prompt.doubt) and (doubt.plain or doubt.with_logprobs):
+        return (
+            f"Confidence is calibrated on {doubt.items} answers. Under {doubt.review_below:g}, "
+            "a row needs review."
+        )
+    return "Answers get no confidence: there was too little to calibrate it on."
 
 
 def thousand_answers(prompt: Prompt, examples: list[Example], settings: Settings) -> str:

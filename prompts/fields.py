@@ -19,7 +19,7 @@ from induct_learn.core.clip import Clip
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.prompts.doubt import Doubt
-from induct_learn.prompts.record import Data, Record
+from induct_learn.prompts.record import Data, Improvement, Record
 from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
 
 MOST_EXAMPLES = 20_000
@@ -90,6 +90,7 @@ class PromptFields(Data):
     bank: BankUse = BankUse()
     doubt: Doubt | None = None
     learned: Record | None = None
+    improved: Improvement | None = None
     examples: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
 
     @classmethod

@@ -18,6 +18,18 @@ class Check(Data):
     chosen: str
 
 
+class Improvement(Data):
+    """The last time that it was improved. Rows are named as in the corrections' file."""
+
+    model: str
+    corrections: int
+    checked: int
+    fixed: list[str] = []
+    broken: list[str] = []
+    usage: Usage = NO_USAGE
+    digest: str | None = None  # of the wording, if no person had edited it
+
+
 class Record(Data):
     """Examples are named by their number in the order given, counting from 1."""
 

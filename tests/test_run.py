@@ -64,6 +64,8 @@ def test_rows_keep_their_order_and_columns_and_share_one_prefix(run, provider, c
         "status": "answered",
         "error": None,
         "source": "model",
+        "confidence": None,
+        "needs_review": False,
     }
     assert answers() == shouted(12)
     summary = json.loads(result.out)
@@ -91,7 +93,8 @@ def test_csv_is_safe_to_open_in_a_spreadsheet(run):
     write_csv(Path("in.csv"), [(text, text) for text in texts], ("input", "=note"))
     assert run("-o", "out.csv").code == run("-o", "out.csv").code == 0
     data = Path("out.csv").read_bytes()
-    assert data.startswith("\ufeffinput,'=note,answer,reasoning,status,error,source\r\n".encode())
+    ours = "answer,reasoning,status,error,source,confidence,needs_review,correction"
+    assert data.startswith(f"\ufeffinput,'=note,{ours}\r\n".encode())
     found = list(csv.reader(io.StringIO(data.decode(), newline="")))[1:]
     safe = [f"'{text}" for text in texts[:4]] + texts[4:]
     assert [row[1] for row in found] == safe
@@ -214,7 +217,7 @@ def test_a_torn_or_deleted_output_is_rebuilt_for_nothing(run, provider):
         (["p.yaml", "--overwrite"], "is the prompt"),
         (["mine.csv"], "--overwrite"),
         (["new.csv"], "not a journal"),
-        (["out.xlsx"], ".jsonl or .csv"),
+        (["out.ods"], ".jsonl, .csv or .xlsx"),
         (["."], "Cannot write"),
         (["mine.csv/out.csv"], "Cannot write"),
     ],

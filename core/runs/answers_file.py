@@ -1,20 +1,22 @@
-"""A run's output. It is made from the journal, and replaces only what a run itself wrote.
-
-The journal holds a digest of the file up to the end of each line, noted before that line is
-written. So however a run ends, the next can tell its own file from one that was edited.
-"""
+"""A run's output. It is made from the journal, and replaces only what a run itself wrote."""
 
 import hashlib
 import io
 import logging
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files.inputs import InputRow
+from induct_learn.core.prediction import PredictionJson
+from induct_learn.core.runs.formats import FORMATS
 from induct_learn.core.runs.questions import Questions
 
 STATE = b"output"
@@ -29,26 +31,30 @@ def refuse_unrelated(output: Path) -> None:
         raise InductLearnError(f"{output} exists, with no journal of a run beside it. {FIX}")
 
 
-class AnswersFile:
+class Output(ABC):
     """Nothing is touched until the first row, so a run that cannot start leaves the old file."""
 
     def __init__(
-        self, path: Path, journal: Journal, questions: Questions, source: str, recipe: str
+        self,
+        path: Path,
+        journal: Journal,
+        questions: Questions,
+        answer: AnswerType,
+        source: str,
+        recipe: str,
     ) -> None:
         """`source` names the input, and `recipe` stands for the prompt and the model."""
         self._path, self._journal, self._questions = path, journal, questions
+        self._format = FORMATS[path.suffix.lower()](questions.columns, answer)
         self._before: dict[str, Any] = journal.recall(STATE) or {}
         self._job = {"input": questions.digest, "recipe": recipe}
         self._state = self._job | {"source": source, "sample": questions.sample}
-        self._file: io.FileIO | None = None
-        self._digest = hashlib.sha256()
-        self._size = 0
         # While the same job gives the same bytes, the file stays as it is.
         self._unchanged = self._job.items() <= self._before.items()
         self.was_finished = self._before.get("recipe") == recipe and self._before["finished"]
 
-    def refuse_to_lose_work(self) -> None:
-        if not _has_content(self._path):
+    def refuse_to_lose_work(self, overwrite: bool) -> None:
+        if overwrite or not _has_content(self._path):
             return
         if not self._is_as_written():
             raise InductLearnError(f"{self._path} was edited, or is not from this run. {FIX}")
@@ -63,7 +69,46 @@ class AnswersFile:
         changed = "input" if other_input else "prompt, the model or a setting"
         logger.info("The %s has changed, so %s will be written afresh.", changed, self._path)
 
-    def write(self, data: bytes) -> None:
+    @abstractmethod
+    def write(self, row: InputRow, prediction: PredictionJson) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _is_as_written(self) -> bool: ...
+
+    def _is_edited_input(self) -> bool:
+        same_name = self._before["source"] == self._state["source"]
+        return same_name and self._questions.share_of(self._before["sample"]) >= 0.5
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InductLearnError(
+                f"Cannot write {self._path}: {error.strerror}. Check the free space, and close "
+                "any program that has it open."
+            ) from None
+
+
+class LinesFile(Output):
+    """The journal holds a digest of the file up to the end of each line, noted before that line
+    is written. So however a run ends, the next can tell its own file from one that was edited."""
+
+    _file: io.FileIO | None = None
+    _size = 0
+
+    @cached_property
+    def _digest(self) -> Any:
+        return hashlib.sha256()
+
+    def write(self, row: InputRow, prediction: PredictionJson) -> None:
+        data = (b"" if self._file else self._format.header()) + self._format.line(row, prediction)
         with self._explaining():
             first = self._file is None
             file = self._file = self._file or self._open()
@@ -118,20 +163,6 @@ class AnswersFile:
                 elif self._before.get("finished"):  # otherwise a crash tore the last line
                     return False
         return bool(self._before and self._journal.recall(digest.digest()[:12]))
-
-    def _is_edited_input(self) -> bool:
-        same_name = self._before["source"] == self._state["source"]
-        return same_name and self._questions.share_of(self._before["sample"]) >= 0.5
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InductLearnError(
-                f"Cannot write {self._path}: {error.strerror}. Check the free space, and close "
-                "any program that has it open."
-            ) from None
 
 
 def _has_content(path: Path) -> bool:

@@ -1,15 +1,15 @@
-"""An input's row and its prediction as a line of JSON Lines or CSV."""
+"""An input's row and its prediction as a line of JSON Lines or a row of a table, and back."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.files.columns import fold
 from induct_learn.core.files.inputs import InputRow
-from induct_learn.core.files.values import as_json
+from induct_learn.core.files.values import TypedFloat, as_json
 from induct_learn.core.prediction import PredictionJson
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
@@ -17,11 +17,18 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|\+\d[\d ()./-]{5,}\d", re.ASCII)
 
 
+CORRECTION = "correction"  # the column of a table that is left for the user
+_OF_EVERY_ROW = ("reasoning", "status", "error", "source", "confidence", "needs_review")
+MOST_DIGITS = 15  # that a spreadsheet keeps of a number
+
+
 class JsonLines:
-    results: tuple[str, ...] = ("answer", "value", "reasoning", "status", "error", "source")
+    results: tuple[str, ...] = ("answer", "value", *_OF_EVERY_ROW)
 
     def __init__(self, columns: Iterable[str], answer: AnswerType) -> None:
-        self._names = _names(list(columns), self.results)
+        # Or `improve` would take an input's own column of that name for the user's corrections.
+        self._names = _names(list(columns), (*self.results, CORRECTION))
+        self.names = [*self._names.values(), *self.results]
 
     def header(self) -> bytes:
         return b""
@@ -33,25 +40,64 @@ class JsonLines:
         return _encoded(re.sub("[\x85\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", text) + "\n")
 
 
-class Csv(JsonLines):
+class Table(JsonLines):
     def __init__(self, columns: Iterable[str], answer: AnswerType) -> None:
         schema = answer.json_schema("") if answer.type == "json" else {}
         self._fields = {f"answer.{name}": name for name in schema.get("properties", ())}
-        self.results = ("answer", "reasoning", "status", "error", "source", *self._fields)
+        self.results = ("answer", *_OF_EVERY_ROW, *self._fields, CORRECTION)
         super().__init__(columns, answer)
 
     def header(self) -> bytes:
         # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-        return _encoded("\ufeff" + _csv_line([*self._names.values(), *self.results]))
+        return _encoded("\ufeff" + _csv_line(self.names))
 
     def line(self, row: InputRow, prediction: PredictionJson) -> bytes:
+        return _encoded(_csv_line(_text(one, row.origin) for one in self._values(row, prediction)))
+
+    def cells(self, row: InputRow, prediction: PredictionJson) -> list[Any]:
+        """For a workbook, where numbers can be sorted and summed."""
+        values = self._values(row, prediction)
+        return [one if _stays_itself(one) else _text(one, row.origin) for one in values]
+
+    def _values(self, row: InputRow, prediction: PredictionJson) -> list[Any]:
         value = prediction["value"] if isinstance(prediction["value"], dict) else {}
         found = {**prediction, **{column: value.get(name) for column, name in self._fields.items()}}
-        cells = [*map(row.fields.get, self._names), *map(found.get, self.results)]
-        return _encoded(_csv_line(_cell(cell, row.origin) for cell in cells))
+        return [*map(row.fields.get, self._names), *map(found.get, self.results)]
 
 
-FORMATS = {".jsonl": JsonLines, ".ndjson": JsonLines, ".csv": Csv}
+FORMATS = {".jsonl": JsonLines, ".ndjson": JsonLines, ".csv": Table, ".xlsx": Table}
+
+
+def as_it_was_read(fields: Mapping[str, Any], is_table: bool) -> dict[str, Any]:
+    """The input's own columns, from a row of the output."""
+    ours = {*JsonLines.results, CORRECTION} - ({"value"} if is_table else set())
+
+    def is_ours(name: str) -> bool:
+        return fold(name) in ours or (is_table and name.startswith("answer."))
+
+    def own_name(name: str) -> str:
+        return name.removeprefix("input_") if is_ours(name.removeprefix("input_")) else name
+
+    return {
+        own_name(name): unguarded(value) if is_table else value
+        for name, value in fields.items()
+        if not is_ours(name)
+    }
+
+
+def unguarded(cell: Any) -> Any:
+    """Without the mark that kept a cell of CSV from being a formula."""
+    is_guarded = isinstance(cell, str) and cell.startswith("'") and _is_formula(cell[1:])
+    return cell[1:] if is_guarded else cell
+
+
+def _is_formula(cell: str) -> bool:
+    return bool(_FORMULA.match(cell) and not _NUMBER.fullmatch(cell))
+
+
+def _stays_itself(value: Any) -> bool:
+    is_number = isinstance(value, int | float) and not isinstance(value, TypedFloat)
+    return value is None or (is_number and len(repr(value)) <= MOST_DIGITS)
 
 
 def _names(columns: list[str], results: tuple[str, ...]) -> dict[str, str]:
@@ -67,7 +113,7 @@ def _names(columns: list[str], results: tuple[str, ...]) -> dict[str, str]:
     return names
 
 
-def _cell(value: Any, origin: str) -> str:
+def _text(value: Any, origin: str) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else as_json(value, origin)
@@ -75,10 +121,7 @@ def _cell(value: Any, origin: str) -> str:
 
 def _csv_line(cells: Iterable[str]) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow(
-        f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
-        for cell in cells
-    )
+    csv.writer(line).writerow(f"'{cell}" if _is_formula(cell) else cell for cell in cells)
     return line.getvalue()
 
 

@@ -37,7 +37,7 @@ class Labels(Listed):
 
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         given, wanted = (
-            {self.lookup(item) or label_key(item) for item in self._items(text)}
+            {self.lookup(item) or label_key(item) for item in self.items(text)}
             for text in (answer_text, expected_text)
         )
         return overlap(given, wanted)
@@ -47,7 +47,7 @@ class Labels(Listed):
         if given is None:
             raise Misfit("null is not a list of labels")
         labels = set()
-        for item in self._items(given):
+        for item in self.items(given):
             if not (label := self.lookup(item)):
                 raise is_not(item, "one of the labels")
             labels.add(label)
@@ -58,7 +58,7 @@ class Labels(Listed):
         """Whether some label would not come back whole from a list with commas."""
         return any(SEPARATOR.search(one) or not _PLAIN.fullmatch(one) for one in self.labels)
 
-    def _items(self, given: Any) -> list[str]:
+    def items(self, given: Any) -> list[str]:
         if isinstance(given, str) and given in self._places:
             return [given]
         value = unboxed(given)

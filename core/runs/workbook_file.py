@@ -1,0 +1,103 @@
+"""A run's output as an xlsx workbook, which can only be written whole, when the run ends."""
+
+import hashlib
+import io
+import re
+from typing import Any
+
+from induct_learn.core.atomic import write_atomically
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files.inputs import InputRow
+from induct_learn.core.prediction import PredictionJson
+from induct_learn.core.runs.answers_file import STATE, Output
+from induct_learn.core.runs.formats import Table
+
+MOST_ROWS = 1_048_575
+MOST_COLUMNS = 16_384
+CELL_CHARACTERS = 32_767
+COLUMN_WIDTH = 24
+AS_TEXT = "@"  # or a spreadsheet turns a correction such as 007 or 1-2 into a number or a date
+
+# The format has its own spelling for what XML cannot hold, and for that spelling itself.
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+class WorkbookFile(Output):
+    _sheet: Any = None
+    _format: Table
+
+    def refuse_to_lose_work(self, overwrite: bool) -> None:
+        questions = self._questions
+        if questions.count > MOST_ROWS or len(questions.columns) > MOST_COLUMNS // 2:
+            raise _too_large(f"The input has too many rows or columns ({questions.count:,} rows)")
+        for checked in questions:
+            if any(
+                len(_escaped(str(cell))) > CELL_CHARACTERS for cell in checked.row.fields.values()
+            ):
+                raise _too_large(f"{checked.row.origin} has over {CELL_CHARACTERS:,} characters")
+        self._modified = self._path.stat().st_mtime_ns if self._path.exists() else 0
+        super().refuse_to_lose_work(overwrite)
+
+    def write(self, row: InputRow, prediction: PredictionJson) -> None:
+        with self._explaining():
+            self._sheet = self._sheet or self._start()
+            *cells, _ = self._format.cells(row, prediction)
+            if any(isinstance(one, str) and len(_escaped(one)) > CELL_CHARACTERS for one in cells):
+                raise _too_large(f"The reply to {row.origin} is too long")
+            self._sheet.append([*map(self._cell, cells), self._cell(None, AS_TEXT)])
+
+    def finish(self) -> None:
+        self._save(finished=True)
+
+    def close(self) -> None:
+        self._save(finished=False)
+
+    def _start(self) -> Any:
+        from openpyxl import Workbook
+        from openpyxl.utils import get_column_letter
+
+        self._sheet = sheet = Workbook(write_only=True).create_sheet("Answers")
+        last = get_column_letter(len(self._format.names))
+        sheet.freeze_panes, sheet.sheet_format.defaultColWidth = "A2", COLUMN_WIDTH
+        sheet.auto_filter.ref = f"A1:{last}{self._questions.count + 1}"
+        sheet.append(list(map(self._cell, self._format.names)))
+        return sheet
+
+    def _cell(self, value: Any, number_format: str = "") -> Any:
+        from openpyxl.cell import WriteOnlyCell
+
+        if not (isinstance(value, str) or number_format):
+            return value
+        cell = WriteOnlyCell(self._sheet)
+        if value:
+            cell.value = _escaped(value)
+            cell.data_type = "s"  # never a formula
+        if number_format:
+            cell.number_format = number_format
+        return cell
+
+    def _save(self, finished: bool) -> None:
+        sheet, self._sheet = self._sheet, None
+        if sheet is None:
+            return
+        with self._explaining():
+            sheet.parent.save(content := io.BytesIO())
+            if self._path.exists() and self._path.stat().st_mtime_ns != self._modified:
+                raise InductLearnError(f"{self._path} was edited during the run, and is kept.")
+            if finished or not (self.was_finished and self._path.exists()):
+                self._journal.note(hashlib.sha256(content.getbuffer()).digest()[:12], True)
+                write_atomically(self._path, content.getvalue())
+                self._journal.note(STATE, self._state | {"finished": finished})
+
+    def _is_as_written(self) -> bool:
+        with self._explaining(), self._path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest()
+        return bool(self._before and self._journal.recall(digest[:12]))
+
+
+def _escaped(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _too_large(what: str) -> InductLearnError:
+    return InductLearnError(f"{what} for a workbook. End `output=` in .csv or .jsonl.")
