@@ -34,6 +34,14 @@ def eval(
     fail_under: Annotated[
         float | None, Option(min=0, max=1, help="Exit with 1 below this accuracy, such as 0.9.")
     ] = None,
+    fail_if_worse: Annotated[
+        bool,
+        Option(
+            "--fail-if-worse",
+            help="Exit with 1 if a later --prompt is significantly worse than the first "
+            "(McNemar's exact test, p under 0.05).",
+        ),
+    ] = False,
     model: Annotated[Several, Option(help="provider:name. May be repeated.")] = None,
     answer_model: Annotated[
         Several, Option(help="Answers with what each --model learned. May be repeated.")
@@ -91,13 +99,17 @@ def eval(
     if rebuild and dry_run:
         raise InductLearnError("--rebuild calls no model, so it has no --dry-run. Leave one out.")
     if rebuild:
-        _conclude(_rebuild(output.expanduser(), langsmith), output, as_json, fail_under)
+        report = _rebuild(output.expanduser(), langsmith, fail_if_worse)
+        _conclude(report, output, as_json, fail_under, fail_if_worse)
         return
     if source is None:
         raise InductLearnError("Name a file of examples, bbh-induct, evals-induct, bba or mmar.")
 
     from induct_learn.evals.evaluation import plan_evaluation
+    from induct_learn.evals.report import require_two_prompts
 
+    if fail_if_worse:
+        require_two_prompts(prompt or ())
     names = _listed(tasks)
     options: Any = {**shared.call_options(arguments), **answers.answer_options(arguments)}
     plan = plan_evaluation(
@@ -126,7 +138,7 @@ def eval(
     if dry_run:
         _estimate(plan, output.expanduser(), as_json)
     else:
-        _conclude(_run(plan, output, langsmith), output, as_json, fail_under)
+        _conclude(_run(plan, output, langsmith), output, as_json, fail_under, fail_if_worse)
 
 
 def _estimate(plan: "Plan", output: Path, as_json: bool) -> None:
@@ -161,28 +173,36 @@ def _run(plan: "Plan", output: Path, langsmith: bool) -> "Report":
             say(f"This run: {budget.spent}.")
 
 
-def _rebuild(output: Path, langsmith: bool) -> "Report":
+def _rebuild(output: Path, langsmith: bool, fail_if_worse: bool) -> "Report":
     from induct_learn.evals.experiment import upload
-    from induct_learn.evals.report import Report
+    from induct_learn.evals.report import Report, require_finished
     from induct_learn.evals.saved import Saved
 
+    if fail_if_worse:
+        require_finished(output)
     report = Report.rebuild(output)
     if langsmith:
         upload(report, Saved.read(output))
     return report
 
 
-def _conclude(report: "Report", output: Path, as_json: bool, fail_under: float | None) -> None:
+def _conclude(
+    report: "Report", output: Path, as_json: bool, fail_under: float | None, fail_if_worse: bool
+) -> None:
+    from induct_learn.cli.eval_detail import print_detail
     from induct_learn.cli.eval_verdict import print_table, refuse_shortfalls
 
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
         print_table(report)
+        print_detail(report)
     for note in report.notes:
         say(with_flags(note))
     say(f"The full report is {output / 'report.html'}.")
     refuse_shortfalls(report, fail_under)
+    if fail_if_worse:
+        report.require_no_worse()
 
 
 def _listed(values: Several) -> list[Any]:

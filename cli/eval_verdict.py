@@ -11,9 +11,10 @@ from induct_learn.core.usage import describe_cost
 from induct_learn.evals.page import p_value, percent, points
 from induct_learn.evals.report import Report
 from induct_learn.evals.results import Result
-from induct_learn.evals.scoring import Comparison
+from induct_learn.evals.scoring import Comparison, Pair
 
 LOG_WIDTH = 240  # so that no line is wrapped in a file or a pipe
+MOST_PAIRS = 6
 
 
 def print_table(report: Report) -> None:
@@ -33,6 +34,9 @@ def print_table(report: Report) -> None:
     ]:
         console.print(Text("\nModel against model, on the same items\n", style="bold"))
         console.print(_table(rows))
+    if report.pairs:
+        console.print(Text("\nRows that flipped\n", style="bold"))
+        console.print(_table([_flipped(one, report) for one in report.pairs[:MOST_PAIRS]]))
     console.print()
 
 
@@ -59,6 +63,16 @@ def _between_models(one: Result, against: Comparison) -> dict[str, str]:
     }
 
 
+def _flipped(pair: Pair, report: Report) -> dict[str, str]:
+    return {
+        "From": report.name_of(report.results[pair.before]),
+        "To": report.name_of(report.results[pair.after]),
+        "Fixed": f"{len(pair.fixed):,}",
+        "Broken": f"{len(pair.broken):,}",
+        "Paired test": f"p {p_value(pair.p)}: {pair.verdict}",
+    }
+
+
 def _counts(one: Result) -> dict[str, str]:
     return {
         "Method": one.label,
@@ -81,7 +95,7 @@ def _costs(one: Result) -> dict[str, str]:
 def _table(rows: list[dict[str, str]]) -> Table:
     table = Table(box=None, pad_edge=False)
     for name in rows[0]:
-        is_text = name.startswith(("Method", "Model", "Against"))
+        is_text = name.startswith(("Method", "Model", "Against", "From", "To", "Paired"))
         table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row.values()))
@@ -89,13 +103,7 @@ def _table(rows: list[dict[str, str]]) -> Table:
 
 
 def refuse_shortfalls(report: Report, fail_under: float | None) -> None:
-    for one in report.results:
-        for task, error in one.learning_errors.items():
-            raise InductLearnError(f"{one.label} with {one.model} on {task}: {error}")
-    if failed := sum(one.failed for one in report.results):
-        raise InductLearnError(
-            f"{failed:,} of the calls failed; the report says why. The same command retries them."
-        )
+    report.require_complete()
     # Beside a saved prompt, the methods are only there to compare it with.
     for one in [one for one in report.results if one.saved] or report.results:
         if fail_under is not None and round(one.accuracy, 9) < fail_under:

@@ -17,7 +17,7 @@ from induct_learn.core.usage import Budget
 from induct_learn.evals.experiment import check_access, upload
 from induct_learn.evals.grid import Grid
 from induct_learn.evals.plan import DataOptions, PathName, Plan, make_plan
-from induct_learn.evals.report import Report, write_report
+from induct_learn.evals.report import Report, require_two_prompts, write_report
 from induct_learn.evals.runner import OnAnswer, run_plan
 from induct_learn.evals.task import Sample
 
@@ -52,15 +52,17 @@ def evaluate(
     *,
     output: PathName = DEFAULT_FOLDER,
     langsmith: bool = False,
+    fail_if_worse: bool = False,
     **options: Unpack[EvalOptions],
 ) -> Report:
     """Evaluate on your own examples, or on `bbh-induct`, `evals-induct`, `bba` or `mmar`.
 
     The folder `output` gets the prompts, predictions and report. A repeat with the same folder
-    pays only for what is missing.
+    pays only for what is missing. `fail_if_worse` raises, once the report is written, unless every
+    call succeeded and no later one of `prompts` is significantly worse than the first.
     """
     plan = plan_evaluation(examples, task, **options)
-    return carry_out(plan, Path(output), plan.settings.open_budget(), langsmith=langsmith)
+    return _checked(plan, Path(output), plan.settings.open_budget(), langsmith, fail_if_worse)
 
 
 async def aevaluate(
@@ -69,12 +71,13 @@ async def aevaluate(
     *,
     output: PathName = DEFAULT_FOLDER,
     langsmith: bool = False,
+    fail_if_worse: bool = False,
     **options: Unpack[EvalOptions],
 ) -> Report:
     """The async twin of `evaluate`. It works on a thread, as it reads and writes many files."""
     plan = await asyncio.to_thread(plan_evaluation, examples, task, **options)
     budget = plan.settings.open_budget()
-    work = partial(carry_out, plan, Path(output), budget, langsmith=langsmith)
+    work = partial(_checked, plan, Path(output), budget, langsmith, fail_if_worse)
     return await in_own_thread(work, budget)
 
 
@@ -117,6 +120,17 @@ def carry_out(
     report = write_report(saved, folder.expanduser())
     if langsmith:
         upload(report, saved)
+    return report
+
+
+def _checked(
+    plan: Plan, folder: Path, budget: Budget, langsmith: bool, fail_if_worse: bool
+) -> Report:
+    if fail_if_worse:
+        require_two_prompts(plan.saved)
+    report = carry_out(plan, folder, budget, langsmith=langsmith)
+    if fail_if_worse:
+        report.require_no_worse()
     return report
 
 

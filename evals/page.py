@@ -4,19 +4,33 @@ from collections import defaultdict
 from importlib.resources import files
 from importlib.util import find_spec
 from itertools import chain, islice, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
+from induct_learn.core.answers.by_label import LabelScores
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.benchmarks import BENCHMARKS, published
 from induct_learn.evals.results import Findings, Result
 from induct_learn.evals.saved import Row, Saved
+from induct_learn.evals.scoring import Flip, Pair, flips
 
 MOST_MISTAKES = 2000
 MOST_CHARACTERS = 3000
+# The rest of each is in report.json. A page that held everything would not open.
+MOST_FLIPS = 2000
+MOST_DISPUTES = 300
+MOST_TABLE_ROWS = 3000  # of labels or fields, over all results
+MOST_CONFUSIONS = 15
+MOST_IN_MATRIX = 14
 
 Table = dict[str, dict[str, Result]]
+
+
+class MatrixRow(NamedTuple):
+    label: str
+    counts: list[int]  # answered as each label of the matrix, and last as anything else
+    total: int
 
 
 def render(report: Findings, saved: Saved) -> str:
@@ -35,6 +49,8 @@ def render(report: Findings, saved: Saved) -> str:
         "dollars": describe_cost,
         "whole": "{:,.0f}".format,
         "shorten": _shorten,
+        "matrix": _matrix,
+        "headline": headline,
     }
     run, results = saved.run, report.results
     return environment.get_template("report.html").render(
@@ -45,6 +61,10 @@ def render(report: Findings, saved: Saved) -> str:
         transfers=_transfers(results),
         prompts=_prompts(results),
         mistakes=_mistakes(saved.rows),
+        flipped=_flipped(report.pairs, saved),
+        disputes=report.disputes[:MOST_DISPUTES],
+        most_rows=max(MOST_TABLE_ROWS // len(results), MOST_CONFUSIONS),
+        most_confusions=MOST_CONFUSIONS,
         published=published(run.name) if run.is_benchmark else {},
         paper=BENCHMARKS[run.name].paper if run.is_benchmark else None,
         **_charts(results),
@@ -61,6 +81,21 @@ def points(difference: float) -> str:
 
 def p_value(p: float | None) -> str:
     return "–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def headline(result: Result) -> str:
+    """What sums up its labels, fields and review."""
+    parts = []
+    if labels := result.by_label:
+        if labels.are_sets:
+            parts += [f"F1 {percent(labels.mean_f1)}%", f"micro F1 {percent(labels.micro_f1)}%"]
+        parts.append(f"macro F1 {percent(labels.macro_f1)}%")
+    if fields := result.by_field:
+        right = sum(one.right for one in fields) / sum(one.total for one in fields)
+        parts.append(f"{percent(right)}% of fields right")
+    if result.review:
+        parts.append(f"{percent(result.review.flagged.share)}% of rows need review")
+    return ", ".join(parts)
 
 
 def _shorten(text: str) -> str:
@@ -103,6 +138,30 @@ def _prompts(results: list[Result]) -> dict[tuple[str, str], list[int]]:
         for task_and_file in one.prompts.items():
             users[task_and_file].append(at)
     return users
+
+
+def _matrix(scores: LabelScores) -> list[MatrixRow]:
+    """Of the labels in the most confused pairs, which therefore stand side by side."""
+    confused = {(one.expected, one.given): one.count for one in scores.confusions}
+    by_name = {one.label: one for one in scores.labels}
+    ranked = dict.fromkeys([*chain.from_iterable(filter(all, confused)), *by_name])
+    shown, rows = [by_name[name] for name in islice(filter(None, ranked), MOST_IN_MATRIX)], []
+    for one in shown:
+        counts = [
+            one.right if given is one else confused.get((one.label, given.label), 0)
+            for given in shown
+        ]
+        rows.append(MatrixRow(one.label, [*counts, one.expected - sum(counts)], one.expected))
+    return rows
+
+
+def _flipped(pairs: list[Pair], saved: Saved) -> list[tuple[Pair, list[Flip], list[Flip]]]:
+    every, found = saved.by_cell(), []
+    most = max(MOST_FLIPS // (2 * len(pairs) or 1), 1)
+    for pair in pairs:
+        fixed, broken = flips(every[pair.before], every[pair.after])
+        found.append((pair, fixed[:most], broken[:most]))
+    return found
 
 
 def _mistakes(rows: list[Row]) -> list[Row]:

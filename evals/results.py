@@ -3,11 +3,16 @@
 from collections import Counter, defaultdict
 from statistics import fmean
 
+from induct_learn.core.answers.by_field import FieldScore, score_fields
+from induct_learn.core.answers.by_label import LabelScores, score_labels
+from induct_learn.core.answers.types import Json
+from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.evals import scoring
+from induct_learn.evals import scoring, stats
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.saved import Row, Run, Saved
-from induct_learn.evals.scoring import Comparison, Spread
+from induct_learn.evals.scoring import Comparison, Pair, Spread
+from induct_learn.prompts.disputes import Dispute
 from induct_learn.prompts.record import Data
 
 
@@ -22,6 +27,23 @@ class Cost(Data):
     def of(cls, usage: Usage, times: float = 1) -> "Cost":
         counts = {name: getattr(usage, name) * times for name in cls.model_fields}
         return cls.model_validate(counts | ({"cost": None} if usage.unpriced_calls else {}))
+
+
+class Review(Data):
+    """Accuracy against the share of rows that a person looks at."""
+
+    flagged: stats.Reviewed  # the rows that have `needs_review`
+    curve: list[stats.Reviewed]
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "Review | None":
+        if all(row.confidence is None for row in rows):
+            return None
+        marks = scoring.marks(rows)
+        return cls(
+            flagged=stats.reviewed(marks, [row.needs_review for row in rows]),
+            curve=stats.review_curve(marks, [row.confidence for row in rows]),
+        )
 
 
 class Result(Cell):
@@ -43,6 +65,14 @@ class Result(Cell):
     by_subtask: dict[str, float]
     prompts: dict[str, str]  # each subtask's prompt file
     learning_errors: dict[str, str]
+    # These leave out the failed items, which say nothing of a label or a field.
+    by_label: LabelScores | None = None
+    by_field: list[FieldScore] | None = None
+    review: Review | None = None
+
+    @property
+    def has_detail(self) -> bool:
+        return bool(self.by_label or self.by_field or self.review)
 
 
 class Findings(Data):
@@ -55,12 +85,18 @@ class Findings(Data):
     baseline: str
     results: list[Result]
     over_models: dict[str, Spread]
+    pairs: list[Pair]
+    disputes: list[Dispute]
     notes: list[str]
     spent: Cost  # by the run that finished it
 
     @property
     def ranking(self) -> list[Result]:
         return sorted(self.results, key=lambda result: -result.accuracy)
+
+    def name_of(self, result: Cell) -> str:
+        several = any(one.model != result.model for one in self.results)
+        return f"{result.label}, {result.model}" if several else result.label
 
 
 def summarise(saved: Saved) -> Findings:
@@ -75,6 +111,8 @@ def summarise(saved: Saved) -> Findings:
         baseline=run.baseline,
         results=results,
         over_models=_over_models(results),
+        pairs=scoring.pairs(rows, run),
+        disputes=run.disputes,
         notes=[*run.notes, *_cautions(results, len(rows[0]))],
         spent=Cost.of(run.spent),
     )
@@ -85,7 +123,11 @@ def _result(at: int, every: list[list[Row]], run: Run) -> Result:
     learned = [one for one in run.learned if one.cell == at]
     practised = {one.task: one.pass_rate for one in learned if one.pass_rate is not None}
     accuracy, verdicts = scoring.score(rows, run), Counter(row.verdict for row in rows)
-    replied = [row.usage for row in rows if row.verdict != "failed"]
+    replied = [row for row in rows if row.verdict != "failed"]
+    # A benchmark's tasks each have labels of their own, which must not be pooled.
+    answer = learned[0].answer if len(learned) == 1 and replied else None
+    answers = list(map(_given_and_expected, replied))
+    used = sum((row.usage for row in replied), NO_USAGE)
     against = None
     if base is not None:
         against = scoring.compare(rows, every[base], run.cells[base].label, run)
@@ -103,14 +145,25 @@ def _result(at: int, every: list[list[Row]], run: Run) -> Result:
         against_baseline=against,
         against_first_model=between_models,
         learning=Cost.of(sum((one.usage for one in learned), NO_USAGE)),
-        per_100_answers=Cost.of(sum(replied, NO_USAGE), 100 / max(len(replied), 1)),
+        per_100_answers=Cost.of(used, 100 / max(len(replied), 1)),
         pass_rate=_mean_over_tasks(practised, run) if practised else None,
         fill_rate=fmean(bool(one.filled) for one in learned) if practised else None,
         by_task=scoring.score_by(rows, run, run.groups),
         by_subtask=scoring.score_by(rows, run, {task: task for task in run.groups}),
         prompts={one.task: one.file for one in learned if one.file},
         learning_errors={one.task: one.error for one in learned if one.error},
+        by_label=score_labels(answer, answers) if isinstance(answer, Listed) else None,
+        by_field=score_fields(answer, answers) if isinstance(answer, Json) else None,
+        review=Review.of(replied),
     )
+
+
+def _given_and_expected(row: Row) -> tuple[str | None, str]:
+    """An answer that was accepted, also by a judge or a matcher, is right in every part."""
+    if row.verdict != "correct":
+        return row.answer, row.expected[0]
+    accepted = row.answer if row.answer and row.answer in row.expected else row.expected[0]
+    return accepted, accepted
 
 
 def _mean_over_tasks(by_subtask: dict[str, float], run: Run) -> float:

@@ -10,14 +10,16 @@ from pathlib import Path
 from langsmith import tracing_context
 
 from induct_learn.core.answers.inference import conform
+from induct_learn.core.atomic import write_atomically
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.calls.journal import Journal
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.usage import Budget
 from induct_learn.evals.plan import Plan
-from induct_learn.evals.saved import JOURNAL, Learned, Row, Run, Saved, refuse_unrelated
+from induct_learn.evals.saved import JOURNAL, UNFINISHED, Learned, Row, Run, Saved, refuse_unrelated
 from induct_learn.evals.task import Task
+from induct_learn.prompts.disputes import Dispute, find_disputes
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.scoring import Mark, Scorer
 
@@ -30,6 +32,7 @@ def run_plan(plan: Plan, folder: Path, budget: Budget, on_answer: OnAnswer | Non
     refuse_unrelated(folder)
     # Thousands of traces are not what tracing variables were set for. `--langsmith` uploads.
     with tracing_context(enabled=False), closing(Journal(folder / JOURNAL, alone=True)) as journal:
+        write_atomically(folder / UNFINISHED, b"")
         try:
             saved = _Runner(plan, folder, budget, journal, on_answer or (lambda _: None)).run()
         except (BudgetSpent, ModelUnusable) as stop:
@@ -58,6 +61,7 @@ class _Runner:
         self._callers = {name: Caller(choice, reporting) for name, choice in plan.models.items()}
         self._scorer = Scorer(self._settings)
         self._prompts: dict[str, list[tuple[str, str]]] = {}
+        self._marked: list[tuple[Prompt, list[Mark]]] = []  # on a user's own file
 
     def run(self) -> Saved:
         plan, suite = self._plan, self._plan.suite
@@ -85,6 +89,11 @@ class _Runner:
                 f"{failed:,} of the calls to learn or to judge failed, which may have "
                 "lowered a score. The same command retries them."
             )
+        try:
+            disputes = self._disputes()
+        except ModelUnusable as error:  # the scores are paid for, and stand without these
+            disputes = []
+            notes.append(f"Likely mistakes in the data were not looked for. {error}")
         run = Run(
             name=suite.name,
             is_benchmark=suite.is_benchmark,
@@ -98,14 +107,20 @@ class _Runner:
             learned=learned,
             prompts=self._prompts,
             spent=self._budget.spent,
+            disputes=disputes,
         )
         return Saved(run, rows)
+
+    def _disputes(self) -> list[Dispute]:
+        task = self._plan.suite.tasks[0]
+        return find_disputes(task.test, self._marked, task.examples, self._settings.embeddings)
 
     def _learn(self, at: int, task: Task) -> tuple[Prompt | None, Learned]:
         plan, cell = self._plan, self._plan.cells[at]
         if cell.saved:
             prompt = plan.saved[cell.method]
-            return prompt, Learned(cell=at, task=task.name, file=self._keep(prompt, at, task))
+            file = self._keep(prompt, at, task)
+            return prompt, Learned(cell=at, task=task.name, file=file, answer=prompt.answer)
         try:
             prompt = plan.learn(cell, task, self._settings)
             file = self._keep(prompt, at, task)
@@ -120,6 +135,7 @@ class _Runner:
             cell=at,
             task=task.name,
             file=file,
+            answer=prompt.answer,
             usage=record.usage,
             pass_rate=record.pass_rate,
             filled=None if record.pass_rate is None else len(record.passed) >= k,
@@ -147,6 +163,8 @@ class _Runner:
         else:
             items, caller = conform(items, prompt.answer), self._callers[cell.model]
             [marks] = self._scorer.score({"": prompt}, items, caller, "inference").values()
+            if not self._plan.suite.is_benchmark:
+                self._marked.append((prompt, marks))
         return [
             Row(
                 cell=at,
@@ -162,6 +180,8 @@ class _Runner:
                 verdict=verdict,
                 error=one.error or ("the judge's call failed" if verdict == "failed" else None),
                 usage=one.usage,
+                confidence=one.confidence,
+                needs_review=one.needs_review,
             )
             for number, (item, (one, verdict, _)) in enumerate(zip(items, marks, strict=True), 1)
         ]

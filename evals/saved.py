@@ -3,19 +3,23 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, PlainSerializer, ValidationError
 
 from induct_learn.core.answers.grading import Verdict
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals.grid import Cell
+from induct_learn.prompts.disputes import Dispute
+from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.record import Data
 
 JOURNAL, RUN, PREDICTIONS = "journal.sqlite", "run.json", "predictions.jsonl"
 REPORT_JSON, REPORT_HTML = "report.json", "report.html"
+UNFINISHED = "unfinished"  # there while the predictions are older than the last run that began
 
 
 class Row(Data):
@@ -34,6 +38,8 @@ class Row(Data):
     verdict: Verdict
     error: str | None
     usage: Usage
+    confidence: float | None = None
+    needs_review: bool = False
 
 
 class Learned(Data):
@@ -46,6 +52,7 @@ class Learned(Data):
     usage: Usage = NO_USAGE
     pass_rate: float | None = None
     filled: bool | None = None  # at least k chains were verified
+    answer: Annotated[AnswerType, PlainSerializer(answer_json)] | None = None  # the prompt's
 
 
 class Run(Data):
@@ -62,6 +69,7 @@ class Run(Data):
     learned: list[Learned]
     prompts: dict[str, list[tuple[str, str]]]  # by file, the role and text of each message
     spent: Usage  # by the run that finished it
+    disputes: list[Dispute] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,7 @@ class Saved:
     def write(self, folder: Path) -> None:
         write_atomically(folder / PREDICTIONS, b"".join(map(as_json_line, self.rows)))
         write_atomically(folder / RUN, as_json_line(self.run))
+        (folder / UNFINISHED).unlink(missing_ok=True)
 
     @classmethod
     def read(cls, folder: Path) -> "Saved":

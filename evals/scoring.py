@@ -1,13 +1,19 @@
 """From one cell's marked predictions to its score, and to its paired comparisons."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from importlib.util import find_spec
+from itertools import combinations
 from typing import Literal
 
 from induct_learn.evals import stats
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.saved import Row, Run
 from induct_learn.prompts.record import Data
+
+MOST_PAIRED = 10  # results, of which every two are compared
+
+Flip = tuple[Row, Row]  # one item, before and after
 
 
 class Spread(Data):
@@ -40,6 +46,15 @@ class Comparison(Data):
     verdict: Literal["better", "worse", "too close to tell"]
     by_task: dict[str, float]
     over_tasks: Spread | None
+
+
+class Pair(Comparison):
+    """Two results, by their places, and the rows that flipped from the one to the other."""
+
+    before: int
+    after: int
+    fixed: list[str]
+    broken: list[str]
 
 
 def marks(rows: list[Row]) -> list[bool]:
@@ -87,10 +102,50 @@ def first_model_of(cell: Cell, run: Run) -> int | None:
     return run.cells.index(twin) if cell.model != first and twin in run.cells else None
 
 
-def compare(rows: list[Row], others: list[Row], label: str, run: Run) -> Comparison | None:
+def later_prompts(cells: Sequence[Cell]) -> list[tuple[int, int]]:
+    """The place of the first saved prompt beside that of each later one, model by model."""
+    first: dict[str, int] = {}
+    pairs = [(first.setdefault(one.model, at), at) for at, one in enumerate(cells) if one.saved]
+    return [(before, after) for before, after in pairs if before != after]
+
+
+def pairs(every: list[list[Row]], run: Run) -> list[Pair]:
+    """Those that a user asks about come first, and in a large grid are the only ones."""
+    wanted = later_prompts(run.cells)
+    for rival_of in (baseline_of, first_model_of):
+        rivals = enumerate(rival_of(cell, run) for cell in run.cells)
+        wanted += [(rival, at) for at, rival in rivals if rival is not None]
+    if len(every) <= MOST_PAIRED:
+        wanted += combinations(range(len(every)), 2)
+    found: dict[frozenset[int], Pair | None] = {}
+    for places in wanted:
+        if frozenset(places) not in found:
+            found[frozenset(places)] = _pair(*places, every, run)
+    return list(filter(None, found.values()))
+
+
+def _pair(before: int, after: int, every: list[list[Row]], run: Run) -> Pair | None:
+    if not (compared := compare(every[after], every[before], run.cells[before].label, run)):
+        return None
+    fixed, broken = ([row.origin for _, row in own] for own in flips(every[before], every[after]))
+    return Pair(**dict(compared), before=before, after=after, fixed=fixed, broken=broken)
+
+
+def flips(before: list[Row], after: list[Row]) -> tuple[list[Flip], list[Flip]]:
+    """The items that became right, and those that stopped being so."""
+    both = list(zip(*_where_neither_failed(before, after), strict=True))
+    fixed = [(old, new) for old, new in both if old.verdict != "correct" == new.verdict]
+    return fixed, [(old, new) for old, new in both if old.verdict == "correct" != new.verdict]
+
+
+def _where_neither_failed(rows: list[Row], others: list[Row]) -> tuple[list[Row], list[Row]]:
     usable = {(row.task, row.item): row for row in others if row.verdict != "failed"}
     ours = [row for row in rows if row.verdict != "failed" and (row.task, row.item) in usable]
-    theirs = [usable[row.task, row.item] for row in ours]
+    return ours, [usable[row.task, row.item] for row in ours]
+
+
+def compare(rows: list[Row], others: list[Row], label: str, run: Run) -> Comparison | None:
+    ours, theirs = _where_neither_failed(rows, others)
     if not ours:
         return None
     gap = stats.difference(marks(ours), marks(theirs), weights(ours, run))

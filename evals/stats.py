@@ -1,11 +1,15 @@
-"""Intervals and paired tests. Only `wilcoxon` needs SciPy, against which the others are tested."""
+"""Intervals, paired tests and the yield of a review. Only `wilcoxon` needs SciPy."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from math import comb, sqrt
+from dataclasses import dataclass
+from math import inf, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
 LEVEL = 0.05
+FEWEST_TO_TELL = 6  # items on which two results differ, for a p under the level
+REVIEW_PERCENTS = (5, 10, 20, 30, 40, 50, 75)
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 _DIGITS = 9  # so that rounding in a mean neither breaks a tie nor makes one
 
@@ -20,6 +24,16 @@ class WinTieLoss(NamedTuple):
     wins: int
     ties: int
     losses: int
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """What comes of sending some rows to a person."""
+
+    share: float  # of the rows
+    accuracy_of_rest: float | None  # None if no row is left
+    mistakes_caught: float | None  # as a share, or None if there is no mistake
+    below: float | None = None  # the confidence under which a row is sent
 
 
 def accuracy(marks: Sequence[bool], weights: Sequence[float] | None = None) -> Estimate:
@@ -45,7 +59,10 @@ def difference(
 def paired_test(ours: Sequence[bool], theirs: Sequence[bool]) -> float:
     """The two-sided p of McNemar's exact test, on the items that only one of the two got right."""
     wins, _, losses = win_tie_loss(ours, theirs)
-    tail = sum(comb(wins + losses, fewer) for fewer in range(min(wins, losses) + 1))
+    tail = ways = 1
+    for fewer in range(min(wins, losses)):  # `comb` for each would take minutes on a large set
+        ways = ways * (wins + losses - fewer) // (fewer + 1)
+        tail += ways
     return min(1.0, 2 * tail / (1 << (wins + losses)))
 
 
@@ -60,6 +77,29 @@ def wilcoxon(ours: Sequence[float], theirs: Sequence[float]) -> float:
 
     gaps = _gaps(ours, theirs)
     return float(stats.wilcoxon(gaps).pvalue) if any(gaps) else 1.0
+
+
+def reviewed(marks: Sequence[bool], sent: Sequence[bool], below: float | None = None) -> Reviewed:
+    rest = [mark for mark, is_sent in zip(marks, sent, strict=True) if not is_sent]
+    mistakes, missed = len(marks) - sum(marks), len(rest) - sum(rest)
+    return Reviewed(
+        share=sum(sent) / len(marks),
+        accuracy_of_rest=sum(rest) / len(rest) if rest else None,
+        mistakes_caught=(mistakes - missed) / mistakes if mistakes else None,
+        below=below,
+    )
+
+
+def review_curve(marks: Sequence[bool], confidences: Sequence[float | None]) -> list[Reviewed]:
+    """The least confident go first, after those with no confidence. Equals go together."""
+    sureness = [-inf if one is None else one for one in confidences]
+    ranked = sorted(sureness)
+    last_sent = (ranked[(len(ranked) * percent - 1) // 100] for percent in REVIEW_PERCENTS)
+    cuts = sorted({bisect_right(ranked, one) for one in last_sent} - {len(ranked)})
+    return [
+        reviewed(marks, [False] * len(marks)),
+        *(reviewed(marks, [one < ranked[cut] for one in sureness], ranked[cut]) for cut in cuts),
+    ]
 
 
 def _gaps(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:

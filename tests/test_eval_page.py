@@ -1,11 +1,12 @@
 """The report's page, as text and in a real browser."""
 
+import json
 import shutil
 
 import pytest
 from scripted import MODEL, Scripted
 
-from induct_learn import evaluate
+from induct_learn import Prompt, evaluate
 
 MARKUP = '"></details><script>document.title="ran"</script><img src=x onerror="alert(1)">$^$ 票'
 ROWS = {f"{MARKUP} ticket {at:02}.": ("billing", "shipping")[at % 2] for at in range(13)}
@@ -31,6 +32,24 @@ def page_file(provider, tmp_path):
         meta_prompts={MARKUP: "Be brief."},
     )
     return tmp_path / "report.html"
+
+
+def test_labels_fields_and_flipped_rows_stay_text(provider, tmp_path):
+    label, prompts = f"{MARKUP} label", [tmp_path / "<i>a.yaml", tmp_path / "<i>b.yaml"]
+    rows = {f"{MARKUP} parcel {at}": label for at in range(9)} | {f"{MARKUP} parcel": "<i>other"}
+    fields = {text: json.dumps({MARKUP: answer}) for text, answer in rows.items()}
+    for truth, answer, sections in (
+        (rows, {"type": "label", "labels": [label, "<i>other"]}, ("flips", "detail", "disputes")),
+        (fields, {"type": "json"}, ("flips", "detail")),
+    ):
+        usual = Scripted(dict.fromkeys(truth, next(iter(truth.values()))))
+        provider.respond = lambda ask, usual=usual: "?" if "<i>a" in ask.text else usual(ask)
+        for path in prompts:
+            Prompt(task="sorting", instruction=path.name, answer=answer).save(path)
+        evaluate(truth.items(), prompts=prompts, model=MODEL, output=tmp_path / "out")
+        html = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+        assert all(f'<section id="{name}"' in html for name in sections)
+        assert html.count("<script") == 1 and "<img src=x" not in html and "<i>" not in html
 
 
 def test_the_page_holds_its_charts_and_no_markup_of_the_users(page_file):

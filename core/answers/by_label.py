@@ -1,0 +1,90 @@
+"""Many answers from a list of labels, scored label by label."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from induct_learn.core.answers.matching import overlap
+from induct_learn.core.answers.types import Labels, Misfit
+from induct_learn.core.answers.types.labels import SEPARATOR
+from induct_learn.core.answers.types.listed import Listed, label_text, unboxed
+
+
+@dataclass(frozen=True)
+class LabelScore:
+    label: str
+    expected: int
+    given: int
+    right: int
+    precision: float | None  # None if it was never given
+    recall: float | None  # None if it was never expected
+    f1: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    expected: str | None  # None: the label was added to a set
+    given: str | None  # None: there was no answer, or the label was left out of a set
+    count: int
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    are_sets: bool
+    mean_f1: float  # over the items
+    micro_f1: float  # with every decision on a label pooled
+    macro_f1: float  # over the labels that occur
+    labels: list[LabelScore]  # those with the most mistakes first
+    confusions: list[Confusion]  # the commonest first
+
+
+def score_labels(answer: Listed, pairs: Sequence[tuple[str | None, str]]) -> LabelScores:
+    """Each pair is the answer given, if there was one, and the one expected."""
+    expected, given, right = Counter[str](), Counter[str](), Counter[str]()
+    confused, credit = Counter[tuple[str | None, str | None]](), 0.0
+    for (given_text, expected_text), count in Counter(pairs).items():
+        said = set() if given_text is None else labels_in(answer, given_text)
+        wanted = labels_in(answer, expected_text)
+        for tally, labels in (expected, wanted), (given, said), (right, said & wanted):
+            tally.update(dict.fromkeys(labels, count))
+        confused.update(dict.fromkeys(_mix_ups(wanted - said, said - wanted), count))
+        credit += 0 if given_text is None else count * overlap(said, wanted)
+
+    scores = [_score(one, expected[one], given[one], right[one]) for one in expected | given]
+    scores.sort(key=lambda one: (2 * one.right - one.expected - one.given, one.label))
+    confusions = [Confusion(*pair, count) for pair, count in confused.items()]
+    confusions.sort(key=lambda one: (-one.count, one.expected or "", one.given or ""))
+    decisions = expected.total() + given.total()
+    return LabelScores(
+        are_sets=isinstance(answer, Labels),
+        mean_f1=credit / len(pairs),
+        micro_f1=2 * right.total() / decisions if decisions else credit / len(pairs),
+        macro_f1=fmean(one.f1 for one in scores) if scores else credit / len(pairs),
+        labels=scores,
+        confusions=confusions,
+    )
+
+
+def labels_in(answer: Listed, text: str) -> set[str]:
+    """A test set may hold a label that the prompt lacks, which is then kept as it is written."""
+    if not isinstance(answer, Labels):
+        return {answer.lookup(text) or text}
+    try:
+        return set(answer.named(text))
+    except Misfit:
+        items = value if isinstance(value := unboxed(text), list) else SEPARATOR.split(text)
+        return {answer.lookup(name) or name for one in items if (name := label_text(one).strip())}
+
+
+def _mix_ups(missed: set[str], added: set[str]) -> list[tuple[str | None, str | None]]:
+    """With several of either, nothing says which was taken for which."""
+    if len(missed) == len(added) == 1:
+        return [(min(missed), min(added))]
+    return [*((label, None) for label in missed), *((None, label) for label in added)]
+
+
+def _score(label: str, expected: int, given: int, right: int) -> LabelScore:
+    precision, recall = (right / count if count else None for count in (given, expected))
+    f1 = 2 * right / (expected + given)
+    return LabelScore(label, expected, given, right, precision, recall, f1)
