@@ -67,7 +67,7 @@ def _shared(cell: Cell) -> Cell:
 
 def _guess_answers(cell: Cell, task: Task, k: int, model: Model) -> Usage:
     """For a prompt that is not learned yet."""
-    each = estimate_tokens([user(one.audio, one.input) for one in task.test]) // len(task.test)
+    each = estimate_tokens([user(*one.media, one.input) for one in task.test]) // len(task.test)
     shown = {"none": 0, "plain": k * each, "learned": k * (each + TYPICAL_REASONING_TOKENS)}
     size = INSTRUCTION_TOKENS + shown[cell.recipe(task).demonstrations] + each
     return model.estimate(len(task.test), size, TYPICAL_REASONING_TOKENS)

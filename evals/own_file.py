@@ -88,5 +88,5 @@ def _learned_from(prompt: Prompt, examples: list[Example]) -> list[Example]:
     return [one for number, one in enumerate(examples, 1) if number in numbers]
 
 
-def _identity(one: Example) -> tuple[str, str | None]:
-    return " ".join(one.input.split()), one.audio.id if one.audio else None
+def _identity(one: Example) -> tuple[str, ...]:
+    return " ".join(one.input.split()), *(media.id for media in one.media)

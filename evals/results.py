@@ -40,9 +40,14 @@ class Review(Data):
         if all(row.confidence is None for row in rows):
             return None
         marks = scoring.marks(rows)
+        # A row with no confidence goes to review first if it is flagged, and otherwise last.
+        sureness = [
+            1.0 if row.confidence is None and not row.needs_review else row.confidence
+            for row in rows
+        ]
         return cls(
             flagged=stats.reviewed(marks, [row.needs_review for row in rows]),
-            curve=stats.review_curve(marks, [row.confidence for row in rows]),
+            curve=stats.review_curve(marks, sureness),
         )
 
 

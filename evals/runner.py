@@ -149,7 +149,7 @@ class _Runner:
         if not (self._folder / file).exists():
             prompt.save(self._folder / file)
         self._prompts[file] = [
-            (role, "\n".join(part if isinstance(part, str) else "[audio]" for part in parts))
+            (role, "\n".join(part if isinstance(part, str) else f"[{part.kind}]" for part in parts))
             for role, parts in prompt.messages()
         ]
         return file

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from induct_learn.core.answers.by_label import labels_in
@@ -41,7 +42,7 @@ def find_disputes(
     """The likeliest first. The other items vote, with `examples` and those of the prompts."""
     prompts = [prompt for prompt, _ in marked]
     answer = next((one.answer for one in prompts if isinstance(one.answer, Listed)), None)
-    if answer is None or any(one.audio for one in items):  # a vote goes by the text alone
+    if answer is None or any(one.media for one in items):  # a vote goes by the text alone
         return []
 
     @cache
@@ -96,11 +97,7 @@ def _neighbours(
     texts: Mapping[int, str], voters: Sequence[Example], embeddings: Any
 ) -> Iterator[tuple[int, Neighbours]]:
     index = Index([one.input for one in voters], embeddings)
-    places, every = {one.input: place for place, one in enumerate(voters)}, list(texts)
-    for start in range(0, len(every), QUESTIONS_AT_ONCE):
-        some = every[start : start + QUESTIONS_AT_ONCE]
-        if inside := [at for at in some if texts[at] in places]:
-            own = index.search_own([places[texts[at]] for at in inside])
-            yield from zip(inside, own, strict=True)
-        if outside := [at for at in some if texts[at] not in places]:
-            yield from zip(outside, index.search([texts[at] for at in outside]), strict=True)
+    places, each = {one.input: place for place, one in enumerate(voters)}, iter(texts)
+    while some := list(islice(each, QUESTIONS_AT_ONCE)):
+        asked = [texts[at] for at in some]
+        yield from zip(some, index.search(asked, list(map(places.get, asked))), strict=True)

@@ -9,7 +9,7 @@ from loopback import Response
 from scripted import MODEL, Scripted, write_csv
 from test_eval import base_install  # noqa: F401
 
-from induct_learn import Example, Prompt, Report, evaluate
+from induct_learn import Example, Prompt, Report, evaluate, learn
 from induct_learn.evals import stats
 from induct_learn.evals.saved import Saved
 from induct_learn.prompts import disputes
@@ -87,9 +87,9 @@ def test_what_a_matcher_accepts_is_no_confusion(provider):
 
 def test_accuracy_is_set_against_the_share_sent_to_review(provider, cli):
     scored(provider, ABC, [("a", "?"), ("a", "b"), ("a", "a"), ("a", "b"), *[("a", "a")] * 6])
-    saved, sureness = Saved.read(Path("out")), [None, 0.2, 0.5, 0.5, *[0.9] * 6]
+    saved, sureness = Saved.read(Path("out")), [None, 0.2, 0.5, 0.5, *[0.9] * 5, None]
     rows = [
-        row.model_copy(update={"confidence": sure, "needs_review": (sure or 0) < 0.3})
+        row.model_copy(update={"confidence": sure, "needs_review": row.item <= 2})
         for row, sure in zip(saved.rows, sureness, strict=True)
     ]
     Saved(saved.run, rows).write(Path("out"))
@@ -99,11 +99,29 @@ def test_accuracy_is_set_against_the_share_sent_to_review(provider, cli):
         (0.1, 7 / 9, 1 / 3, 0.2),
         (0.2, 7 / 8, 2 / 3, 0.5),
         (0.4, 1, 1, 0.9),  # two rows are equally sure, so no threshold sends three
+        (0.9, 1, 1, 1),
     ]
     assert astuple(review.flagged) == (0.2, 7 / 8, 2 / 3, None)
     said = cli("eval", "--rebuild", "-o", "out").out
     assert "20.0% of rows need review" in said and "other rows: 87.5%" in said
     assert "confidence under 0.9" in Path("out/report.html").read_text()
+
+
+def test_a_learned_prompts_confidence_reaches_the_report(provider):
+    topics = {"a": "parcel never arrived", "b": "card was charged twice", "c": "app keeps crashing"}
+    rows = [
+        (f"My {topic}, case {at}.", label) for at in range(45) for label, topic in topics.items()
+    ]
+    odd = ("Zzyzx quux?", "a")
+    provider.respond = Scripted({**dict(rows), odd[0]: "b"})
+    prompt = learn(rows[:120], "sorting", model=MODEL, bank="yes")
+    prompt.save("p.yaml")
+    test = [*rows[120:], odd]
+    review = evaluate(test, prompts=["p.yaml"], model=MODEL, output="out").results[0].review
+    assert (review.flagged.mistakes_caught, review.flagged.accuracy_of_rest) == (1, 1)
+    kept = [(row.confidence, row.needs_review) for row in Saved.read(Path("out")).rows]
+    asked = prompt.batch([text for text, _ in test], model=MODEL)
+    assert kept == [(one.confidence, one.needs_review) for one in asked]
 
 
 @pytest.fixture
