@@ -8,6 +8,8 @@ from .core.prediction import Prediction as Prediction
 from .evals.evaluation import aevaluate as aevaluate
 from .evals.evaluation import evaluate as evaluate
 from .evals.report import Report as Report
+from .graphs.improving import aimprove as aimprove
+from .graphs.improving import improve as improve
 from .graphs.learning import alearn as alearn
 from .graphs.learning import learn as learn
 from .prompts.prompt import Prompt as Prompt

@@ -35,6 +35,7 @@ MatcherName = Annotated[
 
 def answer_options(given: dict[str, Any]) -> "AnswerOptions":
     """From a command's own arguments."""
+    given = dict.fromkeys(("answer", "labels", "schema", "answer_format")) | given
     criteria = given.get("judge_criteria")
     return {
         "answer": given["answer"],

@@ -12,6 +12,7 @@ import typer
 from induct_learn.cli.ask import ask
 from induct_learn.cli.eval import eval
 from induct_learn.cli.flags import with_flags
+from induct_learn.cli.improve import improve
 from induct_learn.cli.learn import learn
 from induct_learn.cli.output import say
 from induct_learn.cli.push import push
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (learn, ask, run, show, eval, push):
+for command in (learn, ask, run, improve, show, eval, push):
     app.command()(command)
 
 

@@ -37,6 +37,14 @@ def save_learned(prompt: Prompt, output: Path) -> None:
     write_atomically(output, _sealed(output.read_bytes()))
 
 
+def save_improved(prompt: Prompt, output: Path) -> None:
+    """It has no seal, so that a later `learn` keeps a copy of the corrections."""
+    if output.exists():
+        write_atomically(copy := unused_name(output, "before"), output.read_bytes())
+        say(f"The earlier prompt is kept as {copy}.")
+    prompt.save(output)
+
+
 def unused_name(path: Path, word: str) -> Path:
     ends = itertools.chain([word], (f"{word}-{number}" for number in itertools.count(2)))
     names = (path.with_name(f"{path.stem}.{end}{path.suffix}") for end in ends)

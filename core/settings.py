@@ -139,26 +139,36 @@ class CallOptions(TypedDict, total=False):
     requests_per_minute: float | None
 
 
-class AnswerOptions(TypedDict, total=False):
-    """The settings that say what an answer is, and when one is right."""
+class JudgeOptions(TypedDict, total=False):
+    """The settings that say when an answer is right."""
 
-    answer: Any
-    labels: Sequence[str] | Mapping[str, str] | None
-    schema: Mapping[str, Any] | None
-    answer_format: str | None
     judge: Any
     judge_criteria: str | None
     matcher: Callable[[str, str], bool] | None
 
 
-class LearnOptions(CallOptions, AnswerOptions, total=False):
-    """The settings that learning takes as keyword arguments."""
+class AnswerOptions(JudgeOptions, total=False):
+    """Those, and the settings that say what an answer is."""
+
+    answer: Any
+    labels: Sequence[str] | Mapping[str, str] | None
+    schema: Mapping[str, Any] | None
+    answer_format: str | None
+
+
+class ImproveOptions(CallOptions, JudgeOptions, total=False):
+    """The settings that improving takes as keyword arguments."""
 
     answer_model: Any
-    n: int | None
-    k: int | None
     bank: Literal["auto", "yes", "no"] | None
-    meta_prompt: str | None
     on_progress: Progress | None
     budget: Budget | None
     journal: str | os.PathLike[str] | None
+
+
+class LearnOptions(ImproveOptions, AnswerOptions, total=False):
+    """The settings that learning takes as keyword arguments."""
+
+    n: int | None
+    k: int | None
+    meta_prompt: str | None

@@ -5,6 +5,7 @@ from induct_learn.core.methods import METHODS
 from induct_learn.core.tracing import redact_traces
 from induct_learn.graphs.adapters import as_node, as_template, as_tool
 from induct_learn.graphs.builder import build_graph
+from induct_learn.graphs.improving import build_improve_graph
 from induct_learn.graphs.push import push_prompt
 from induct_learn.graphs.subgraph import with_settings
 
@@ -15,6 +16,7 @@ __all__ = [
     "as_template",
     "as_tool",
     "build_graph",
+    "build_improve_graph",
     "push_prompt",
     "redact_traces",
     "with_settings",

@@ -1,4 +1,4 @@
-"""What learning would use, worked out from the method's row with nothing sent."""
+"""What learning or improving would use, worked out with nothing sent."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,20 @@ from induct_learn.core.example import Example
 from induct_learn.core.message import estimate_tokens, user
 from induct_learn.core.methods import Demonstrations, find_method, method_for
 from induct_learn.core.models.model import Model
+from induct_learn.core.runs.corrections import Correction
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes import check, race
 from induct_learn.nodes.candidates import MANY_TOKENS
 from induct_learn.nodes.hold_out import are_many
+from induct_learn.nodes.improving.check import MOST_CORRECTIONS, SAMPLE, SAMPLE_TO_CALIBRATE
+from induct_learn.nodes.improving.read_corrections import briefed
 from induct_learn.nodes.ladder import SPARES_PER_DEMONSTRATION
-from induct_learn.prompts.exchange import TYPICAL_REASONING_TOKENS
+from induct_learn.nodes.rules import MISTAKES_SHOWN, MOST_RULES
+from induct_learn.prompts.answering import answerer
+from induct_learn.prompts.exchange import TYPICAL_ANSWER_TOKENS, TYPICAL_REASONING_TOKENS
 from induct_learn.prompts.fields import NEAREST
+from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.sections import TEXT_SECTIONS
 
 WORDING_TOKENS = 180
@@ -40,7 +46,7 @@ def estimate_learning(
     size = estimate_tokens([user(*one.media, one.input, one.output) for one in examples[:n]])
     each = size // max(n, 1)
     learner = Model(settings.model, settings)
-    answerer = Model(settings.answer_model or settings.model, settings)
+    answering = Model(settings.answer_model or settings.model, settings)
 
     usual, retries, verified = NO_USAGE, 0, 0
     for step in row.steps:
@@ -58,7 +64,9 @@ def estimate_learning(
     if method == "auto" and row.name == "induct-learn" and are_many(len(examples), n):
         calls = race.MOST_CALLS - fewest
         shown = (3 * NEAREST * each + min(MANY_TOKENS, len(examples) * each)) // 4
-        usual += answerer.estimate(calls, INSTRUCTION_TOKENS + shown, TYPICAL_REASONING_TOKENS // 3)
+        usual += answering.estimate(
+            calls, INSTRUCTION_TOKENS + shown, TYPICAL_REASONING_TOKENS // 3
+        )
         return Forecast(row.name, usual, fewest, race.MOST_CALLS)
     if method == "auto" and row.name != "strategy-induct" and k and (practises or spares):
         candidates = 3 if practises else 2
@@ -67,9 +75,33 @@ def estimate_learning(
         if not spares and n <= check.EXAMPLES_IN_STATED_BUDGET and not settings.judge:
             calls = min(calls, check.CALLS_WITHOUT_FALLBACKS - usual.calls)
         prompt = INSTRUCTION_TOKENS + (k + 1) * each + k * TYPICAL_REASONING_TOKENS // 2
-        usual += answerer.estimate(calls, prompt, TYPICAL_REASONING_TOKENS // 2)
+        usual += answering.estimate(calls, prompt, TYPICAL_REASONING_TOKENS // 2)
         retried = n + 2 * min(spares, SPARES_PER_DEMONSTRATION * k) if practises else 0
         retries += verified_in_check - calls + retried + int(practises)
         verified += verified_in_check + retried
     most = usual.calls + retries + (verified if settings.judge else 0)
     return Forecast(row.name, usual, fewest, most)
+
+
+def estimate_improving(
+    prompt: Prompt, corrections: list[Correction], confirmed: list[str], settings: Settings
+) -> tuple[Usage, int]:
+    """What is usual, and the most calls if every answer fits its type."""
+    state = briefed(prompt, corrections, confirmed, settings)
+    if not (brief := state["brief"]):
+        return NO_USAGE, 0
+    share = min(1, MOST_CORRECTIONS / len(brief["given"]))
+    checked, unknown = round(share * len(brief["given"])), round(share * brief["given"].count(None))
+    earlier = len(prompt.examples) + len(prompt.demonstrations)
+    items, sample = checked + min(earlier, SAMPLE), SAMPLE_TO_CALIBRATE
+    each = estimate_tokens([user(*one.media, one.input, one.answer) for one, _ in corrections[:50]])
+    each //= len(corrections[:50])
+    size = estimate_tokens(prompt.messages()) + (1 + (prompt.bank.nearest or NEAREST)) * each
+    reply = TYPICAL_REASONING_TOKENS if prompt.reasons else TYPICAL_ANSWER_TOKENS
+    calls = unknown + items + MOST_RULES * min(checked, MISTAKES_SHOWN)
+    usual = answerer(prompt, settings).model.estimate(calls, size, reply)
+    learner = Model(settings.named_model or settings.answer_model, settings)
+    usual += learner.estimate(1, WORDING_TOKENS + MISTAKES_SHOWN * each, INSTRUCTION_TOKENS)
+    most = checked + (1 + MOST_RULES) * (checked + min(earlier, sample)) + min(earlier, sample)
+    is_judged = settings.judge or settings.judge_criteria or prompt.judge_criteria
+    return usual, 1 + most * (2 if is_judged else 1)

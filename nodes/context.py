@@ -17,14 +17,14 @@ from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.media_kinds import unpack
 from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
-from induct_learn.nodes.state import Lesson, State
+from induct_learn.nodes.state import Carried, Lesson, State
 from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.scoring import Scorer
 
-_ANSWER_TYPE = TypeAdapter[AnswerType](AnswerType)
+ANSWER_TYPE = TypeAdapter[AnswerType](AnswerType)
 
 
-def settings_of(state: State, runtime: Runtime[Any]) -> Settings:
+def settings_of(state: Carried, runtime: Runtime[Any]) -> Settings:
     """The one place where a run's settings are worked out, whoever its parent is."""
     own = get_config()["configurable"].get(OWN_SETTINGS)  # put there by `with_settings`
     settings = Settings.from_context(own if isinstance(own, Settings) else runtime.context)
@@ -38,7 +38,7 @@ def settings_of(state: State, runtime: Runtime[Any]) -> Settings:
     return settings.but(budget=budget, on_progress=report)
 
 
-def read_example(data: ExampleJson, state: State) -> Example:
+def read_example(data: ExampleJson, state: Carried) -> Example:
     return Example.from_json(data, "", lambda kind, id: unpack(state["clips"][id]))
 
 
@@ -72,7 +72,7 @@ class Context:
         whole = None if isinstance(declared, str) else declared
         if whole and answer_json(whole) == self.lesson["answer"]:
             return whole
-        return _ANSWER_TYPE.validate_python(self.lesson["answer"])
+        return ANSWER_TYPE.validate_python(self.lesson["answer"])
 
     @property
     def chosen(self) -> list[Example]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.message import Part, system, user
@@ -76,15 +77,16 @@ def read_instruction(reply: Reply, context: Context) -> tuple[str, str | None]:
 def validated(found: dict[str, str], context: Context) -> tuple[str, str | None]:
     names, inputs = section_names(context), [one.input for one in context.chosen]
     found = {
-        name: privacy.without_samples(body, _own_words(context)) for name, body in found.items()
+        name: privacy.without_samples(body, _own_words(context.answer, context.chosen))
+        for name, body in found.items()
     }
     if problem := sections.problem_with(found, names, context.lesson["task"], inputs):
         return "", problem
-    return masked(sections.write_sections(found, names), context), None
+    return masked(sections.write_sections(found, names), context.answer, context.chosen), None
 
 
-def masked(instruction: str, context: Context, seen: Sequence[Example] = ()) -> str:
-    text, hidden = privacy.masked(instruction, _own_words(context, seen))
+def masked(instruction: str, answer: AnswerType, seen: Sequence[Example]) -> str:
+    text, hidden = privacy.masked(instruction, _own_words(answer, seen))
     if hidden:  # not in the record, which is saved with the prompt
         logger.warning(
             "Masked in the instruction, as they come from the examples: %s. If a rule needs one, "
@@ -94,12 +96,7 @@ def masked(instruction: str, context: Context, seen: Sequence[Example] = ()) -> 
     return text
 
 
-def _own_words(context: Context, seen: Sequence[Example] = ()) -> list[str]:
+def _own_words(answer: AnswerType, seen: Sequence[Example]) -> list[str]:
     """Labels are what an instruction is about. Any other answer would give the practice away."""
-    closed = context.answer.type in ("label", "labels")
-    return [
-        text
-        for one in seen or context.chosen
-        for text in (one.input, "" if closed else one.answer)
-        if text
-    ]
+    closed = answer.type in ("label", "labels")
+    return [text for one in seen for text in (one.input, "" if closed else one.answer) if text]

@@ -100,4 +100,4 @@ def _line(said: object, context: Context, seen: list[Example]) -> str:
     inputs = [one.input[:EXAMPLE_CHARACTERS].rstrip(".?!") for one in seen]
     line = without_samples(whole_characters(" ".join(json_text(said).split())), inputs)
     is_quote = any(quotes(line, text) for text in inputs if text.count(" ") > 2)
-    return "" if is_quote else masked(line, context, seen)
+    return "" if is_quote else masked(line, context.answer, seen)

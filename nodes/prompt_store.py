@@ -16,6 +16,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.nodes.improving.state import ImproveInput, ImproveOutput, ImproveState
 from induct_learn.nodes.state import Input, Output, State
 
 LATEST = "latest"  # the key of the item that points at the newest version
@@ -39,10 +40,35 @@ class ServedOutput(Output, total=False):
     stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
 
 
-class ServedState(State, ServedInput, ServedOutput, total=False):
+class Saving(TypedDict, total=False):
+    prompt: dict[str, Any]
+    stored: Stored | None
     save_as: str | None
     # The context that the run began with. A server does not pass it again on resuming.
     began_with: dict[str, Any]
+
+
+class ServedState(State, ServedInput, ServedOutput, Saving, total=False):
+    pass
+
+
+class ServedImproveInput(ImproveInput, total=False):
+    name: Annotated[
+        str,
+        Field(description="Of a stored prompt. The result is its next version."),
+        EphemeralValue,
+    ]
+    version: Annotated[str, Field(description="To improve, if not the latest."), EphemeralValue]
+
+
+class ServedImproveOutput(ImproveOutput, total=False):
+    stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
+
+
+class ServedImproveState(
+    ImproveState, ServedImproveInput, ServedImproveOutput, Saving, total=False
+):
+    pass
 
 
 async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
@@ -70,7 +96,7 @@ async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
     return {"prompt": prompt, "stored": {"name": name, "version": version}, "save_as": None}
 
 
-async def save_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
+async def save_prompt(state: Saving, runtime: Runtime[Any]) -> Saving:
     if not (name := state.get("save_as")):
         return {}
     # A Store has no compare-and-set, so two servers counting 1, 2, 3 could both write 3.

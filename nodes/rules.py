@@ -1,17 +1,21 @@
 """Rules from the winner's mistakes, each kept only if it helps on other items."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from langgraph.runtime import Runtime
 
-from induct_learn.core.message import system, user
+from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.calls.caller import Caller, Needs
+from induct_learn.core.example import Example, kinds_in
+from induct_learn.core.message import Part, system, user
 from induct_learn.core.request import Request
 from induct_learn.nodes.candidates import candidates
 from induct_learn.nodes.context import Context
-from induct_learn.nodes.inducer import masked
+from induct_learn.nodes.inducer import EXAMPLES_GO_HERE, masked
 from induct_learn.nodes.race import as_result, calls_left
 from induct_learn.nodes.state import Result, Selecting
-from induct_learn.prompts.privacy import quotes
+from induct_learn.prompts.privacy import quotes, without_samples
 from induct_learn.prompts.sections import list_schema, read_list
 from induct_learn.prompts.templates import fill
 
@@ -30,18 +34,41 @@ def wants_rules(state: Selecting, runtime: Runtime[Context]) -> Literal["mistake
 def induce_rules(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     context, (sources, others) = runtime.context, _halves(state["results"][state["winner"]])
     examples = context.examples(one["number"] for one in sources)
-    # Mistakes of one kind stand together.
-    mistakes = sorted(zip(examples, sources, strict=True), key=lambda pair: pair[0].answer)
-    listed = "\n\n".join(
-        fill("mistake", input=one.input, given=result["answer"] or "(none)", right=one.answer)
-        for one, result in mistakes
+    mistakes = list(zip(examples, (one["answer"] for one in sources), strict=True))
+    rules = rules_from(
+        mistakes, context.lesson["task"], context.answer, context.learner, "optional"
     )
-    text = fill("rules", task=context.lesson["task"], mistakes=listed)
-    request = Request([system(fill("analyst")), user(text)], list_schema("Rules", MOST_RULES))
-    [reply] = context.learner.batch([request], "induce_rules", "optional")
+    return {"proposed": rules, "to_beat": others}
+
+
+def rules_from(
+    mistakes: Sequence[tuple[Example, str | None]],
+    task: str,
+    answer: AnswerType,
+    learner: Caller,
+    needs: Needs,
+) -> list[str]:
+    """From examples with the wrong answer that each got. A rule that quotes one is dropped."""
+    before, _, after = fill("rules", task=task, mistakes=EXAMPLES_GO_HERE).partition(
+        EXAMPLES_GO_HERE
+    )
+    parts: list[Part] = [before.strip()]
+    # Mistakes of one kind stand together.
+    for one, given in sorted(mistakes, key=lambda pair: pair[0].answer):
+        said = fill("mistake", input=one.input, given=given or "(none)", right=one.answer)
+        parts += [*one.media, said]
+    examples, asked = [one for one, _ in mistakes], user(*parts, after.strip())
+    asked = asked if kinds_in(examples) else user(asked.text)
+    request = Request([system(fill("analyst")), asked], list_schema("Rules", MOST_RULES))
+    [reply] = learner.batch([request], "induce_rules", needs)
     rules = [] if reply.problem else read_list(reply.text, "Rules")[:MOST_RULES]
-    general = [rule for rule in rules if not any(quotes(rule, one.input) for one in examples)]
-    return {"proposed": [masked(rule, context, examples) for rule in general], "to_beat": others}
+    inputs = [one.input.rstrip(".?!") for one in examples]
+    general = [without_samples(rule, inputs) for rule in rules]
+    return [
+        masked(rule, answer, examples)
+        for rule in general
+        if not any(quotes(rule, text) for text in inputs)
+    ]
 
 
 def has_rule(state: Selecting, runtime: Runtime[Context]) -> Literal["try one", "done"]:

@@ -27,7 +27,7 @@ def plan_reasoning(state: Inducing, runtime: Runtime[Context]) -> Inducing:
     plan = _ask("plan_reasoning", state["heuristics"], runtime.context, STEPS)
     if echoes(plan, [one.input for one in runtime.context.chosen]):
         raise InductLearnError("The model repeated the examples, not a plan. Use a stronger model.")
-    return {"induced": masked(plan, runtime.context)}
+    return {"induced": masked(plan, runtime.context.answer, runtime.context.chosen)}
 
 
 def _ask(step: str, heuristics: str, context: Context, key: str = "Ways") -> str:

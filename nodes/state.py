@@ -120,15 +120,20 @@ def latest(current: Any, writes: Sequence[Any]) -> Any:
     return writes[-1] if writes else current
 
 
-class State(Input, Output, total=False):
-    lesson: Lesson | None  # None when the run only answers
+class Carried(TypedDict, total=False):
+    """What every graph carries."""
+
     # In these two a clip is only its id.
     pool: list[ExampleJson]
-    asked: list[ExampleJson]
     # A delta channel is stored where it is written, not again in every checkpoint.
     clips: Annotated[dict[str, dict[str, Any]], DeltaChannel(latest)]
-    draft: Draft
     usage: dict[str, Any]
+
+
+class State(Input, Output, Carried, total=False):
+    lesson: Lesson | None  # None when the run only answers
+    asked: list[ExampleJson]  # as in the pool
+    draft: Draft
 
 
 def passed(chains: list[Chain]) -> list[Chain]:

@@ -98,6 +98,7 @@ class Response:
     drop: bool = False
     trickle: float = 0  # seconds between the body's bytes
     extra: dict = field(default_factory=dict)  # added to the body
+    logprob: float | None = None  # of the whole reply, given only where it is asked for
 
     def render(self, request):
         if self.body is not None:
@@ -110,6 +111,11 @@ class Response:
         return {"stop": stop, "length": length, "content_filter": blocked}.get(
             self.finish, self.finish
         )
+
+    def _tokens(self, request):
+        if self.logprob is not None and request.body.get("logprobs"):
+            return [{"token": half, "logprob": self.logprob / 2} for half in ("", self.text)]
+        return None
 
     def _as_gemini(self, request):
         content = {"role": "model", "parts": [{"text": self.text}]}
@@ -136,6 +142,7 @@ class Response:
             "model": request.model,
             "message": {"role": "assistant", "content": self.text},
             "done": True,
+            "logprobs": self._tokens(request),
             "done_reason": self.finish,
             "prompt_eval_count": 100,
             "eval_count": 20,
@@ -164,13 +171,15 @@ class Response:
 
     def _as_chat(self, request):
         message = {"role": "assistant", "content": self.text}
+        choice = {"index": 0, "message": message, "finish_reason": self.finish}
+        tokens = self._tokens(request)
         return {
             "id": "reply",
             "object": "chat.completion",
             "created": 0,
             "system_fingerprint": "fp_loopback",
             "model": request.model,
-            "choices": [{"index": 0, "message": message, "finish_reason": self.finish}],
+            "choices": [choice | {"logprobs": tokens and {"content": tokens}}],
             "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
         }
 

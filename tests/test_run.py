@@ -7,11 +7,13 @@ import shutil
 import sys
 from pathlib import Path
 
+import openpyxl
 import pytest
 from loopback import Response
 from scripted import MODEL, write_csv
 
-from induct_learn import Prompt
+from induct_learn import Columns, Prompt
+from induct_learn.core.files.inputs import read_inputs
 
 PROMPT = Prompt(task="shouting", demonstrations=[{"input": "hi", "answer": "HI"}])
 CLIP = Path(__file__).parents[1] / "examples/voice/new.mp3"
@@ -296,3 +298,27 @@ def test_the_options_that_a_reader_asks_for_settle_it(run):
         run("--input-column", 1, "--header", "yes", "--quotes", "text", inputs="in.tsv").code == 0
     )
     assert answers() == ['"BEST PHONE', 'IT IS 6"']
+
+
+def test_a_workbook_keeps_text_as_text_and_is_never_written_over_once_corrected(run, provider):
+    texts = ["=1+1", "007", "bell \x07 _x0041_"]
+    write_csv(Path("in.csv"), list(enumerate(texts)), ("id", "input"))
+    assert run("-o", "out.xlsx", "--max-calls", 2, "--concurrency", 1).code == 1
+    assert openpyxl.load_workbook("out.xlsx").active.max_row == 3
+    assert run("-o", "out.xlsx").code == run("-o", "out.xlsx").code == 0
+    assert len(provider.requests) == 3
+    assert [row.text for row in read_inputs("out.xlsx", Columns(input="input"))] == texts
+    sheet = (book := openpyxl.load_workbook("out.xlsx")).active
+    assert [(cell.value, cell.data_type) for cell in sheet[2][1:3]] == [("=1+1", "s")] * 2
+    assert (sheet["J1"].value, sheet["J2"].value, sheet["I2"].value) == ("correction", None, False)
+
+    sheet["J2"] = "two"
+    book.save("out.xlsx")
+    assert "was edited" in run("-o", "out.xlsx").err
+    assert openpyxl.load_workbook("out.xlsx").active["J2"].value == "two"
+
+
+def test_a_cell_too_long_for_a_workbook_is_refused_before_any_call(run, provider):
+    write_csv(Path("in.csv"), [(1, "x" * 40_000)], ("id", "input"))
+    result = run("-o", "out.xlsx")
+    assert (result.code, provider.requests, ".csv or .jsonl" in result.err) == (1, [], True)

@@ -173,6 +173,26 @@ def test_review_pauses_takes_an_edit_and_streams_progress(ann, provider):
     assert {request.model for request in provider.requests} == {"gemini-3.8-flash"}
 
 
+def test_a_stored_prompt_is_improved_after_a_review_and_keeps_its_earlier_version(ann, provider):
+    first = run(ann, LEARN | {"name": "mended"}, "few_shot")["stored"]
+    provider.respond = Scripted(dict(PAIRS) | {"Delete my account": "privacy"})
+    given = {"input": "Delete my account", "output": "privacy", "given": "technical"}
+    thread, mend = new_thread(ann), {"name": "mended", "corrections": [given]}
+    paused = run(ann, mend, "improve", thread, context={"review": True})["__interrupt__"][0][
+        "value"
+    ]
+    assert [one["row"] for one in paused["changes"]["fixed"]] == ["correction 1"]
+    assert run(ann, {"name": "mended", "questions": [QUESTION]})["stored"] == first
+
+    edit = {"resume": {"rules": ["Data goes to privacy."]}}
+    second = run(ann, graph="improve", thread=thread, command=edit)["stored"]
+    used = run(ann, {"name": "mended", "questions": ["Delete my account"]})
+    assert (used["stored"], answers(used)) == (second, ["privacy"])
+    assert (used["prompt"]["rules"], second != first) == (["Data goes to privacy."], True)
+    many = [{"input": f"Ticket {number}", "output": "billing"} for number in range(10)]
+    assert "MAX_EXAMPLES" in refusal(ann, mend | {"corrections": many}, "improve")
+
+
 def pause_an_audio_run(client, name):
     thread = new_thread(client)
     examples = [one | {"audio": CLIP} for one in LEARN["examples"][:3]]

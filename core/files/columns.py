@@ -39,6 +39,8 @@ class Columns:
     quotes: str | None = field(default=None, kw_only=True)
     # The columns that a prompt was learned from. They are the input where `input` names none.
     remembered: tuple[str, ...] = field(default=(), kw_only=True)
+    # Whether a sheet's hidden rows are read too.
+    hidden_rows: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "input", _several(self.input))

@@ -42,13 +42,19 @@ def read_example_set(
     if isinstance(source, str) and source.startswith(dataset.PREFIX):
         name, folder = source, Path()
         rows, columns = dataset.read_dataset(source, columns)
-        rows = _hold(rows, name)
+        rows = held(rows, name)
     elif isinstance(source, str | os.PathLike):
         with open_source(source, columns) as file:
-            name, folder, rows = file.name, file.folder, _hold(file.rows(), file.name)
+            name, folder, rows = file.name, file.folder, held(file.rows(), file.name)
     else:
         name, folder = "The list", Path()
-        rows = _hold(python_rows(source), name)
+        rows = held(python_rows(source), name)
+    return from_rows(rows, columns, name, folder, as_test_set)
+
+
+def from_rows(
+    rows: list[FieldRow], columns: Columns, name: str, folder: Path, as_test_set: bool = False
+) -> ExampleSet:
     if not rows:
         raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
 
@@ -74,7 +80,7 @@ def read_example_set(
     )
 
 
-def _hold(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:
+def held(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:
     rows = []
     size = 0
     for row in stream:

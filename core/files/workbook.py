@@ -24,7 +24,8 @@ def read_sheet(file: IO[bytes], name: str, columns: Columns) -> Iterator[FieldRo
             _check_expansion(file, name)
             book = Book(file, name, TextsOnDisk(texts, spans))
             sheet = _choose_sheet(book, columns)
-            yield from read_table(_rows(book, sheet, report=True), columns, typed=False)
+            rows = _rows(book, sheet, report=True, hidden_too=columns.hidden_rows)
+            yield from read_table(rows, columns, typed=False)
         except InductLearnError:
             raise
         except Exception as error:  # openpyxl has no error type of its own for a damaged file.
@@ -83,9 +84,11 @@ def _top_cells(book: Book, sheet: Sheet) -> set[str]:
     return {fold(cell) for row in islice(_rows(book, sheet), 10) for cell in row.filled}
 
 
-def _rows(book: Book, sheet: Sheet, report: bool = False) -> Iterator[CellRow]:
+def _rows(
+    book: Book, sheet: Sheet, report: bool = False, hidden_too: bool = False
+) -> Iterator[CellRow]:
     last = hidden = 0
-    for number, cells in book.rows(sheet):
+    for number, cells in book.rows(sheet, hidden_too):
         if number - last > limits.EMPTY_ROWS_IN_A_RUN:
             raise limits.too_many_empty_rows(book.name)
         if cells is None:

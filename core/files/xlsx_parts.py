@@ -67,7 +67,7 @@ class Book:
                 text: Any = Text.from_tree(element)
                 texts.append(text.content)
 
-    def rows(self, sheet: Sheet) -> Iterator[tuple[int, list[str] | None]]:
+    def rows(self, sheet: Sheet, hidden_too: bool) -> Iterator[tuple[int, list[str] | None]]:
         """Each stored row's number, and its cells up to the last with a value; None if hidden."""
         parser = WorkSheetParser(
             sheet.part,
@@ -79,7 +79,7 @@ class Book:
         )
         for row in self._elements(sheet.part, ROW_TAG):
             number = parser.row_counter = int(float(row.get("r", parser.row_counter + 1)))
-            if row.get("hidden") in ("1", "true") or row.get("ht") == "0":
+            if not hidden_too and (row.get("hidden") in ("1", "true") or row.get("ht") == "0"):
                 yield number, None if any(len(element) for element in row) else []
                 continue
             parser.col_counter = 0

@@ -7,10 +7,14 @@ from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
 
 from induct_learn.core.methods import Method
+from induct_learn.graphs import improving
 from induct_learn.graphs.builder import Graph, build_graph, nodes_of, wire
 from induct_learn.graphs.server.guard import asked_for, for_the_caller, guarded
 from induct_learn.graphs.server.policy import ServedSettings, operator_policy
 from induct_learn.nodes.prompt_store import (
+    ServedImproveInput,
+    ServedImproveOutput,
+    ServedImproveState,
     ServedInput,
     ServedOutput,
     ServedState,
@@ -26,10 +30,8 @@ def served_graph(method: Method) -> Graph:
     read_input, inference = nodes["read_input"], nodes.pop("inference")
 
     # One node for both, because the input lasts only one step.
-    async def load_and_read(state: ServedState, runtime: Runtime[Any]) -> ServedState:
-        with for_the_caller():
-            update: ServedState = await load_prompt(state, runtime)
-            update["began_with"] = asked_for(runtime)
+    async def load_and_read(state: ServedState, runtime: Runtime[Any]) -> Any:
+        update: Any = await _loaded(state, runtime)
         update |= await read_input(state | update | {"usage": {}}, runtime)
         if not update["lesson"]:  # nothing new to learn, though perhaps a new name
             update |= await save_prompt(state | update, runtime)
@@ -44,3 +46,28 @@ def served_graph(method: Method) -> Graph:
     for name, stage in build_graph(method.name).get_subgraphs():
         graph.nodes[name].subgraphs = [stage]
     return graph
+
+
+@cache
+def served_improve() -> Any:
+    nodes: dict[str, Any] = {name: guarded(node) for name, node in improving.NODES.items()}
+    read_corrections = nodes["read_corrections"]
+
+    async def load_and_read(state: Any, runtime: Runtime[Any]) -> Any:
+        update = await _loaded(state, runtime) | {"save_as": state.get("name")}
+        return update | await read_corrections(state | update | {"usage": {}}, runtime)
+
+    nodes |= {"read_corrections": load_and_read, "save_prompt": save_prompt}
+    builder = StateGraph(
+        ServedImproveState,
+        ServedSettings,
+        input_schema=ServedImproveInput,
+        output_schema=ServedImproveOutput,
+    )
+    improving.wire(builder, nodes).add_edge("assemble_prompt", "save_prompt")
+    return builder.compile(name="improve")
+
+
+async def _loaded(state: ServedState, runtime: Runtime[Any]) -> dict[str, Any]:
+    with for_the_caller():
+        return {**await load_prompt(state, runtime), "began_with": asked_for(runtime)}

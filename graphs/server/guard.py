@@ -19,7 +19,6 @@ from induct_learn.core.usage import Budget, Usage
 from induct_learn.graphs.builder import Node
 from induct_learn.graphs.server.policy import FROM_CALLERS, operator_policy
 from induct_learn.graphs.server.sizes import check_request, check_state
-from induct_learn.nodes.prompt_store import ServedState
 from induct_learn.nodes.state import State
 
 RUNS_REMEMBERED = 10_000
@@ -28,7 +27,8 @@ RUNS_REMEMBERED = 10_000
 def guarded(node: Node) -> Callable[..., Awaitable[State]]:
     """The node sees only the settings that the policy grants, and each request is measured."""
 
-    async def run(state: ServedState, runtime: Runtime[Any]) -> State:
+    # With no type on its state, LangGraph hands it that of whichever graph it is in.
+    async def run(state: Any, runtime: Runtime[Any]) -> State:
         def checked() -> State:
             check_state(state, policy)
             return node(state, runtime.override(context=settings))

@@ -26,7 +26,7 @@ CEILINGS = {
 FROM_CALLERS = {
     *CEILINGS,
     *("model", "answer_model", "judge", "transcriber", "answer_format", "meta_prompt", "review"),
-    *("answer", "labels", "bank"),
+    *("answer", "labels", "bank", "judge_criteria"),
 }
 
 
@@ -99,7 +99,7 @@ class Policy(BaseSettings):
         models = filter(None, (values["model"], values["answer_model"], values["judge"]))
         if any(Model(one, asked).max_tokens > self.max_tokens for one in models):
             values["max_tokens"] = self.max_tokens
-        for name in ("answer_format", "meta_prompt"):
+        for name in ("answer_format", "meta_prompt", "judge_criteria"):
             self.require("max_characters", len(values[name] or ""), f"The length of `{name}` is")
         declared = len(str(values["answer"])) + len(str(values["labels"]))
         self.require("max_request_characters", declared, "The length of `answer` and `labels` is")

@@ -26,12 +26,14 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
         _check_media(one, policy)
     fixed = {name: value for name, value in prompt.items() if name != "examples"}
     policy.require("max_request_characters", _characters(fixed), "The prompt's length is")
-    policy.require("max_examples", len(bank := _listed(prompt, "examples")), "The bank's size is")
+    # Corrections join the bank, and a prompt that is too large to serve must not be stored.
+    size = len(bank := _listed(prompt, "examples")) + len(_listed(state, "corrections"))
+    policy.require("max_examples", size, "The bank's size is")
     longest = max(map(_characters, bank), default=0)
     policy.require("max_characters", longest, "One of the prompt's examples has length")
 
     for kind, groups in {
-        "examples": (["examples"], ["pool"]),
+        "examples": (["examples"], ["corrections"], ["pool"]),
         "questions": (["questions"], ["asked"]),
     }.items():
         for keys in groups:
@@ -45,9 +47,8 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
             raise InductLearnError(f"`{key}` should be text.")
         policy.require("max_characters", len(text), f"The length of `{key}` is")
 
-    policy.require(
-        "max_request_characters", _characters(state.get("lesson")), "The lesson's length is"
-    )
+    for key in ("lesson", "brief", "new_labels"):
+        policy.require("max_request_characters", _characters(state.get(key)), f"`{key}` has length")
     for packed in (state.get("clips") or {}).values():
         _check_media({packed["kind"]: packed["data"]}, policy)
         _refuse_altered(packed)

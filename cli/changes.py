@@ -1,0 +1,74 @@
+"""What `improve` says when it is done."""
+
+import difflib
+
+from induct_learn.core.files.values import quote
+from induct_learn.nodes.improving.state import Changes, Flip, TriedRule
+from induct_learn.prompts import yaml_text
+from induct_learn.prompts.prompt import Prompt
+
+ROWS_SHOWN = 10
+EXAMPLE_LINES_SHOWN = 20
+MEASURED = ("learned", "improved", "doubt")
+
+
+def prompt_diff(before: Prompt, after: Prompt) -> str:
+    """Of what is sent to a model. Of the examples, only the first changes."""
+
+    def lines(prompt: Prompt) -> list[str]:
+        data = {name: one for name, one in prompt.to_dict().items() if name not in MEASURED}
+        data.pop("examples", None)
+        data.get("bank", {}).pop("without_call", None)
+        return yaml_text.dump(data).splitlines()
+
+    diff = list(
+        difflib.unified_diff(lines(before), lines(after), "before", "after", lineterm="", n=2)
+    )
+    old, new = set(before.examples), set(after.examples)
+    examples = [
+        f"{sign} {quote(one.input)}: {quote(one.answer)}"
+        for sign, own, others in (("-", before, new), ("+", after, old))
+        for one in own.examples
+        if one not in others
+    ]
+    return "\n".join(
+        diff + ["@@ examples @@"] * bool(examples) + _first(examples, EXAMPLE_LINES_SHOWN)
+    )
+
+
+def describe_changes(changes: Changes) -> str:
+    lines = [f"Examples: {changes['added']:,} added, {changes['replaced']:,} replaced."]
+    lines += map(_rule, changes["rules"])
+    lines.append(
+        f"Checked on {changes['checked_corrections']} corrections and "
+        f"{changes['checked_examples']} earlier examples, none seeing itself."
+    )
+    for title, flips in (
+        ("Fixed", changes["fixed"]),
+        ("Broken", changes["broken"]),
+        ("Still wrong", changes["still_wrong"]),
+    ):
+        lines += [f"{title}: {len(flips)}", *_first(list(map(_row, flips)), ROWS_SHOWN)]
+    if len(changes["broken"]) > len(changes["fixed"]):
+        lines.append("It broke more than it fixed. Compare the two files with eval --prompt.")
+    return "\n".join(lines)
+
+
+def _rule(tried: TriedRule) -> str:
+    broke = "" if tried["broken"] is None else f", broke {tried['broken']}"
+    verb = "Added" if tried["kept"] else "Dropped"
+    return f"{verb} a rule (fixed {tried['fixed']}{broke}): {tried['rule']}"
+
+
+def _row(flip: Flip) -> str:
+    before, after, expected = (
+        quote(text) if text else "no answer"
+        for text in (flip["before"], flip["after"], flip["expected"])
+    )
+    wanted = "" if expected in (before, after) else f", not {expected}"
+    asked = f", {quote(flip['input'])}" if flip["input"] else ""
+    return f"  {flip['row']}{asked}: {before} -> {after}{wanted}"
+
+
+def _first(lines: list[str], most: int) -> list[str]:
+    return lines[:most] + [f"  and {len(lines) - most:,} more"] * (len(lines) > most)

@@ -1,0 +1,56 @@
+"""Rules for the corrections that are still wrong. One stays if it fixes more than it breaks."""
+
+from typing import Any, Literal
+
+from langgraph.runtime import Runtime
+
+from induct_learn.nodes.improving.state import ImproveState, TriedRule
+from induct_learn.nodes.improving.work import Work, is_right
+from induct_learn.nodes.rules import LEAST_GAIN, MISTAKES_SHOWN, rules_from
+from induct_learn.nodes.state import Result
+
+FEW_MISTAKES = 3  # among more, some rule would fix one by chance
+ITEMS_AT_ONCE = 8
+
+
+def wants_rules(state: ImproveState) -> Literal["mistakes", "none left"]:
+    return "mistakes" if _mistakes(state) and not state["edited"] else "none left"
+
+
+def induce_rules(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
+    work = Work(state, runtime)
+    mistakes = [(work.items[one["number"]], one["answer"]) for one in _mistakes(state)]
+    rules = rules_from(mistakes, work.prompt.task, work.prompt.answer, work.learner, "all")
+    new = [rule for rule in dict.fromkeys(rules) if rule not in work.prompt.rules]
+    return {"proposed": new, "usage": work.usage}
+
+
+def has_rule(state: ImproveState) -> Literal["try one", "done"]:
+    return "try one" if state["proposed"] and _mistakes(state) else "done"
+
+
+def try_rule(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
+    """Most rules fix too little, which the mistakes alone show, at few calls."""
+    work, (rule, *proposed) = Work(state, runtime), state["proposed"]
+    mistakes, before = _mistakes(state), {one["number"]: one for one in state["results"]}
+    after = work.ask_model((one["number"] for one in mistakes), "try_rule", rule)
+    fixed, broken = sum(map(is_right, after)), None
+    if fixed >= (1 if len(mistakes) <= FEW_MISTAKES else LEAST_GAIN):
+        right, broken = [at for at, one in before.items() if is_right(one)], 0
+        while right and broken < fixed:
+            some, right = right[:ITEMS_AT_ONCE], right[ITEMS_AT_ONCE:]
+            after += (answered := work.ask_model(some, "try_rule", rule))
+            broken += len(some) - sum(map(is_right, answered))
+    kept = broken is not None and broken < fixed
+    tried: TriedRule = {"rule": rule, "fixed": fixed, "broken": broken, "kept": kept}
+    update: ImproveState = {"proposed": proposed, "tried": [*state["tried"], tried]}
+    if kept:
+        left = sorted(before.keys() - {one["number"] for one in after})
+        update["results"] = after + work.ask_model(left, "try_rule", rule)
+        update["wording"] = {**state["wording"], "rules": [*work.prompt.rules, rule]}
+    return {**update, "usage": work.usage}
+
+
+def _mistakes(state: ImproveState) -> list[Result]:
+    corrections = (one for one in state["results"] if one["number"] < len(state["pool"]))
+    return [one for one in corrections if not is_right(one)][:MISTAKES_SHOWN]
