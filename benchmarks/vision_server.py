@@ -53,7 +53,9 @@ def complete(request: dict, tiles: bool) -> dict:
     message = {"role": "assistant", "content": processor().decode(reply, skip_special_tokens=True)}
     counts = {"prompt_tokens": taken, "completion_tokens": len(reply)}
     return {
-        "choices": [{"message": message, "finish_reason": "stop" if reply[-1] == end else "length"}],
+        "choices": [
+            {"message": message, "finish_reason": "stop" if reply[-1] == end else "length"}
+        ],
         "usage": counts | {"total_tokens": sum(counts.values())},
     }
 

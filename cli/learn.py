@@ -55,6 +55,8 @@ def learn(
     output_column: shared.OutputColumn = None,
     empty_answer: shared.EmptyAnswer = None,
     audio_column: shared.AudioColumn = None,
+    image_column: shared.ImageColumn = None,
+    document_column: shared.DocumentColumn = None,
     encoding: shared.Encoding = None,
     delimiter: shared.Delimiter = None,
     header: shared.Header = None,

@@ -42,6 +42,8 @@ def run(
     input_column: shared.InputColumn = None,
     output_column: shared.OutputColumn = None,
     audio_column: shared.AudioColumn = None,
+    image_column: shared.ImageColumn = None,
+    document_column: shared.DocumentColumn = None,
     encoding: shared.Encoding = None,
     delimiter: shared.Delimiter = None,
     header: shared.Header = None,

@@ -57,8 +57,7 @@ class FileRun:
         ):
             caller = answerer(self._prompt, self._settings.but(journal=journal))
             file.refuse_to_lose_work(overwrite)
-            if questions.has_audio:
-                caller.model.require_hearing()
+            caller.model.require_senses(questions.kinds)
             requests = partial(self._requests, questions)
             batches = BatchCaller(caller.model, caller.budget, journal, requests)
             fill_in = file.was_finished  # a retry that stops must not shorten a finished file

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from induct_learn.cli.flags import with_flags
 from induct_learn.core.example import Example
+from induct_learn.core.message import media_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.check import MARGIN
 from induct_learn.prompts.exchange import Exchange
+from induct_learn.prompts.file import media_folder
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
 
@@ -52,8 +54,9 @@ def summarise(prompt: Prompt, path: Path, was_auto: bool) -> str:
         lines += _describe(record.check) if record.check else [_unchecked(prompt, record, was_auto)]
     lines.append(f"Used {record.usage} ({record.model}).")
     lines.append(f"Saved {path} ({prompt.method}). It contains {_named(record.contains)}.")
-    if any(one.audio for one in prompt.demonstrations):
-        lines.append(f"Their clips are in {path.stem}.clips; keep that folder beside it.")
+    held = {media_folder(path, one): one.noun for one in media_in(prompt.messages())}
+    for folder, noun in held.items():
+        lines.append(f"Their {noun}s are in {folder}; keep that folder beside it.")
     return "\n".join(lines)
 
 

@@ -45,7 +45,7 @@ install_aegra() {
         fail "Aegra needs Python 3.12. Install python3.12, uv or micromamba."
     fi
     "$environment/bin/python" -m pip install -q "aegra-api>=0.11,<0.12" \
-        "$repository[${EXTRAS:-audio}]"
+        "$repository[${EXTRAS:-audio,images}]"
 }
 
 start_postgres() {

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
@@ -12,19 +12,29 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
 
-from induct_learn.core.clip import Clip
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, NoAnswer
-from induct_learn.core.example import Example
+from induct_learn.core.example import Example, kinds_in
+from induct_learn.core.media import Kind
+from induct_learn.core.media_kinds import KINDS
+from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
 from induct_learn.nodes.inline import Inline
-from induct_learn.prompts.answering import answerer
+from induct_learn.prompts.answering import Attached, aask, answerer, ask
 from induct_learn.prompts.describe import describe
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
 
 LONGEST_DESCRIPTION = 1024  # of a tool, at some providers
+
+# LangChain's standard block for each kind, with a template's variables.
+_BLOCKS: dict[Kind, dict[str, str]] = {
+    "audio": {"type": "audio", "base64": "{audio}", "mime_type": "{mime_type}"},
+    "image": {"type": "image", "base64": "{image}", "mime_type": "{image_mime_type}"},
+    "document": pdf_block("{document}"),
+}
+_TAKEN = {"text", *(block["type"] for block in _BLOCKS.values())}
 
 Update = dict[str, list[AIMessage]]
 
@@ -34,12 +44,11 @@ def as_node(prompt: Prompt, **options: Unpack[CallOptions]) -> Runnable[Any, Upd
     answerer(prompt, Settings.of(**options))  # a missing model is reported now, not mid-run
 
     def run(state: Any) -> Update:
-        text, clip = _question(state)
-        return _as_update(prompt.ask(text, audio=clip, **options))
+        return _as_update(ask(prompt, *_question(state), options))
 
     async def arun(state: Any) -> Update:
-        text, clip = await asyncio.to_thread(_question, state)  # checking a clip decodes it
-        return _as_update(await prompt.aask(text, audio=clip, **options))
+        question = await asyncio.to_thread(_question, state)  # checking media decodes it
+        return _as_update(await aask(prompt, *question, options))
 
     return Inline(run, arun, _name_for(prompt))
 
@@ -50,33 +59,39 @@ def as_tool(
     name: str | None = None,
     description: str | None = None,
     audio: bool | None = None,
+    image: bool | None = None,
+    document: bool | None = None,
     **options: Unpack[CallOptions],
 ) -> BaseTool:
     """A tool that answers one question.
 
-    With `audio`, the default for a prompt that needs it, the user's latest clip goes with it.
+    With `audio`, `image` or `document`, each the default for a prompt learned from such media, the
+    one in the user's latest message goes with the question.
     """
     answerer(prompt, Settings.of(**options))
-    audio = prompt.needs_audio if audio is None else audio
+    wanted: dict[Kind, bool | None] = {"audio": audio, "image": image, "document": document}
+    # One that was learned from photos and PDFs alike needs neither, but must be shown both.
+    is_for_media = prompt.method == "audio-induct" or kinds_in(prompt.demonstrations)
+    usual = prompt.needs or (list(KINDS) if is_for_media else [])
+    kinds = [kind for kind, on in wanted.items() if (kind in usual if on is None else on)]
 
-    # An agent's model cannot type a clip, so that comes from the state, which the model never sees.
+    # An agent's model cannot type media, so that comes from the state, which the model never sees.
     def run(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
         try:
-            clip = _clip_in(_last_human(state)) if audio else None
-            return _read(prompt.ask(question, audio=clip, **options))
+            return _read(ask(prompt, question, _media_in(_last_human(state), kinds), options))
         except InductLearnError as error:
             raise _for_the_agent(error) from None
 
     async def arun(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
         try:
-            clip = await asyncio.to_thread(_clip_in, _last_human(state)) if audio else None
-            return _read(await prompt.aask(question, audio=clip, **options))
+            media = await asyncio.to_thread(_media_in, _last_human(state), kinds) if kinds else {}
+            return _read(await aask(prompt, question, media, options))
         except InductLearnError as error:
             raise _for_the_agent(error) from None
 
-    hears = "It hears the user's audio by itself." if audio else ""
+    takes = f"It takes the user's {' and '.join(kinds)} by itself." if kinds else ""
     form = prompt.answer_format or describe(prompt.answer)
-    about = (f"Answers one question of the task: {prompt.task}.", form, hears)
+    about = (f"Answers one question of the task: {prompt.task}.", form, takes)
     return StructuredTool.from_function(
         run,
         arun,
@@ -88,11 +103,11 @@ def as_tool(
 
 
 def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate:
-    """The prompt's messages, then `question`. One for audio also takes `audio` and `mime_type`."""
-    fixed = [(one["role"], _escaped(one["content"])) for one in to_wire(prompt.messages(), "")]
-    clip = {"type": "audio", "base64": "{audio}", "mime_type": "{mime_type}"}
-    asked: Any = [clip, {"type": "text", "text": "{question}"}]
-    messages = [*fixed, ("user", asked if prompt.needs_audio else "{question}")]
+    """The prompt's messages, then `question`. One for media takes that too, in base64."""
+    turns = to_wire(prompt.messages(), "", pdf=True)
+    fixed = [(one["role"], _escaped(one["content"])) for one in turns]
+    asked: Any = [*(_BLOCKS[kind] for kind in prompt.needs), {"type": "text", "text": "{question}"}]
+    messages = [*fixed, ("user", asked if prompt.needs else "{question}")]
     if not (prompt.examples and prompt.bank.nearest):
         return ChatPromptTemplate(messages)
     # A template's caller always calls a model, so no question is answered without one.
@@ -113,16 +128,16 @@ _Question = Annotated[str, "The input to answer, in full and in the user's own w
 _AgentState = Annotated[Any, InjectedState]
 
 
-def _question(state: Any) -> tuple[str, Clip | None]:
+def _question(state: Any) -> tuple[str, Attached]:
     message = _last_human(state)
     if message is None:
         raise InductLearnError("There is nothing to answer. Put a human message in `messages`.")
-    if other := {one["type"] for one in message.content_blocks} - {"text", "audio"}:
+    if other := {one["type"] for one in message.content_blocks} - _TAKEN:
         raise InductLearnError(
-            f"The message has a block of the type {min(other)!r}, and a prompt takes only text and "
-            "audio. Leave it out, or turn it into text first."
+            f"The message has a block of the type {min(other)!r}, and a prompt takes only text, "
+            "audio, an image and a PDF. Leave it out, or turn it into text first."
         )
-    return str(message.text), _clip_in(message)
+    return str(message.text), _media_in(message, KINDS)
 
 
 def _last_human(state: Any) -> HumanMessage | None:
@@ -131,16 +146,22 @@ def _last_human(state: Any) -> HumanMessage | None:
     return next((one for one in messages if isinstance(one, HumanMessage)), None)
 
 
-def _clip_in(message: HumanMessage | None) -> Clip | None:
+def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> Attached:
     """Only from base64: a message's author must not make this process open a path or a URL."""
-    blocks = [one for one in message.content_blocks if one["type"] == "audio"] if message else []
-    if not blocks:
-        return None
-    if len(blocks) > 1:
-        raise InductLearnError(f"The message has {len(blocks)} clips. Send one at a time.")
-    if not (data := blocks[0].get("base64")):
-        raise InductLearnError("An audio block must hold `base64`, not a path, a URL or a file id.")
-    return Clip.from_base64(str(data))
+    blocks, found = message.content_blocks if message else [], {}
+    for kind in kinds:
+        media, type = KINDS[kind], _BLOCKS[kind]["type"]
+        given = [one.get("base64") for one in blocks if one["type"] == type]
+        if len(given) > 1:
+            raise InductLearnError(
+                f"The message has {len(given)} {media.noun}s. Send one at a time."
+            )
+        if not all(given):
+            raise InductLearnError(
+                f"The {type} block must hold `base64`, not a path, a URL or a file id."
+            )
+        found[kind] = media.from_base64(str(given[0])) if given else None
+    return found
 
 
 def _read(prediction: Prediction) -> tuple[str, dict[str, Any]]:

@@ -40,13 +40,13 @@ def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
 def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
     settings, chosen, chains = context.settings, context.lesson["chosen"], draft["chains"]
     right = {chain["number"] for chain in passed(chains)}
-    held = {(one.input, one.audio) for one in (*prompt.demonstrations, *prompt.examples)}
+    held = {(one.input, one.media) for one in (*prompt.demonstrations, *prompt.examples)}
     contains = {
         number
         for number, one in zip(
             context.all_numbers, context.examples(context.all_numbers), strict=True
         )
-        if (one.input, one.audio) in held
+        if (one.input, one.media) in held
         or (number in chosen and quotes(prompt.instruction, one.input))
     }
     notes = list(draft["notes"])
@@ -93,7 +93,7 @@ def _why_none_passed(draft: Draft, context: Context, contained: set[int]) -> tup
     [one], settings = context.examples([chain["number"]]), context.settings
     got = repr(chain["answer"][:QUOTED_CHARACTERS]) if chain["answer"] else None
     note = (
-        f"No example passed. For {one.input[:QUOTED_CHARACTERS] or 'a clip'!r}, expected "
+        f"No example passed. For {one.input[:QUOTED_CHARACTERS] or str(one.media[0])!r}, expected "
         f"{one.answer[:QUOTED_CHARACTERS]!r} but got {got or 'nothing: ' + str(chain['error'])}."
     )
     is_free = context.answer.type == "text" and any(map(is_free_text, context.answers))

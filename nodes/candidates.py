@@ -6,7 +6,7 @@ from itertools import accumulate
 from statistics import mean
 
 from induct_learn.core.answers import answer_set
-from induct_learn.core.example import Example
+from induct_learn.core.example import Example, kinds_in
 from induct_learn.core.message import CHARACTERS_PER_TOKEN, estimate_tokens, user
 from induct_learn.core.methods import Reasoning
 from induct_learn.nodes.context import Context
@@ -16,7 +16,7 @@ from induct_learn.prompts.describe import describe
 from induct_learn.prompts.doubt import Doubt
 from induct_learn.prompts.fields import NEAREST, BankUse, answer_json
 from induct_learn.prompts.prompt import Prompt
-from induct_learn.prompts.templates import fill
+from induct_learn.prompts.templates import fill, media_words
 
 MANY_TOKENS = 10_000
 SHORTEST_CACHED = 1024
@@ -128,16 +128,20 @@ def answer_format(context: Context) -> str:
 
 def _prompt(context: Context, instruction: str, reasoning: Reasoning, shown: list[Shown]) -> Prompt:
     examples, chosen = context.examples(one["number"] for one in shown), context.chosen
+    needs = {kind for kind in kinds_in(chosen) if all(getattr(one, kind) for one in chosen)}
+    how = "" if reasoning == "none" else fill(f"reason_{reasoning}", **media_words(chosen))
     return Prompt(
         task=context.lesson["task"],
         method=context.lesson["method"],
         instruction=instruction,
         answer=context.answer,
         answer_format=answer_format(context),
-        reply_format="" if reasoning == "none" else fill(f"reason_{reasoning}"),
+        reply_format=how,
         answer_style="direct" if reasoning == "none" else "reasoned",
         judge_criteria=context.settings.judge_criteria,
-        needs_audio=bool(chosen) and all(one.audio for one in chosen),
+        needs_audio="audio" in needs,
+        needs_image="image" in needs,
+        needs_document="document" in needs,
         demonstrations=[
             replace(example, reasoning=one["reasoning"], also_accepted=())
             for example, one in zip(examples, shown, strict=True)

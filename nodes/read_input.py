@@ -13,7 +13,7 @@ from induct_learn.core.answers.inference import refuse_conflicts, settle
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.bank import meaning
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example, ExampleJson
+from induct_learn.core.example import Example, ExampleJson, kinds_in
 from induct_learn.core.files.examples import read_examples
 from induct_learn.core.media_kinds import pack
 from induct_learn.core.methods import Method, method_for
@@ -147,9 +147,9 @@ def _check_models(lesson: Lesson, examples: list[Example], settings: Settings) -
     for choice in (settings.judge, lesson["is_auto"] and settings.answer_model):
         if choice:
             Model(choice, settings).require_usable(settings.open_budget())
-    if any(one.audio for one in examples):
+    if kinds := kinds_in(examples):
         for choice in (settings.model, settings.answer_model or settings.model):
-            Model(choice, settings).require_hearing()
+            Model(choice, settings).require_senses(kinds)
 
 
 def _decode(state: State, key: Literal["examples", "questions"]) -> list[Example]:

@@ -123,7 +123,7 @@ def latest(current: Any, writes: Sequence[Any]) -> Any:
 class Carried(TypedDict, total=False):
     """What every graph carries."""
 
-    # In these two a clip is only its id.
+    # Here media is only its id.
     pool: list[ExampleJson]
     # A delta channel is stored where it is written, not again in every checkpoint.
     clips: Annotated[dict[str, dict[str, Any]], DeltaChannel(latest)]

@@ -93,7 +93,7 @@ async def abatch(
 def one_question(prompt: PromptFields, given: Question, media: Attached) -> Example:
     attached = (KINDS[kind].of(one) for kind, one in media.items() if one is not None)
     asked = _as_example(prompt, given, "").with_media(attached)
-    if prompt.needs_audio and not asked.audio:
+    if prompt.needs:
         Exchange(prompt).check(asked)
     if asked.is_empty:
         raise InductLearnError("The question is empty.")

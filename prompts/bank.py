@@ -56,10 +56,10 @@ class Bank:
         return Evidence(near, neighbours.weights, neighbours.nearness)
 
     def _found(self, neighbours: Neighbours, question: Example) -> Found:
-        if question.input in self._recalled and not question.audio:
+        if question.input in self._recalled and not question.media:
             return Found(answer=self._recalled[question.input])
         evidence = self.evidence(neighbours) if self._has_doubt else None
-        if (least := self._without_call) and not question.audio:
+        if (least := self._without_call) and not question.media:
             label, lead, nearness = vote(neighbours, self.labels)
             if lead >= least.lead and nearness >= max(least.nearness, self._unlike_below):
                 return Found((), label, evidence)

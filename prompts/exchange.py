@@ -11,6 +11,7 @@ from induct_learn.core.answers.replies import Read, read
 from induct_learn.core.answers.types import Misfit
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.core.media_kinds import KINDS
 from induct_learn.core.message import assistant, estimate_tokens
 from induct_learn.core.models.model import Model
 from induct_learn.core.prediction import Prediction, PredictionJson, Source
@@ -38,7 +39,7 @@ class Exchange:
     def __init__(self, prompt: PromptFields, embeddings: Any = None, blind: bool = False) -> None:
         """With `blind`, a question that is in the bank does not find itself there."""
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
-        self._reasons, self._embeddings = prompt.reasons, embeddings
+        self._reasons, self._needs, self._embeddings = prompt.reasons, prompt.needs, embeddings
         self._blind, self._reader = blind, Reader(prompt.answer)
         self._evidence: OrderedDict[str, Evidence | None] = OrderedDict()
 
@@ -50,8 +51,12 @@ class Exchange:
 
     def check(self, question: Example) -> None:
         where = f"{question.origin}: " if question.origin else ""
-        if self.prompt.needs_audio and not question.audio:
-            raise InductLearnError(f"{where}This prompt is for audio. Give a clip (`audio=`).")
+        for kind in self._needs:
+            if not getattr(question, kind):
+                raise InductLearnError(
+                    f"{where}This prompt is for {KINDS[kind].noun}s. Give one with `{kind}=`, "
+                    f"or for a file's rows name their column with `Columns({kind}=)`."
+                )
         if question.is_empty:
             raise InductLearnError(f"{where}The question is empty.")
 

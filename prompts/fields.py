@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,8 +17,12 @@ from pydantic_core import core_schema
 
 from induct_learn.core.answers.types import AnswerType, Misfit, Text
 from induct_learn.core.clip import Clip
+from induct_learn.core.document import Document
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example
+from induct_learn.core.example import Example, decode
+from induct_learn.core.image import Image
+from induct_learn.core.media import Kind
+from induct_learn.core.media_kinds import KINDS
 from induct_learn.prompts.doubt import Doubt
 from induct_learn.prompts.record import Data, Improvement, Record
 from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
@@ -29,15 +34,19 @@ NEAREST = 12
 AnswerStyle = Literal["direct", "reasoned", "bare", "line", "tagged"]
 
 
-def _as_clip(given: Any) -> Clip:
-    return given if isinstance(given, Clip) else Clip.from_base64(given)
+def _decoded(kind: Kind) -> PlainValidator:
+    return PlainValidator(
+        lambda given: given if isinstance(given, KINDS[kind]) else decode(kind, given)
+    )
 
 
 class _Written(Data):
     """How a prompt file spells an Example, so that a mistake in one can be named."""
 
     input: str = ""
-    audio: Annotated[Clip, PlainValidator(_as_clip)] | None = None
+    audio: Annotated[Clip, _decoded("audio")] | None = None
+    image: Annotated[Image, _decoded("image")] | None = None
+    document: Annotated[Document, _decoded("document")] | None = None
     reasoning: str = ""
     answer: str
 
@@ -46,9 +55,9 @@ def _demonstration(given: Any, check: Any) -> Example:
     if isinstance(given, Example):
         return given
     written = check(given)
-    one = Example(written.input, written.answer, written.audio, reasoning=written.reasoning)
+    one = Example(output=written.answer, **{k: v for k, v in written if k != "answer"})
     if one.is_empty:
-        raise ValueError("it needs an `input` or `audio`")
+        raise ValueError("it needs an `input`, `audio`, `image` or `document`")
     return one
 
 
@@ -86,6 +95,8 @@ class PromptFields(Data):
     answer_style: AnswerStyle = "direct"
     judge_criteria: str | None = None  # for a judge of its answers, and never sent with a question
     needs_audio: bool = False
+    needs_image: bool = Field(default=False, exclude_if=not_)
+    needs_document: bool = Field(default=False, exclude_if=not_)
     demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
     bank: BankUse = BankUse()
     doubt: Doubt | None = None
@@ -114,6 +125,11 @@ class PromptFields(Data):
     @property
     def labels(self) -> list[str]:
         return list(getattr(self.answer, "labels", ()))
+
+    @property
+    def needs(self) -> list[Kind]:
+        """The media without which a question is refused."""
+        return [kind for kind in KINDS if getattr(self, f"needs_{kind}")]
 
     @property
     def has_bank(self) -> bool:
@@ -153,8 +169,8 @@ class PromptFields(Data):
     def _shows_only_what_it_would_accept(self) -> Self:
         if len(self.examples) > MOST_EXAMPLES:
             raise ValueError(f"`examples` is over the limit of {MOST_EXAMPLES:,}. Remove some")
-        if any(one.audio for one in self.examples):
-            raise ValueError("`examples` holds only text. Put a clip in `demonstrations`")
+        if any(one.media for one in self.examples):
+            raise ValueError("`examples` holds only text. Put media in `demonstrations`")
         if not self.is_enveloped or self.answer.type in ("text", "choice"):
             return self
         fitting = set()
@@ -175,8 +191,8 @@ class PromptFields(Data):
     @field_serializer("demonstrations", "examples")
     def _write_demonstrations(self, shown: list[Example]) -> list[dict[str, str]]:
         def written(one: Example) -> dict[str, str]:
-            audio = one.audio.to_base64() if one.audio else ""
-            optional = {"input": one.input, "audio": audio, "reasoning": one.reasoning}
+            media: dict[str, str] = {part.kind: part.to_base64() for part in one.media}
+            optional = {"input": one.input, **media, "reasoning": one.reasoning}
             return {name: text for name, text in optional.items() if text} | {"answer": one.answer}
 
         return list(map(written, shown))

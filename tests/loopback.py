@@ -1,6 +1,7 @@
 """A loopback provider that speaks each service's wire format, and refuses what it refuses."""
 
 import json
+import re
 import threading
 import time
 from dataclasses import dataclass, field
@@ -83,8 +84,12 @@ class Request:
         )
 
     @property
-    def audio(self):
+    def media(self):
         return [part for _, parts in self.turns for part in parts if "text" not in part]
+
+    @property
+    def audio(self):
+        return [part for part in self.media if re.search(r"'audio/|input_audio", str(part))]
 
 
 @dataclass
@@ -251,8 +256,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _response(self, request):
         if request.path == "/api/show":
+            sees = ["vision"] if "llava" in request.model else []
             facts = {"general.architecture": "llama", "llama.context_length": strict.OLLAMA_TRAINED}
-            return Response(body={"model_info": facts})
+            return Response(body={"model_info": facts, "capabilities": ["completion", *sees]})
         self.server.requests.append(request)
         if refusal := strict.refusal(request):
             self.server.refused.append(refusal)

@@ -78,6 +78,9 @@ def _openai(request):
     for part in request.audio:
         if part.get("input_audio", {}).get("format") not in ("wav", "mp3"):
             yield 400, "Invalid value. Supported values are: 'wav' and 'mp3'."
+    for part in request.media:
+        if part["type"] == "file" and not part["file"].get("filename"):
+            yield 400, "Missing required parameter: 'file.filename'."
     if schema := request.schema:
         for problem in _not_strict(schema):
             message = f"Invalid schema for response_format 'reply': {problem}."
@@ -140,6 +143,9 @@ def _anthropic(request):
 def _mistral(request):
     if request.audio and request.turns[0][0] == "system":
         yield 400, "Found system messages and audio chunks. This is not allowed."
+    for part in request.media:
+        if part["type"] not in ("image_url", "document_url", "input_audio"):
+            yield 422, f"Input tag '{part['type']}' does not match any of the expected tags"
     for name in request.body.keys() & {"max_completion_tokens", "prompt_cache_options"}:
         yield 422, f"{name}: Extra inputs are not permitted"
 

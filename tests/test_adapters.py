@@ -204,9 +204,9 @@ def test_the_manuals_examples_run(provider, monkeypatch, capsys, example, printe
     assert run_example(path, "agents.md", monkeypatch, capsys, "openai:any") == [printed]
 
 
-def test_a_node_refuses_an_image_that_it_would_have_to_drop(provider):
-    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
-    message = HumanMessage([{"type": "text", "text": "I was charged twice"}, image])
-    with pytest.raises(InductLearnError, match="image"):
+def test_a_node_refuses_a_video_that_it_would_have_to_drop(provider):
+    video = {"type": "video", "base64": "AAAA", "mime_type": "video/mp4"}
+    message = HumanMessage([{"type": "text", "text": "I was charged twice"}, video])
+    with pytest.raises(InductLearnError, match="video"):
         as_node(PROMPT, model=MODEL).invoke({"messages": [message]})
     assert not provider.requests

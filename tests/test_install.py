@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 FOLDERS = ("api", "cli", "core", "evals", "graphs", "nodes", "prompts")
 LEARN = ("learn", ROOT / "examples/tickets.csv", "--task", "ticket routing")
 LEARN_SPEECH = ("learn", ROOT / "examples/voice/commands.csv", "--task", "commands")
+DOCUMENT = ("--document", ROOT / "examples/receipts/new.pdf")
 WHISPER = ("--transcriber", "local:openai/whisper-base")
 GEMINI = "google_genai:gemini-3.8-flash"
 VOXTRAL = "mistralai:voxtral-small-latest"
@@ -87,6 +88,7 @@ def test_the_base_install_works_and_names_each_missing_extra(install, wheel):
         "mistral": (*LEARN, "--model", VOXTRAL),
         "anthropic": (*LEARN, "--model", CLAUDE),
         "ollama": (*LEARN, "--model", OLLAMA),
+        "images": ("ask", "prompt.yaml", *DOCUMENT, "--model", MODEL),
         "whisper": (*LEARN_SPEECH, "--model", MODEL, *WHISPER),
     }.items():
         result = run(*words)
@@ -109,6 +111,13 @@ def test_the_audio_extra(install, wheel, provider):
     Path("clip.webm").write_bytes(tone(format="webm"))
     run("ask", "prompt.yaml", "--audio", "clip.webm", "--model", OPENAI)
     assert sent(provider.requests[-1])[0][0] == "mp3"
+
+
+def test_the_images_extra(install, wheel, provider):
+    run = install(f"{wheel}[images]")
+    assert main_job(run) == "shipping\n"
+    run("ask", "prompt.yaml", *DOCUMENT, "--model", "openai:own-server")
+    assert [part["type"] for part in provider.requests[-1].media] == ["image_url"]
 
 
 def test_the_eval_extra(install, wheel):

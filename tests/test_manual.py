@@ -17,6 +17,7 @@ SELF_CONTAINED = [
     "learning.md",
     "answers.md",
     "audio.md",
+    "images.md",
     "grading.md",
     "run.md",
     "evaluation.md",
@@ -35,6 +36,7 @@ def test_a_page_runs_as_printed(page, provider, cli, tmp_path, monkeypatch):
     known = TICKETS | dict(row.split(",")[1:] for row in new)
     bookings = {one.input: one.output for one in read_examples(ROOT / "examples/bookings.jsonl")}
     otherwise = {"audio.md": "music", "answers.md": next(iter(bookings.values()))}
+    otherwise["images.md"] = '{"shop": "Juno Grocer", "total": "41.26", "payment": "card"}'
     provider.respond = Scripted(known | bookings | {"": otherwise.get(page.name, "billing")})
     monkeypatch.setenv("INDUCT_LEARN_MODEL", MODEL)
     (tmp_path / "examples").symlink_to(ROOT / "examples")

@@ -12,6 +12,7 @@ import httpx
 import pytest
 from langgraph.pregel.remote import RemoteGraph
 from loopback import Provider
+from manual import ROOT
 from scripted import INSTRUCTION, MODEL, PAIRS, TASK, Scripted, kind_of
 from servers import CLIP, KEYS, aegra_server, dev_server, run_example
 
@@ -209,6 +210,21 @@ def test_an_audio_run_keeps_its_clips_across_a_review(ann, provider):
     assert [len(request.audio) for request in provider.requests] == [3, 1, 1, 1, 4]
     by_name = {"name": "voice", "questions": [{"input": QUESTION, "audio": CLIP}]}
     assert answers(run(ann, by_name, context={"model": HEARING})) == [ANSWER]
+
+
+def test_images_and_pdfs_are_served_as_data_and_never_as_paths(ann, provider):
+    image, document = (
+        base64.b64encode((ROOT / f"examples/receipts/new.{ending}").read_bytes()).decode()
+        for ending in ("png", "pdf")
+    )
+    examples = [one | {"image": image} for one in LEARN["examples"][:3]]
+    given = {"task": TASK, "examples": examples}
+    question = {"input": QUESTION, "image": image, "document": document}
+    assert answers(run(ann, given | {"questions": [question]}, "auto")) == [ANSWER]
+    sent = [[part["type"] for part in request.media] for request in provider.requests]
+    assert sent == [["image_url"] * 3, ["image_url", "file"]]
+    by_path = {"prompt": PROMPT, "questions": [{"document": "examples/receipts/new.pdf"}]}
+    assert "not a path" in refusal(ann, by_path)
 
 
 def test_a_remote_graph_is_called_like_a_local_one(ann):

@@ -10,6 +10,7 @@ from servers import KEYS, ROOT
 
 from induct_learn import InductLearnError
 from induct_learn.core.clip import Clip
+from induct_learn.core.document import Document
 from induct_learn.core.media_kinds import pack
 from induct_learn.core.message import user
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
@@ -19,6 +20,7 @@ from induct_learn.graphs.server.policy import Policy, operator_policy
 from induct_learn.graphs.server.sizes import check_request, check_state
 
 KEY = KEYS["ann"]
+PDF = Document.open(ROOT / "examples/receipts/new.pdf")
 CLIP = Clip.open(ROOT / "examples/voice/clips/2.mp3")
 
 
@@ -76,6 +78,8 @@ def test_defaults_shrink_to_fit_and_python_only_settings_are_dropped():
         ({"prompt": {"instruction": "x" * 200_001}}, "MAX_REQUEST_CHARACTERS"),
         ({"prompt": {"demonstrations": [{}] * 201}}, "MAX_EXAMPLES"),
         ({"examples": [{"audio": "A" * 7_000_000}]}, "MAX_MEDIA_BYTES"),
+        ({"questions": [{"document": "A" * 7_000_000}]}, "MAX_MEDIA_BYTES"),
+        ({"clips": {"a": pack(PDF) | {"page_count": 0}}}, "altered"),
         ({"clips": {"a": pack(CLIP) | {"seconds": 0}}}, "altered"),
         ({"prompt": "routing.yaml"}, "use `name`"),
         ({"examples": "tickets.csv"}, "should be a list"),
@@ -84,6 +88,18 @@ def test_defaults_shrink_to_fit_and_python_only_settings_are_dropped():
 def test_data_over_a_limit_is_refused(state, message):
     with pytest.raises(InductLearnError, match=message):
         check_state(state, Policy())
+
+
+def test_the_pages_in_one_request_are_added_up():
+    check_request([user(PDF)], Policy(max_pages=1))
+    with pytest.raises(InductLearnError, match="MAX_PAGES"):
+        check_request([user(PDF), user(PDF)], Policy(max_pages=1))
+
+
+def test_a_limit_on_clips_that_an_operator_set_earlier_still_holds(monkeypatch):
+    monkeypatch.setenv("INDUCT_LEARN_MAX_CLIP_BYTES", "10")
+    with pytest.raises(InductLearnError, match="allows 10"):
+        check_state({"questions": [{"audio": CLIP.to_base64()}]}, Policy())
 
 
 def test_the_audio_in_one_request_is_added_up():

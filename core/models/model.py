@@ -3,10 +3,12 @@
 import asyncio
 import json
 import threading
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable
-from induct_learn.core.message import Message, clips_in, estimate_tokens
+from induct_learn.core.media import Kind
+from induct_learn.core.message import Message, clips_in, estimate_tokens, media_in
 from induct_learn.core.models import clients, ollama, providers, wire
 from induct_learn.core.models.bodies import Body, ErrorBody, bodies_of
 from induct_learn.core.models.dialogue import Call, Dialogue, learned
@@ -62,15 +64,14 @@ class Model:
     def prepare(self, request: Request) -> Turns:
         """Loads the client and converts the media, either of which may take long."""
         messages = request.messages
-        if clips_in(messages):
-            self.require_hearing()
-            if transcriber := self._settings.transcriber:
-                messages = transcribed(messages, transcriber)
-        self._load()
-        return wire.to_wire(messages, self.provider)
+        self.require_senses(kinds := {one.kind for one in media_in(messages)})
+        if "audio" in kinds and (transcriber := self._settings.transcriber):
+            messages = transcribed(messages, transcriber)
+        chat = self._load().chat
+        return wire.to_wire(messages, self.provider, "document" in kinds and wire.takes_pdf(chat))
 
     async def aprepare(self, request: Request) -> Turns:
-        if self._dialogue is None or clips_in(request.messages):
+        if self._dialogue is None or media_in(request.messages):
             return await asyncio.to_thread(self.prepare, request)
         return self.prepare(request)
 
@@ -139,12 +140,20 @@ class Model:
         self._load()
         self.cost_range([], budget)
 
+    def require_senses(self, kinds: Collection[Kind]) -> None:
+        """Refuses media that the model is known not to take, if need be without loading it."""
+        known = providers.traits(self.provider)
+        if "audio" in kinds and not self._settings.transcriber:
+            if not known.audio_formats:
+                raise wire.cannot_hear(self.name)
+            wire.refuse_if_deaf(self.name, self._load().chat)
+        if "image" in kinds or "document" in kinds:
+            if not known.takes_images:
+                raise wire.cannot_see(self.name)
+            wire.refuse_if_blind(self.name, self._load().chat, kinds)
+
     def require_hearing(self) -> None:
-        if self._settings.transcriber:
-            return
-        if not providers.traits(self.provider).audio_formats:  # known without loading it
-            raise wire.cannot_hear(self.name)
-        wire.refuse_if_deaf(self.name, self._load().chat)
+        self.require_senses(["audio"])
 
     def _load(self) -> Dialogue:
         with self._loading:

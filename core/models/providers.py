@@ -11,11 +11,17 @@ from induct_learn.core.errors import ModelUnusable
 Options = dict[str, Any]
 
 MOST_UNIONS_FOR_ANTHROPIC = 16
+PDF = "application/pdf"
 
 
 def _usual_limits(cap: int, seconds: float) -> Options:
     # Whole seconds suit every client, and the Caller keeps the exact time.
     return {"max_tokens": cap, "timeout": math.ceil(seconds), "max_retries": 0}
+
+
+def pdf_block(data: str) -> Options:
+    # OpenAI wants a name. The file's own may be private.
+    return {"type": "file", "base64": data, "mime_type": PDF, "filename": "document.pdf"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class Provider:
     }
     system_beside_audio: bool = True
     audio_billed_by_time: bool = False
+    takes_images: bool = True
+    document_block: Callable[[str], Options] = pdf_block
     no_credit: str | None = None  # a pattern that means so here, but not at every provider
 
 
@@ -122,6 +130,11 @@ PROVIDERS = {
         audio_block=lambda data, format: {"type": "input_audio", "input_audio": data},
         system_beside_audio=False,
         audio_billed_by_time=True,
+        # Its client would send OpenAI's shape, which Mistral does not have.
+        document_block=lambda data: {
+            "type": "document_url",
+            "document_url": f"data:{PDF};base64,{data}",
+        },
     ),
     "ollama": Provider(
         classes=("ChatOllama",),
@@ -138,7 +151,10 @@ PROVIDERS = {
     ),
     "bedrock_converse": Provider(priced_as="aws"),
     "local": Provider(
-        classes=("LocalChatModel",), gives_logprobs=lambda chat: True, audio_formats=()
+        classes=("LocalChatModel",),
+        gives_logprobs=lambda chat: True,
+        audio_formats=(),
+        takes_images=False,
     ),
 }
 _OTHER = Provider()

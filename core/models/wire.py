@@ -1,6 +1,6 @@
 """Putting messages, and above all their media, in the form that a provider accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from induct_learn.core.clip import Clip
 from induct_learn.core.document import Document
 from induct_learn.core.errors import InductLearnError, ModelUnusable
-from induct_learn.core.media import MAX_REQUEST_BYTES, Media
+from induct_learn.core.media import MAX_REQUEST_BYTES, Kind, Media
 from induct_learn.core.message import Message, Part, clips_in, media_in
 from induct_learn.core.models.providers import Provider, traits, uses_responses_api
 
@@ -36,6 +36,21 @@ def cannot_hear(name: str) -> ModelUnusable:
     )
 
 
+def refuse_if_blind(name: str, chat: "BaseChatModel", kinds: Collection[Kind]) -> None:
+    needs_images = "image" in kinds or not takes_pdf(chat)
+    if needs_images and (chat.profile or {}).get("image_inputs") is False:
+        raise cannot_see(name)
+
+
+def cannot_see(name: str) -> ModelUnusable:
+    return ModelUnusable(f"{name} cannot see images or PDFs. Name a `model=` that can.")
+
+
+def takes_pdf(chat: "BaseChatModel") -> bool:
+    """Only where that is known: every model that sees can take the pages as images."""
+    return bool((chat.profile or {}).get("pdf_inputs"))
+
+
 def to_wire(messages: list[Message], provider: str, pdf: bool = False) -> list[dict[str, Any]]:
     """A model that takes no `pdf` is sent a document's pages as images."""
     if not (media := media_in(messages)):
@@ -61,6 +76,8 @@ def to_wire(messages: list[Message], provider: str, pdf: bool = False) -> list[d
 def _block(media: Media, known: Provider) -> dict[str, Any]:
     if media.kind == "audio":
         return known.audio_block(media.to_base64(), media.format)
+    if media.kind == "document":
+        return known.document_block(media.to_base64())
     return {"type": "image", "base64": media.to_base64(), "mime_type": f"image/{media.format}"}
 
 

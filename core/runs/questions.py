@@ -69,10 +69,6 @@ class Questions:
             yield checked
 
     @property
-    def has_audio(self) -> bool:
-        return "audio" in self.kinds
-
-    @property
     def digest(self) -> str:
         return self._digest.hexdigest()
 
