@@ -18,8 +18,9 @@ from induct_learn.evals.scoring import Flip, Pair, flips
 MOST_MISTAKES = 2000
 MOST_CHARACTERS = 3000
 # The rest of each is in report.json. A page that held everything would not open.
-MOST_FLIPS = 2000
-MOST_DISPUTES = 300
+MOST_FLIPS = 2000  # over all pairs
+MOST_FLIPS_EACH_WAY = 200
+MOST_DISPUTES = 200
 MOST_TABLE_ROWS = 3000  # of labels or fields, over all results
 MOST_CONFUSIONS = 15
 MOST_IN_MATRIX = 14
@@ -157,7 +158,7 @@ def _matrix(scores: LabelScores) -> list[MatrixRow]:
 
 def _flipped(pairs: list[Pair], saved: Saved) -> list[tuple[Pair, list[Flip], list[Flip]]]:
     every, found = saved.by_cell(), []
-    most = max(MOST_FLIPS // (2 * len(pairs) or 1), 1)
+    most = min(max(MOST_FLIPS // (2 * len(pairs) or 1), 1), MOST_FLIPS_EACH_WAY)
     for pair in pairs:
         fixed, broken = flips(every[pair.before], every[pair.after])
         found.append((pair, fixed[:most], broken[:most]))

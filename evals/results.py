@@ -192,10 +192,11 @@ def _cautions(results: list[Result], items: int) -> list[str]:
     compared = [one.against_baseline for one in results if one.against_baseline]
     if close := [one for one in compared if one.verdict == "too close to tell"]:
         reach = max(one.interval[1] - one.interval[0] for one in close) / 2
+        which = f"{len(close)} of the {len(compared)} other results"
         notes.append(
             f"The test set ({items:,} item{'s' if items > 1 else ''}) is too small to tell "
-            f"{len(close)} of the {len(compared)} other results from the baseline: a difference is "
-            f"known only to within about {max(1, round(100 * reach))} points."
+            f"{which if len(compared) > 1 else 'the other result'} from the baseline: a difference "
+            f"is known only to within about {max(1, round(100 * reach))} points."
         )
     if failed := sum(one.failed for one in results):
         notes.append(

@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
+import PIL.Image
 import pytest
 from loopback import Response
-from scripted import MODEL, TASK, Scripted
-from test_eval import OTHER, ROWS, TEAMS, TICKETS, another, base_install  # noqa: F401
+from scripted import MODEL, TASK, Scripted, write_csv
+from test_eval import EVAL, OTHER, ROWS, TEAMS, TICKETS, another, base_install  # noqa: F401
 
 from induct_learn import Example, InductLearnError, Prompt, evaluate
 
@@ -108,6 +109,17 @@ def test_fewer_than_two_prompts_are_refused_before_anything_is_read(provider, cl
     result = cli("eval", "missing.csv", *prompts, "--fail-if-worse")
     assert result.code == 1 and "give --prompt at least two different files" in result.err
     assert not provider.requests
+
+
+def test_items_that_share_a_text_are_told_apart_by_their_images(cli):
+    rows = [("Which team?", f"{shade}.png", "billing") for shade in (0, 99)]
+    for shade in (0, 99):
+        PIL.Image.new("L", (8, 8), shade).save(f"{shade}.png")
+    for name, own in ("t.csv", rows[:1]), ("test.csv", rows):
+        write_csv(Path(name), own, ("input", "scan", "output"))
+    options = ("--test", "test.csv", "--image-column", "scan", "--method", "few-shot")
+    result = cli(*EVAL, *options, "--dry-run", "--json")
+    assert json.loads(result.out)["test_items"] == 1 and "(test.csv, row 2)" in result.err
 
 
 def test_neither_prompt_is_tested_on_what_either_bank_holds(cli):
