@@ -65,9 +65,9 @@ class _Runner:
 
     def run(self) -> Saved:
         plan, suite = self._plan, self._plan.suite
-        if any(item.audio for task in suite.tasks for item in task.test):
+        if kinds := {one.kind for task in suite.tasks for item in task.test for one in item.media}:
             for caller in self._callers.values():
-                caller.model.require_hearing()
+                caller.model.require_senses(kinds)
         learned, rows = [], []
         for task in suite.tasks:
             for at, cell in enumerate(plan.cells):

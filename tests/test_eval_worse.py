@@ -111,15 +111,19 @@ def test_fewer_than_two_prompts_are_refused_before_anything_is_read(provider, cl
     assert not provider.requests
 
 
-def test_items_that_share_a_text_are_told_apart_by_their_images(cli):
+def test_items_that_share_a_text_are_told_apart_by_their_images(provider, cli):
     rows = [("Which team?", f"{shade}.png", "billing") for shade in (0, 99)]
     for shade in (0, 99):
         PIL.Image.new("L", (8, 8), shade).save(f"{shade}.png")
     for name, own in ("t.csv", rows[:1]), ("test.csv", rows):
         write_csv(Path(name), own, ("input", "scan", "output"))
     options = ("--test", "test.csv", "--image-column", "scan", "--method", "few-shot")
-    result = cli(*EVAL, *options, "--dry-run", "--json")
-    assert json.loads(result.out)["test_items"] == 1 and "(test.csv, row 2)" in result.err
+    provider.respond = lambda request: "billing"
+    result = cli(*EVAL, *options, "--json")
+    assert (
+        json.loads(result.out)["results"][0]["correct"] == 1 and "(test.csv, row 2)" in result.err
+    )
+    assert "[image]" in Path("out/report.html").read_text()
 
 
 def test_neither_prompt_is_tested_on_what_either_bank_holds(cli):
