@@ -1,12 +1,14 @@
 """A loopback OpenAI endpoint that costs little CPU: `provider.py LATENCY [SHARE_THAT_FAILS]`.
 
-It prints its port, and answers each question with the question. `GET /` gives what it has
-counted since the last `GET /`.
+It prints its port, and answers "ticket 7" with that text. Any other request gets a reply that fits
+its schema, with the topic that it starts with as the answer. `GET /` gives what it has counted
+since the last `GET /`.
 """
 
 import asyncio
 import json
 import random
+import re
 import sys
 import time
 from collections import Counter
@@ -53,6 +55,9 @@ def _completion(request: dict) -> dict:
     text = request["messages"][-1]["content"]
     if text.startswith("<question>"):  # DSPy's format
         text = f"<answer>\n{text.splitlines()[1]}\n</answer>"
+    elif not text.startswith("ticket "):
+        schema = request.get("response_format", {}).get("json_schema", {}).get("schema", {})
+        text = json.dumps(_filled(schema, "", re.match(r"(topic\d+)?", text)[0]))
     taken, given = random.randrange(200, 400), random.randrange(10, 200)  # nobody gains by a cache
     message = {"role": "assistant", "content": text}
     return {
@@ -67,6 +72,14 @@ def _completion(request: dict) -> dict:
             "total_tokens": taken + given,
         },
     }
+
+
+def _filled(schema: dict, key: str, topic: str) -> object:
+    if "properties" in schema:
+        return {name: _filled(one, name, topic) for name, one in schema["properties"].items()}
+    if "items" in schema:
+        return [_filled(schema["items"], key, topic)]
+    return topic if key == "answer" else "Look at what the customer needs."
 
 
 def _http(status: int, body: dict) -> bytes:

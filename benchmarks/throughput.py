@@ -141,6 +141,19 @@ def provider(latency: float, failing: float = 0) -> Iterator[Callable[[], dict]]
             process.kill()
 
 
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    # Nothing may go to a developer's own endpoint, proxy or tracing.
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+    os.environ.update(no_proxy="127.0.0.1", LITELLM_LOCAL_MODEL_COST_MAP="True")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["DSPY_CACHEDIR"] = folder
+        yield Path(folder)
+
+
 def fresh_run(rows: int, concurrency: int) -> list:
     for old in Path().glob("answers.jsonl*"):
         old.unlink()
@@ -185,14 +198,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}")
-    # Nothing may go to a developer's own endpoint, proxy or tracing.
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
-            del os.environ[name]
-    os.environ.update(no_proxy="127.0.0.1", LITELLM_LOCAL_MODEL_COST_MAP="True")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ["DSPY_CACHEDIR"] = folder
+    with scratch_folder():
         PROMPT.save("prompt.yaml")
         for name in options.parts or parts:
             print(name)

@@ -102,7 +102,7 @@ def doubt_line(prompt: Prompt) -> str:
 
 
 def thousand_answers(prompt: Prompt, examples: list[Example], settings: Settings) -> str:
-    exchange = Exchange(prompt.with_vote(None), settings.embeddings)
+    exchange = Exchange(prompt.always_calling(), settings.embeddings)
     model = Model(settings.answer_model or settings.model, settings)
     requests = list(exchange.requests(examples[:SAMPLED]))
     each = sum((exchange.estimate(request, model) for request in requests), NO_USAGE)

@@ -1,7 +1,9 @@
 """The errors a user can act on. Each message says what happened, where, and what to do."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 class InductLearnError(Exception):
@@ -38,3 +40,9 @@ def naming(origin: str) -> Iterator[None]:
         yield
     except InductLearnError as error:
         raise InductLearnError(f"{origin}: {error}") from None
+
+
+@cache
+def tell(message: str) -> None:
+    """Once in a process, however many questions it applies to."""
+    logging.getLogger(__name__).info(message)

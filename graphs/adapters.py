@@ -111,7 +111,7 @@ def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate
     if not (prompt.examples and prompt.bank.nearest):
         return ChatPromptTemplate(messages)
     # A template's caller always calls a model, so no question is answered without one.
-    exchange = Exchange(prompt.with_vote(None), embeddings)
+    exchange = Exchange(prompt.always_calling(), embeddings)
 
     class WithNearest(ChatPromptTemplate):
         def format_messages(self, **given: Any) -> list[BaseMessage]:
@@ -167,7 +167,8 @@ def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> Attached:
 def _read(prediction: Prediction) -> tuple[str, dict[str, Any]]:
     if prediction.answer is None:
         raise NoAnswer(prediction.status, prediction.error)
-    return prediction.answer, {"reasoning": prediction.reasoning}
+    details = ("reasoning", "confidence", "needs_review")
+    return prediction.answer, {name: getattr(prediction, name) for name in details}
 
 
 def _as_update(prediction: Prediction) -> Update:

@@ -45,6 +45,8 @@ class Doubt(Data):
         curve = self.without_call if one.source == "examples" else self.plain
         if self.with_logprobs and one.logprob is not None:
             curve, signals = self.with_logprobs, signals | sureness(one.logprob)
+        if curve and not curve.keys() <= {"base", *signals}:  # the examples were deleted
+            curve = None
         # Never 0 or 1, which so few answers cannot show.
         chance = curve and round(min(max(calibration.chance(curve, signals), 0.001), 0.999), 3)
         is_unlike = signals.get("nearness", 1) < (self.unlike_below or -1)

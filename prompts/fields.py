@@ -122,6 +122,10 @@ class PromptFields(Data):
     def with_vote(self, without_call: WithoutCall | None) -> Self:
         return self.but(bank=self.bank.model_copy(update={"without_call": without_call}))
 
+    def always_calling(self) -> Self:
+        """Every question goes to the model."""
+        return self.but(bank=self.bank.model_copy(update={"without_call": None, "recall": None}))
+
     @property
     def labels(self) -> list[str]:
         return list(getattr(self.answer, "labels", ()))

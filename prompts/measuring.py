@@ -74,7 +74,7 @@ def with_confidence(prompt: P, answered: Sequence[Answered], embeddings: Any, mo
 
 
 def _own(prompt: PromptFields, answered: Sequence[Answered], embeddings: Any) -> list[_Own]:
-    bank = Bank(prompt.with_vote(None), embeddings)
+    bank = Bank(prompt.always_calling(), embeddings)
     asked, count = {one.example.input: one.is_right for one in answered}, len(bank.examples)
     drawn = set(random.Random(0).sample(range(count), min(MOST_TRIALS, count)))
     places = [at for at, one in enumerate(bank.examples) if at in drawn or one.input in asked]

@@ -121,7 +121,7 @@ def test_an_agent_gets_its_answer_from_the_tool(provider, invoke):
     *_, from_tool, final = result["messages"]
     assert (final.text, from_tool.artifact) == (
         "Result: shipping",
-        {"reasoning": "Thought it over."},
+        {"reasoning": "Thought it over.", "confidence": None, "needs_review": False},
     )
     assert [request.model for request in provider.requests] == ["agent", "gpt-6-luna", "agent"]
     offered = provider.requests[0].body["tools"][0]["function"]

@@ -121,3 +121,11 @@ def test_a_fit_finds_the_chances_that_made_the_answers():
         signals, [draw.random() < calibration.chance(truth, s) for s in signals]
     )
     assert curve == pytest.approx(truth, abs=0.3)
+
+
+def test_a_prompt_whose_examples_were_deleted_or_embedded_otherwise_has_no_confidence(provider):
+    prompt = learned(provider)
+    bare = prompt.but(examples=[], demonstrations=[])
+    other = prompt.but(bank=prompt.bank.model_copy(update={"embeddings": "openai:other"}))
+    found = [one.ask("Where is the refund?", model=MODEL) for one in (prompt, bare, other)]
+    assert [one.confidence is None for one in found] == [False, True, True]

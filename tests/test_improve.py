@@ -3,6 +3,8 @@
 import asyncio
 import csv
 import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,16 +14,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+from manual import ROOT
 from pydantic import BaseModel
 from scripted import MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
 from test_bank import ROWS, banked
 
 from induct_learn import Columns, InductLearnError, Prompt, aimprove, improve, learn
 from induct_learn.core.answers.types import Text
+from induct_learn.core.files.examples import read_examples
 from induct_learn.core.files.inputs import InputRow
 from induct_learn.core.runs.corrections import read_corrections
 from induct_learn.core.runs.formats import Table
-from induct_learn.graphs import build_improve_graph
+from induct_learn.graphs import as_template, build_improve_graph
 
 NEW = {"Erase my data now": "privacy", "Erase all of my data": "privacy", "=Lost key": "technical"}
 GOOD, BAD = "Requests to erase anything are for privacy.", "When in doubt, say privacy."
@@ -107,6 +111,7 @@ def test_corrections_join_the_bank_and_edits_stay(answered, cli, provider, outpu
     assert "nothing has changed" in cli("improve", "p.yaml", output).err
     recalled = prompt.ask("=Lost key")
     assert (recalled.answer, recalled.source, provider.requests) == ("technical", "examples", [])
+    assert as_template(prompt).format_messages(question="=Lost key")[-1].type == "human"
 
 
 def test_a_rule_stays_only_if_it_fixes_more_than_it_breaks_and_quotes_nothing(provider):
@@ -233,3 +238,24 @@ def test_an_input_comes_back_from_a_table_as_it_went_in(tmp_path_factory, text, 
     path.write_bytes(table.header() + table.line(InputRow("", {column: text}, text, {}), said))
     [(example, answer)] = read_corrections(path, Columns(remembered=(column,)))
     assert (example.input.lstrip("'"), example.answer, answer) == (text.lstrip("'"), "-yes", "=no")
+
+
+def test_the_loop_of_the_examples_folder(provider, tmp_path):
+    folder = ROOT / "examples/loop"
+    files = [read_examples(folder / name) for name in ("tickets.csv", "test.csv")]
+    known = {one.input: one.answer for examples in files for one in examples}
+
+    def answer(request):
+        is_private = "data" in request.question
+        return script.answer(
+            request, is_private and ("privacy" if "privacy" in request.text else "billing")
+        )
+
+    provider.respond = script = Scripted(known | {"": "billing"}, answer=answer)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"INDUCT_LEARN_MODEL": MODEL, "PATH": path}
+    done = subprocess.run(
+        folder / "loop.sh", cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode, "Fixed: 4" in done.stdout) == (0, True), done.stderr
+    assert (tmp_path / "report/report.html").exists()

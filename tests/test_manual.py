@@ -55,7 +55,7 @@ def test_a_page_runs_as_printed(page, provider, cli, tmp_path, monkeypatch):
 
 
 def test_the_drawn_stages_are_the_code_s():
-    manual = (ROOT / "docs/learning.md").read_text()
+    manual = (ROOT / "docs/graph.md").read_text()
     for name, stage in build_graph("auto").get_subgraphs():
         drawn = re.search(rf"subgraph {name}\n(.*?) end\n", manual, re.S)[1]
         edges = {(one.source, one.target) for one in stage.get_graph().edges}

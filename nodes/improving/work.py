@@ -77,7 +77,7 @@ class Work:
     def ask_model(self, places: Iterable[int], step: str, *more_rules: str) -> list[Result]:
         """With the prompt so far. The vote is measured last, against these answers."""
         doubt = None if self.is_calibrated else Doubt(model=self.answerer.model.name)
-        prompt = self.prompt.with_vote(None).but(doubt=doubt)
+        prompt = self.prompt.always_calling().but(doubt=doubt)
         return self.ask(prompt.but(rules=[*prompt.rules, *more_rules]), places, step)
 
     def ask(self, prompt: Prompt, places: Iterable[int], step: str) -> list[Result]:
