@@ -20,6 +20,8 @@ SELF_CONTAINED = [
     "images.md",
     "grading.md",
     "run.md",
+    "improving.md",
+    "graph.md",
     "evaluation.md",
 ]
 

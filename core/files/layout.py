@@ -58,6 +58,12 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
         known |= {"system"}  # It is read as the first of them.
     unknown = [c for c in free if fold(c) not in known and not BOOKKEEPING.fullmatch(fold(c))]
     spare = [column for column in unknown if _values(rows, column)]
+    # A file of two columns is read as `learn` read it, though the prompt now names the first.
+    is_pair = len(inputs) == len(spare) == 1 and not (output or columns.input)
+    if answers and is_pair and columns.output is None:
+        first, second = _values(rows, inputs[0]), _values(rows, spare[0])
+        if first and _input_comes_first(first, second, answers):
+            output, spare = spare, []
     if not inputs:
         inputs = usual(INPUT_NAMES)
         rivals = inputs + [column for column in spare if fold(column) in PART_OF_THE_INPUT]

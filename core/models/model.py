@@ -152,9 +152,6 @@ class Model:
                 raise wire.cannot_see(self.name)
             wire.refuse_if_blind(self.name, self._load().chat, kinds)
 
-    def require_hearing(self) -> None:
-        self.require_senses(["audio"])
-
     def _load(self) -> Dialogue:
         with self._loading:
             if self._dialogue is None:
