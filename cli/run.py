@@ -86,9 +86,8 @@ def run(
         if dry_run:
             _print_prices(job.estimate(questions), job.model, questions.count, batch_api, as_json)
             return
-        source = "standard input" if inputs == "-" else Path(inputs).name
         stop = job.run(
-            questions, source, overwrite=overwrite, batch_api=batch_api, abandon=abandon_batches
+            questions, inputs, overwrite=overwrite, batch_api=batch_api, abandon=abandon_batches
         )
 
     statuses = ", ".join(f"{count:,} {status}" for status, count in job.statuses.items())

@@ -17,6 +17,7 @@ from induct_learn.core.example import Example
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.runs.answers_file import LinesFile, Output
 from induct_learn.core.runs.earlier import borrow_replies, unpaid
+from induct_learn.core.runs.input_folder import note_input_folder
 from induct_learn.core.runs.questions import Questions
 from induct_learn.core.runs.workbook_file import WorkbookFile
 from induct_learn.core.settings import Settings
@@ -45,9 +46,10 @@ class FileRun:
         return sum((self.exchange.estimate(request, self.model) for request in distinct), NO_USAGE)
 
     def run(
-        self, questions: Questions, source: str, *, overwrite: bool, batch_api: bool, abandon: bool
+        self, questions: Questions, inputs: str, *, overwrite: bool, batch_api: bool, abandon: bool
     ) -> BaseException | None:
         """Gives what stopped it before the last row, if anything did."""
+        source = "standard input" if inputs == "-" else Path(inputs).name
         recipe = Memory(self.model, None).key(Request(self.exchange.prefix)).hex()
         output, answer = self._output, self._prompt.answer
         kind = WorkbookFile if output.suffix.lower() == ".xlsx" else LinesFile
@@ -58,6 +60,8 @@ class FileRun:
             caller = answerer(self._prompt, self._settings.but(journal=journal))
             file.refuse_to_lose_work(overwrite)
             caller.model.require_senses(questions.kinds)
+            if questions.kinds:
+                note_input_folder(journal, Path(inputs).parent)
             requests = partial(self._requests, questions)
             batches = BatchCaller(caller.model, caller.budget, journal, requests)
             fill_in = file.was_finished  # a retry that stops must not shorten a finished file

@@ -5,6 +5,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from induct_learn.core.answers.answer_set import is_free_text
+from induct_learn.core.example import kinds_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
 from induct_learn.nodes.candidates import candidates, with_bank
@@ -52,6 +53,9 @@ def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
     notes = list(draft["notes"])
     if prompt.answer_format and not settings.answer_format:
         notes.append("The prompt lists the examples' answers, to show what an answer looks like.")
+    # `contains` cannot tell, as only the model knows what the media says.
+    if prompt.instruction and context.lesson["method"] != "human" and kinds_in(context.chosen):
+        notes.append("The instruction may quote the examples' media. Read it before you share it.")
     if "[number]" in prompt.instruction or "[email address]" in prompt.instruction:
         notes.append("Private details are masked in the instruction. Check that no rule needs one.")
     if (

@@ -273,7 +273,7 @@ def test_the_command_line_learns_checks_and_runs_on_a_column_of_another_name(pro
     six, model = folder / "six-image.csv", ("--model", MODEL)
     assert "--image-column" in cli("learn", six, "--task", "colours", *model).err
     named = ("--image-column", "file", *model)
-    assert cli("learn", six, "--task", "colours", *named).code == 0
+    assert "may quote the examples' media" in cli("learn", six, "--task", "colours", *named).err
     assert Prompt.load("prompt.yaml").learned.check.items == 3
     assert "--image" in cli("ask", "prompt.yaml", "Which?", *model).err
     assert cli("ask", "prompt.yaml", "--image", folder / "red.png", *model).out == "warm\n"
