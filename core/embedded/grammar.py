@@ -6,7 +6,7 @@ The engine's own schema compiler allows any white space, which costs tokens and 
 import json
 import math
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 from outlines_core.json_schema import build_regex_from_schema
 
@@ -15,11 +15,37 @@ NOT_IN_A_STRING = r'"\\\x00-\x1F'
 CHARACTER = f"[^{NOT_IN_A_STRING}]"
 PATTERN_PIECE = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|.", re.DOTALL)
 MAX_LISTED_INTEGERS = 1000
+MAX_UNORDERED_FIELDS = 40
+STAND_IN = "unorderedfields"
 HOLD_SCHEMAS = ("items", "additionalProperties", "prefixItems", "anyOf", "oneOf", "allOf")
 NAME_SCHEMAS = ("properties", "$defs", "definitions")
 
 
 def regex_for(schema: dict[str, Any]) -> str:
+    fields = schema.get("properties")
+    if isinstance(fields, dict) and _is_all_optional(answer := fields.get("answer")):
+        outer = _regex(schema | {"properties": fields | {"answer": {"const": STAND_IN}}})
+        return outer.replace(f'"{STAND_IN}"', _in_any_order(answer["properties"]))
+    return _regex(schema)
+
+
+def _is_all_optional(schema: Any) -> TypeGuard[dict[str, Any]]:
+    is_object = isinstance(schema, dict) and schema.get("type") == "object"
+    has_few = is_object and 1 < len(schema.get("properties", ())) <= MAX_UNORDERED_FIELDS
+    return has_few and not schema.get("required") and "$ref" not in json.dumps(schema)
+
+
+def _in_any_order(fields: dict[str, Any]) -> str:
+    """Held to one order, a model that has passed a field puts its value into a later one."""
+    alone = (
+        _regex({"type": "object", "properties": {name: one}, "required": [name]})
+        for name, one in fields.items()
+    )
+    field = "|".join(regex.removeprefix(r"\{").removesuffix(r"\}") for regex in alone)
+    return rf"\{{(?:(?:{field})(?:, (?:{field})){{0,{len(fields) - 1}}})?\}}"
+
+
+def _regex(schema: dict[str, Any]) -> str:
     try:
         regex: str = build_regex_from_schema(json.dumps(_plain(schema)), GAP)
     except (ValueError, TypeError, AttributeError) as error:
