@@ -2,6 +2,7 @@
 
 import difflib
 
+from induct_learn.cli.output import first
 from induct_learn.core.files.values import quote
 from induct_learn.nodes.improving.state import Changes, Flip, TriedRule
 from induct_learn.prompts import yaml_text
@@ -32,7 +33,7 @@ def prompt_diff(before: Prompt, after: Prompt) -> str:
         if one not in others
     ]
     return "\n".join(
-        diff + ["@@ examples @@"] * bool(examples) + _first(examples, EXAMPLE_LINES_SHOWN)
+        diff + ["@@ examples @@"] * bool(examples) + first(examples, EXAMPLE_LINES_SHOWN)
     )
 
 
@@ -48,7 +49,10 @@ def describe_changes(changes: Changes) -> str:
         ("Broken", changes["broken"]),
         ("Still wrong", changes["still_wrong"]),
     ):
-        lines += [f"{title}: {len(flips)}", *_first(list(map(_row, flips)), ROWS_SHOWN)]
+        lines += [
+            f"{title}: {len(flips)}",
+            *(f"  {row}" for row in first(list(map(_row, flips)), ROWS_SHOWN)),
+        ]
     if len(changes["broken"]) > len(changes["fixed"]):
         lines.append("It broke more than it fixed. Compare the two files with eval --prompt.")
     return "\n".join(lines)
@@ -67,8 +71,4 @@ def _row(flip: Flip) -> str:
     )
     wanted = "" if expected in (before, after) else f", not {expected}"
     asked = f", {quote(flip['input'])}" if flip["input"] else ""
-    return f"  {flip['row']}{asked}: {before} -> {after}{wanted}"
-
-
-def _first(lines: list[str], most: int) -> list[str]:
-    return lines[:most] + [f"  and {len(lines) - most:,} more"] * (len(lines) > most)
+    return f"{flip['row']}{asked}: {before} -> {after}{wanted}"

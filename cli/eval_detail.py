@@ -1,9 +1,10 @@
 """A few lines on where an evaluation's results go wrong. The page has the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from induct_learn.cli.output import first
 from induct_learn.core.files.values import quote
-from induct_learn.evals.page import headline, percent
+from induct_learn.evals.figures import headline, percent
 from induct_learn.evals.report import Report
 from induct_learn.evals.results import Result
 from induct_learn.evals.scoring import later_prompts
@@ -49,7 +50,10 @@ def _broken(report: Report) -> Iterator[list[str]]:
     for pair in report.pairs:
         if pair.broken and (pair.before, pair.after) in checked:
             name = report.name_of(report.results[pair.after])
-            yield [f"Right with {pair.baseline}, and not with {name}:", *_first(pair.broken)]
+            yield [
+                f"Right with {pair.baseline}, and not with {name}:",
+                *first(pair.broken, MOST_ROWS),
+            ]
 
 
 def _disputes(report: Report) -> list[str]:
@@ -58,12 +62,7 @@ def _disputes(report: Report) -> list[str]:
         + ("" if one.model_was_asked else " (the model was not asked)")
         for one in report.disputes
     ]
-    return ["Likely mistakes in your data:", *_first(lines)] if lines else []
-
-
-def _first(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - MOST_ROWS
-    return [*lines[:MOST_ROWS], *([f"and {more:,} more"] if more > 0 else [])]
+    return ["Likely mistakes in your data:", *first(lines, MOST_ROWS)] if lines else []
 
 
 def _share(share: float | None) -> str:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import describe_cost
-from induct_learn.evals.page import p_value, percent, points
+from induct_learn.evals.figures import p_value, percent, points
 from induct_learn.evals.report import Report
 from induct_learn.evals.results import Result
 from induct_learn.evals.scoring import Comparison, Pair

@@ -106,7 +106,6 @@ def improve(
 def _asked_about_typos(prompt: "Prompt", given: "list[Correction]", known: list[str]) -> list[str]:
     """The names that are new. Where nobody is there to ask, the error asks."""
     from induct_learn.core.answers.widening import LikelyTypo, widened
-    from induct_learn.core.files.values import quote
 
     while True:
         try:
@@ -114,9 +113,9 @@ def _asked_about_typos(prompt: "Prompt", given: "list[Correction]", known: list[
         except LikelyTypo as typo:
             if not (sys.stdin.isatty() and sys.stderr.isatty()):
                 raise
-            said = f"{typo.origin}: {quote(typo.written)} looks like {quote(typo.known)}."
-            if not confirm(f"{said} Is it new, and no typo?", err=True):
-                raise InductLearnError(f"Correct {typo.origin}, and run this again.") from None
+            say(typo.question)
+            if not confirm("Keep it as a new name?", err=True):
+                raise InductLearnError("Correct that row, and run this again.") from None
             known.append(typo.written)
         else:
             return known

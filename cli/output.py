@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
@@ -18,6 +18,10 @@ INTERRUPTED = 130
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def first(lines: Sequence[str], most: int) -> list[str]:
+    return [*lines[:most], *[f"and {len(lines) - most:,} more"] * (len(lines) > most)]
 
 
 def print_json(value: object) -> None:

@@ -81,13 +81,19 @@ def run(
     _check_output(output, inputs, prompt_file)
     if not overwrite:
         refuse_unrelated(output)
-    rows = read_inputs(inputs, shared.columns(arguments, prompt.input_columns))
+    columns = shared.columns(arguments, prompt.input_columns)
+    rows = read_inputs(inputs, columns)
     with closing(Questions(rows, job.exchange.check)) as questions:
         if dry_run:
             _print_prices(job.estimate(questions), job.model, questions.count, batch_api, as_json)
             return
         stop = job.run(
-            questions, inputs, overwrite=overwrite, batch_api=batch_api, abandon=abandon_batches
+            questions,
+            inputs,
+            columns,
+            overwrite=overwrite,
+            batch_api=batch_api,
+            abandon=abandon_batches,
         )
 
     statuses = ", ".join(f"{count:,} {status}" for status, count in job.statuses.items())

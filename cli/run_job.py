@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from induct_learn.cli.flags import with_flags
 from induct_learn.cli.run_progress import Progress
@@ -14,10 +15,11 @@ from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.calls.memory import Memory
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.core.files.columns import Columns
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.runs.answers_file import LinesFile, Output
 from induct_learn.core.runs.earlier import borrow_replies, unpaid
-from induct_learn.core.runs.input_folder import note_input_folder
+from induct_learn.core.runs.how_read import HowRead, note_how_read
 from induct_learn.core.runs.questions import Questions
 from induct_learn.core.runs.workbook_file import WorkbookFile
 from induct_learn.core.settings import Settings
@@ -46,7 +48,14 @@ class FileRun:
         return sum((self.exchange.estimate(request, self.model) for request in distinct), NO_USAGE)
 
     def run(
-        self, questions: Questions, inputs: str, *, overwrite: bool, batch_api: bool, abandon: bool
+        self,
+        questions: Questions,
+        inputs: str,
+        columns: Columns,
+        *,
+        overwrite: bool,
+        batch_api: bool,
+        abandon: bool,
     ) -> BaseException | None:
         """Gives what stopped it before the last row, if anything did."""
         source = "standard input" if inputs == "-" else Path(inputs).name
@@ -60,8 +69,10 @@ class FileRun:
             caller = answerer(self._prompt, self._settings.but(journal=journal))
             file.refuse_to_lose_work(overwrite)
             caller.model.require_senses(questions.kinds)
-            if questions.kinds:
-                note_input_folder(journal, Path(inputs).parent)
+            named = [("input", list(columns.input)), *columns.media.items()]
+            # A column's number would mean another in the output.
+            kept: dict[str, Any] = {key: one for key, one in named if one and not columns.numbered}
+            note_how_read(journal, HowRead(Path(inputs).expanduser().parent, kept))
             requests = partial(self._requests, questions)
             batches = BatchCaller(caller.model, caller.budget, journal, requests)
             fill_in = file.was_finished  # a retry that stops must not shorten a finished file

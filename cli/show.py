@@ -29,7 +29,7 @@ def show(
         messages = [] if request.known else request.messages
         if request.known:
             say(f"Nothing is sent. The prompt's examples alone answer it: {request.known}")
-    elif exchange.prompt.examples and exchange.prompt.bank.nearest:
+    elif exchange.prompt.shows_nearest:
         say("The examples nearest to each question follow this. Give a question to see them.")
     if format == "messages":
         print_json(to_wire(messages, provider=""))

@@ -72,7 +72,8 @@ def _type(prompt: Prompt) -> str:
     kind = prompt.answer.type
     names = prompt.labels or list(prompt.answer.json_schema("").get("properties", ()))
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return f"{kind} ({', '.join(names[:NAMES_SHOWN])}{more})" if names else kind
+    order = "; a set, in any order" if kind == "labels" else ""
+    return f"{kind} ({', '.join(names[:NAMES_SHOWN])}{more}{order})" if names else kind
 
 
 def _race(check: Check, prompt: Prompt) -> list[str]:
@@ -102,8 +103,8 @@ def doubt_line(prompt: Prompt) -> str:
 
 
 def thousand_answers(prompt: Prompt, examples: list[Example], settings: Settings) -> str:
-    exchange = Exchange(prompt.always_calling(), settings.embeddings)
-    model = Model(settings.answer_model or settings.model, settings)
+    exchange = Exchange(prompt.with_vote(None), settings.embeddings)
+    model = Model(settings.answering_model, settings)
     requests = list(exchange.requests(examples[:SAMPLED]))
     each = sum((exchange.estimate(request, model) for request in requests), NO_USAGE)
     calls = round(1000 * (1 - (prompt.bank.without_call.share if prompt.bank.without_call else 0)))

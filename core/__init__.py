@@ -1,1 +1,1 @@
-"""The nouns, and reading files, replies and media. Nothing here knows a method."""
+"""The nouns, and reading files, replies and media. Nothing here runs a method."""

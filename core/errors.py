@@ -45,4 +45,4 @@ def naming(origin: str) -> Iterator[None]:
 @cache
 def tell(message: str) -> None:
     """Once in a process, however many questions it applies to."""
-    logging.getLogger(__name__).info(message)
+    logging.getLogger(__name__).warning(message)

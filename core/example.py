@@ -41,6 +41,12 @@ class Example:
     reasoning: str = ""  # that reaches the answer, in a demonstration
     image: Image | None = field(default=None, kw_only=True)
     document: Document | None = field(default=None, kw_only=True)
+    corrected: bool = field(default=False, kw_only=True, compare=False)  # by the prompt's user
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """A spreadsheet changes the spaces and line breaks in a cell, but not what it asks."""
+        return " ".join(self.input.split()), *(media.id for media in self.media)
 
     @property
     def answer(self) -> str:

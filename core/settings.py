@@ -106,6 +106,14 @@ class Settings(BaseModel):
     def named_model(self) -> Any:
         return self.model or os.environ.get("INDUCT_LEARN_MODEL") or None
 
+    @property
+    def answering_model(self) -> Any:
+        return self.answer_model or self.model
+
+    @property
+    def is_judged(self) -> bool:
+        return bool(self.judge or (self.judge_criteria or "").strip())
+
     def open_budget(self, spent: Usage = NO_USAGE) -> Budget:
         return self.budget or Budget(self.max_calls, self.max_cost, spent)
 

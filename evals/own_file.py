@@ -46,15 +46,15 @@ def own_suite(
                 "A saved prompt may have been learned or checked on this very file, which would "
                 "flatter it. Score it on other items."
             )
-    known = set(map(_identity, seen))
-    if both := [one for one in test if _identity(one) in known]:
+    known = {one.identity for one in seen}
+    if both := [one for one in test if one.identity in known]:
         named = "; ".join(one.origin for one in both[:MOST_ROWS_NAMED])
         more = " and others" if len(both) > MOST_ROWS_NAMED else ""
         notes.append(
             f"Left out of the test, because learning saw the same input: {len(both):,} "
             f"item{'s' if len(both) > 1 else ''} ({named}{more})."
         )
-    test = [one for one in test if _identity(one) not in known]
+    test = [one for one in test if one.identity not in known]
     if not test:
         raise InductLearnError(
             "No test item is left: learning saw every one of them. Give `test=` other items."
@@ -80,13 +80,9 @@ def _split(task: Task, needed: int) -> tuple[list[Example], list[Example]]:
 
 def _learned_from(prompt: Prompt, examples: list[Example]) -> list[Example]:
     """A prompt file names its examples by number, which helps only if this is the same file."""
-    record, here = prompt.learned, set(map(_identity, examples))
-    shown = set(map(_identity, prompt.demonstrations))
+    record, here = prompt.learned, {one.identity for one in examples}
+    shown = {one.identity for one in prompt.demonstrations}
     if not (record and record.examples == len(examples) and shown and shown <= here):
         return []
     numbers = {*record.learned_from, *record.passed, *record.not_passed}
     return [one for number, one in enumerate(examples, 1) if number in numbers]
-
-
-def _identity(one: Example) -> tuple[str, ...]:
-    return " ".join(one.input.split()), *(media.id for media in one.media)

@@ -11,6 +11,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from induct_learn.core.answers.by_label import LabelScores
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.benchmarks import BENCHMARKS, published
+from induct_learn.evals.figures import headline, p_value, percent, points
 from induct_learn.evals.results import Findings, Result
 from induct_learn.evals.saved import Row, Saved
 from induct_learn.evals.scoring import Flip, Pair, flips
@@ -70,33 +71,6 @@ def render(report: Findings, saved: Saved) -> str:
         paper=BENCHMARKS[run.name].paper if run.is_benchmark else None,
         **_charts(results),
     )
-
-
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{100 * share:.1f}"
-
-
-def points(difference: float) -> str:
-    return f"{100 * difference:+.1f}" if round(100 * difference, 1) else "0.0"
-
-
-def p_value(p: float | None) -> str:
-    return "–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def headline(result: Result) -> str:
-    """What sums up its labels, fields and review."""
-    parts = []
-    if labels := result.by_label:
-        if labels.are_sets:
-            parts += [f"F1 {percent(labels.mean_f1)}%", f"micro F1 {percent(labels.micro_f1)}%"]
-        parts.append(f"macro F1 {percent(labels.macro_f1)}%")
-    if fields := result.by_field:
-        right = sum(one.right for one in fields) / sum(one.total for one in fields)
-        parts.append(f"{percent(right)}% of fields right")
-    if result.review:
-        parts.append(f"{percent(result.review.flagged.share)}% of rows need review")
-    return ", ".join(parts)
 
 
 def _shorten(text: str) -> str:

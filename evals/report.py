@@ -7,7 +7,8 @@ from pathlib import Path
 
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError
-from induct_learn.evals.page import p_value, render
+from induct_learn.evals.figures import p_value
+from induct_learn.evals.page import render
 from induct_learn.evals.results import Findings, summarise
 from induct_learn.evals.saved import REPORT_HTML, REPORT_JSON, UNFINISHED, Saved
 from induct_learn.evals.scoring import later_prompts

@@ -71,8 +71,7 @@ def as_tool(
     answerer(prompt, Settings.of(**options))
     wanted: dict[Kind, bool | None] = {"audio": audio, "image": image, "document": document}
     # One that was learned from photos and PDFs alike needs neither, but must be shown both.
-    is_for_media = prompt.method == "audio-induct" or kinds_in(prompt.demonstrations)
-    usual = prompt.needs or (list(KINDS) if is_for_media else [])
+    usual = prompt.needs or (list(KINDS) if _is_for_media(prompt) else [])
     kinds = [kind for kind, on in wanted.items() if (kind in usual if on is None else on)]
 
     # An agent's model cannot type media, so that comes from the state, which the model never sees.
@@ -104,14 +103,19 @@ def as_tool(
 
 def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate:
     """The prompt's messages, then `question`. One for media takes that too, in base64."""
+    if _is_for_media(prompt) and not prompt.needs:
+        raise InductLearnError(
+            "This prompt's questions differ in their media, which a template's fixed variables "
+            "would drop. Use as_node or as_tool."
+        )
     turns = to_wire(prompt.messages(), "", pdf=True)
     fixed = [(one["role"], _escaped(one["content"])) for one in turns]
     asked: Any = [*(_BLOCKS[kind] for kind in prompt.needs), {"type": "text", "text": "{question}"}]
     messages = [*fixed, ("user", asked if prompt.needs else "{question}")]
-    if not (prompt.examples and prompt.bank.nearest):
+    if not prompt.shows_nearest:
         return ChatPromptTemplate(messages)
     # A template's caller always calls a model, so no question is answered without one.
-    exchange = Exchange(prompt.always_calling(), embeddings)
+    exchange = Exchange(prompt.with_vote(None), embeddings, recalls=False)
 
     class WithNearest(ChatPromptTemplate):
         def format_messages(self, **given: Any) -> list[BaseMessage]:
@@ -126,6 +130,10 @@ def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate
 
 _Question = Annotated[str, "The input to answer, in full and in the user's own words."]
 _AgentState = Annotated[Any, InjectedState]
+
+
+def _is_for_media(prompt: Prompt) -> bool:
+    return prompt.method == "audio-induct" or bool(kinds_in(prompt.demonstrations))
 
 
 def _question(state: Any) -> tuple[str, Attached]:

@@ -46,7 +46,7 @@ def estimate_learning(
     size = estimate_tokens([user(*one.media, one.input, one.output) for one in examples[:n]])
     each = size // max(n, 1)
     learner = Model(settings.model, settings)
-    answering = Model(settings.answer_model or settings.model, settings)
+    answering = Model(settings.answering_model, settings)
 
     usual, retries, verified = NO_USAGE, 0, 0
     for step in row.steps:
@@ -72,14 +72,14 @@ def estimate_learning(
         candidates = 3 if practises else 2
         items = max(min(spares, check.MOST_SPARES), min(check.ENOUGH_ITEMS, len(examples) - k))
         calls = verified_in_check = candidates * items
-        if not spares and n <= check.EXAMPLES_IN_STATED_BUDGET and not settings.judge:
+        if not spares and n <= check.EXAMPLES_IN_STATED_BUDGET and not settings.is_judged:
             calls = min(calls, check.CALLS_WITHOUT_FALLBACKS - usual.calls)
         prompt = INSTRUCTION_TOKENS + (k + 1) * each + k * TYPICAL_REASONING_TOKENS // 2
         usual += answering.estimate(calls, prompt, TYPICAL_REASONING_TOKENS // 2)
         retried = n + 2 * min(spares, SPARES_PER_DEMONSTRATION * k) if practises else 0
         retries += verified_in_check - calls + retried + int(practises)
         verified += verified_in_check + retried
-    most = usual.calls + retries + (verified if settings.judge else 0)
+    most = usual.calls + retries + (verified if settings.is_judged else 0)
     return Forecast(row.name, usual, fewest, most)
 
 
@@ -103,5 +103,5 @@ def estimate_improving(
     learner = Model(settings.named_model or settings.answer_model, settings)
     usual += learner.estimate(1, WORDING_TOKENS + MISTAKES_SHOWN * each, INSTRUCTION_TOKENS)
     most = checked + (1 + MOST_RULES) * (checked + min(earlier, sample)) + min(earlier, sample)
-    is_judged = settings.judge or settings.judge_criteria or prompt.judge_criteria
+    is_judged = settings.is_judged or prompt.judge_criteria
     return usual, 1 + most * (2 if is_judged else 1)

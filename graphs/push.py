@@ -23,7 +23,7 @@ def push_prompt(
             f"{name!r} cannot name a prompt. Start with a lower-case letter, "
             "then use those, digits, - and _."
         )
-    if prompt.examples and prompt.bank.nearest:
+    if prompt.shows_nearest:
         raise InductLearnError(
             "This prompt picks its examples for each question, which a stored template cannot. "
             'Learn one to push with `bank="no"`.'

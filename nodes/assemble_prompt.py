@@ -4,7 +4,6 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from induct_learn.core.answers.answer_set import is_free_text
 from induct_learn.core.example import kinds_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
@@ -17,6 +16,7 @@ from induct_learn.prompts.measuring import with_vote
 from induct_learn.prompts.privacy import quotes
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
+from induct_learn.prompts.scoring import cannot_mark
 
 QUOTED_CHARACTERS = 120
 
@@ -100,7 +100,6 @@ def _why_none_passed(draft: Draft, context: Context, contained: set[int]) -> tup
         f"No example passed. For {one.input[:QUOTED_CHARACTERS] or str(one.media[0])!r}, expected "
         f"{one.answer[:QUOTED_CHARACTERS]!r} but got {got or 'nothing: ' + str(chain['error'])}."
     )
-    is_free = context.answer.type == "text" and any(map(is_free_text, context.answers))
-    if is_free and not (settings.judge or settings.matcher):
+    if cannot_mark(context.answer, context.answers, settings):
         note += " Free text seldom matches exactly: use `judge=` or `matcher=`."
     return chain["number"], note

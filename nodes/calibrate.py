@@ -4,15 +4,16 @@ from langgraph.runtime import Runtime
 
 from induct_learn.nodes.candidates import candidates, with_bank
 from induct_learn.nodes.context import Context
-from induct_learn.nodes.state import Selecting
+from induct_learn.nodes.state import Selecting, is_right
 from induct_learn.prompts.measuring import Answered, with_confidence, with_vote
+from induct_learn.prompts.scoring import cannot_mark
 
 
 def calibrate(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     context, results = runtime.context, state["results"][state["winner"]]
     items = context.examples(one["number"] for one in results)
     answered = [
-        Answered(item, one["answer"], one["credit"] == 1, one["logprob"])
+        Answered(item, one["answer"], is_right(one), one["logprob"])
         for item, one in zip(items, results, strict=True)
     ]
     prompt = candidates(state, context, final=True)[state["winner"]]
@@ -26,6 +27,8 @@ def calibrate(state: Selecting, runtime: Runtime[Context]) -> Selecting:
             or context.settings.bank == "yes"
         ):
             prompt = whole
+    if cannot_mark(context.answer, context.answers, context.settings):
+        answered = []
     prompt = with_confidence(prompt, answered, context.embeddings, context.answerer.model.name)
     vote, doubt = prompt.bank.without_call, prompt.doubt
     return {

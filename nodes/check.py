@@ -31,7 +31,7 @@ def pick_items(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     items = spares + seen[: max(0, ENOUGH_ITEMS - len(spares))]
 
     allowed, count = context.answers_affordable, len(candidates(state, context))
-    if len(context.numbers) <= EXAMPLES_IN_STATED_BUDGET and not context.settings.judge:
+    if len(context.numbers) <= EXAMPLES_IN_STATED_BUDGET and not context.settings.is_judged:
         cap = CALLS_WITH_FALLBACKS if state["fallbacks"] else CALLS_WITHOUT_FALLBACKS
         allowed = max(0, min(allowed, cap - context.usage.calls))
     return {"items": items[: int(min(allowed, count * len(items)) // count)]}

@@ -7,12 +7,12 @@ from typing import Any
 
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
-from pydantic import TypeAdapter
 
-from induct_learn.core.answers.declared import declare
+from induct_learn.core.answers.declared import ANSWER_TYPE, declare
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.bank import meaning
 from induct_learn.core.calls.caller import Caller
+from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.media_kinds import unpack
 from induct_learn.core.settings import OWN_SETTINGS, Settings
@@ -20,8 +20,6 @@ from induct_learn.core.usage import Usage
 from induct_learn.nodes.state import Carried, Lesson, State
 from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.scoring import Scorer
-
-ANSWER_TYPE = TypeAdapter[AnswerType](AnswerType)
 
 
 def settings_of(state: Carried, runtime: Runtime[Any]) -> Settings:
@@ -62,7 +60,9 @@ class Context:
             embeddings=meaning.for_prompt(settings.embeddings, state["lesson"]["embeddings"])
         )
         learner = Caller(settings.model, settings)
-        answerer = Caller(settings.answer_model or settings.model, settings)
+        if settings.model is None and learner.model.name != state["lesson"]["model"]:
+            raise InductLearnError("The run began with another model. Pass its context again.")
+        answerer = Caller(settings.answering_model, settings)
         return cls(state["lesson"], settings, learner, answerer, Scorer(settings), state)
 
     @cached_property

@@ -1,7 +1,7 @@
 """A function as a Runnable that adds no span of its own to a trace.
 
 LangGraph already opens a span for each node. A `RunnableLambda` in that place would open a second
-one under the same name, and a plain function as a router would open one that repeats the state.
+one under the same name.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ class Inline(Runnable[In, Out]):
     def __init__(
         self,
         run: Callable[[In], Out],
-        arun: Callable[[In], Awaitable[Out]] | None = None,
+        arun: Callable[[In], Awaitable[Out]],
         name: str | None = None,
     ) -> None:
         self._run, self._arun = run, arun
@@ -31,12 +31,8 @@ class Inline(Runnable[In, Out]):
             return context.run(self._run, input)
 
     async def ainvoke(self, input: In, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
-        if self._arun is None:
-            return await asyncio.to_thread(self.invoke, input, config)
-        arun = self._arun
-
         async def work() -> Out:
-            return await arun(input)
+            return await self._arun(input)
 
         with set_config_context(ensure_config(config)) as context:
             return await asyncio.create_task(work(), context=context)

@@ -7,68 +7,15 @@ its checkpointer holds the connections while it waits for a free thread.
 import re
 import secrets
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Any
 
-from langgraph.channels import EphemeralValue
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
-from pydantic import Field
-from typing_extensions import TypedDict
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.nodes.improving.state import ImproveInput, ImproveOutput, ImproveState
-from induct_learn.nodes.state import Input, Output, State
+from induct_learn.nodes.served_state import Saving, ServedState
 
 LATEST = "latest"  # the key of the item that points at the newest version
-
-
-class Stored(TypedDict):
-    name: str
-    version: str
-
-
-class ServedInput(Input, total=False):
-    name: Annotated[
-        str,
-        Field(description="With a task, saves the prompt. With only questions, loads it."),
-        EphemeralValue,
-    ]
-    version: Annotated[str, Field(description="To load, if not the latest."), EphemeralValue]
-
-
-class ServedOutput(Output, total=False):
-    stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
-
-
-class Saving(TypedDict, total=False):
-    prompt: dict[str, Any]
-    stored: Stored | None
-    save_as: str | None
-    # The context that the run began with. A server does not pass it again on resuming.
-    began_with: dict[str, Any]
-
-
-class ServedState(State, ServedInput, ServedOutput, Saving, total=False):
-    pass
-
-
-class ServedImproveInput(ImproveInput, total=False):
-    name: Annotated[
-        str,
-        Field(description="Of a stored prompt. The result is its next version."),
-        EphemeralValue,
-    ]
-    version: Annotated[str, Field(description="To improve, if not the latest."), EphemeralValue]
-
-
-class ServedImproveOutput(ImproveOutput, total=False):
-    stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
-
-
-class ServedImproveState(
-    ImproveState, ServedImproveInput, ServedImproveOutput, Saving, total=False
-):
-    pass
 
 
 async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:

@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 
 from induct_learn.nodes.candidates import candidates, tokens_to_pay
 from induct_learn.nodes.context import Context
-from induct_learn.nodes.state import Result, Selecting
+from induct_learn.nodes.state import Result, Selecting, is_right
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check
@@ -72,7 +72,7 @@ def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:
             "cut_short": True,
         }
     winner = _best(state["running"], results, prompts)
-    right = {name: sum(one["credit"] == 1 for one in own) for name, own in results.items()}
+    right = {name: sum(map(is_right, own)) for name, own in results.items()}
     credit = {name: round(sum(one["credit"] for one in own), 2) for name, own in results.items()}
     check = Check(
         items=len(results[winner]),
@@ -110,7 +110,7 @@ def as_result(number: int, mark: Mark) -> Result:
 
 def merit(result: Result) -> float:
     """Partly right answers count a little, which tells candidates apart on fewer items."""
-    return ((result["credit"] == 1) + result["credit"]) / 2
+    return (is_right(result) + result["credit"]) / 2
 
 
 def _best(

@@ -122,10 +122,12 @@ def _lesson(
         settings.bank,
         meaning.name_of(embeddings),
     ]
+    wording += [settings.judge_criteria] if settings.judge_criteria else []
     identity = json.dumps([asdict(asked), wording, _as_json(examples), n, settings.k, models])
     return {
         "task": task,
         "method": method.name,
+        "model": models[0],
         "is_auto": asked.name == "auto",
         "reasoning": method.reasoning,
         "demonstrations": method.demonstrations if settings.k else "none",
@@ -148,7 +150,7 @@ def _check_models(lesson: Lesson, examples: list[Example], settings: Settings) -
         if choice:
             Model(choice, settings).require_usable(settings.open_budget())
     if kinds := kinds_in(examples):
-        for choice in (settings.model, settings.answer_model or settings.model):
+        for choice in (settings.model, settings.answering_model):
             Model(choice, settings).require_senses(kinds)
 
 

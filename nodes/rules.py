@@ -14,7 +14,7 @@ from induct_learn.nodes.candidates import candidates
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.inducer import EXAMPLES_GO_HERE, masked
 from induct_learn.nodes.race import as_result, calls_left
-from induct_learn.nodes.state import Result, Selecting
+from induct_learn.nodes.state import Result, Selecting, is_right
 from induct_learn.prompts.privacy import quotes, without_samples
 from induct_learn.prompts.sections import list_schema, read_list
 from induct_learn.prompts.templates import fill
@@ -91,7 +91,7 @@ def try_rule(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     # Most rules mend too little, which the wrong items alone show.
     after = again(_wrong(before))
     if len(after) - len(_wrong(after)) >= LEAST_GAIN:
-        after += again([one for one in before if one["credit"] == 1])
+        after += again([one for one in before if is_right(one)])
         if len(_wrong(before)) - len(_wrong(after)) >= LEAST_GAIN:
             return {"proposed": proposed, "rules": prompt.rules, "to_beat": after}
     return {"proposed": proposed}
@@ -104,4 +104,4 @@ def _halves(results: list[Result]) -> tuple[list[Result], list[Result]]:
 
 
 def _wrong(results: list[Result]) -> list[Result]:
-    return [one for one in results if one["credit"] < 1]
+    return [one for one in results if not is_right(one)]

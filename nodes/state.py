@@ -33,6 +33,7 @@ class Lesson(TypedDict):
 
     task: str
     method: str  # for `auto`, the one that it stands for
+    model: str
     is_auto: bool
     reasoning: Reasoning
     demonstrations: Demonstrations
@@ -138,3 +139,7 @@ class State(Input, Output, Carried, total=False):
 
 def passed(chains: list[Chain]) -> list[Chain]:
     return [chain for chain in chains if chain["verdict"] == "correct"]
+
+
+def is_right(result: Result) -> bool:
+    return result["credit"] == 1

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from induct_learn.core.calls.caller import Caller
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
 from induct_learn.core.media import Attachment, Kind
 from induct_learn.core.media_kinds import KINDS
@@ -32,7 +32,10 @@ def answerer(prompt: PromptFields, settings: Settings) -> Caller:
                 f"This prompt was learned for {meant_for}, and no model is named. "
                 f'Add `model="{meant_for}"` (or any other), or set INDUCT_LEARN_MODEL.'
             )
-    return Caller(choice, settings)
+    caller, doubt = Caller(choice, settings), prompt.doubt
+    if doubt and doubt.plain and doubt.model != caller.model.name:
+        tell(f"The confidence was calibrated on {doubt.model}, and may be off for another model.")
+    return caller
 
 
 class Inference:

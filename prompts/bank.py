@@ -1,20 +1,18 @@
 """A prompt's examples at work: which to show for a question, or its answer with no call."""
 
-import logging
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from induct_learn.core.bank import meaning
 from induct_learn.core.bank.index import Neighbours, index_of
 from induct_learn.core.bank.vote import vote
+from induct_learn.core.errors import tell
 from induct_learn.core.example import Example
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.signals import Evidence
 
 MOST_CHARACTERS = 12_000  # of the examples shown for one question
-
-logger = logging.getLogger(__name__)
 
 
 class Found(NamedTuple):
@@ -33,22 +31,26 @@ class Bank:
         self._showable = len(prompt.examples)  # the rest are in every request already
         embeddings = meaning.for_prompt(named_embeddings, use.embeddings)
         self.index = index_of([one.input for one in self.examples], embeddings)
-        self._hidden = {one.input: at for at, one in enumerate(self.examples)} if blind else {}
-        recalls = use.recall and not blind
-        self._recalled = {one.input: one.answer for one in self.examples} if recalls else {}
+        self._hidden = defaultdict[tuple[str, ...], list[int]](list)
+        for place, one in enumerate(self.examples if blind else ()):
+            self._hidden[one.identity].append(place)
         self._unlike_below = (prompt.doubt and prompt.doubt.unlike_below) or -1
         self._has_doubt, self._without_call = bool(prompt.doubt), use.without_call
         # Nearness by other embeddings is on another scale.
         self.is_as_measured = meaning.name_of(embeddings) == use.embeddings
+        if prompt.doubt and prompt.doubt.items and not self.is_as_measured:
+            tell("With other embeddings than the prompt's own, no answer has a confidence or flag.")
         if use.without_call and use.without_call.measured_on != prompt.digest:
-            tell("The prompt was edited, so the model answers every row and the edit holds.")
+            tell("The prompt was edited, so the examples no longer vote in place of the model.")
             self._without_call = None
         elif not self.is_as_measured:
             self._without_call = None
 
     def consult(self, questions: Sequence[Example]) -> list[Found]:
         texts = [one.input for one in questions]
-        searched = self.index.search(texts, list(map(self._hidden.get, texts)))
+        searched = self.index.search(
+            texts, [self._hidden.get(one.identity, ()) for one in questions]
+        )
         return list(map(self._found, searched, questions))
 
     def evidence(self, neighbours: Neighbours) -> Evidence:
@@ -56,8 +58,6 @@ class Bank:
         return Evidence(near, neighbours.weights, neighbours.nearness)
 
     def _found(self, neighbours: Neighbours, question: Example) -> Found:
-        if question.input in self._recalled and not question.media:
-            return Found(answer=self._recalled[question.input])
         evidence = self.evidence(neighbours) if self._has_doubt else None
         if (least := self._without_call) and not question.media:
             label, lead, nearness = vote(neighbours, self.labels)
@@ -70,8 +70,3 @@ class Bank:
         ):
             del shown[0]
         return Found(shown, None, evidence)
-
-
-@cache
-def tell(message: str) -> None:
-    logger.info(message)

@@ -1,6 +1,6 @@
 """A prompt with corrections among its examples. What a person wrote in it stays as it is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from induct_learn.core.answers.types import AnswerType
@@ -9,11 +9,6 @@ from induct_learn.core.example import Example
 from induct_learn.prompts.fields import MOST_EXAMPLES, NEAREST
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.templates import fill
-
-
-def identity(one: Example) -> tuple[str, ...]:
-    """A spreadsheet changes the spaces and line breaks in a cell, but not what it asks."""
-    return " ".join(one.input.split()), *(media.id for media in one.media)
 
 
 def with_answer_type(prompt: Prompt, answer: AnswerType, new: Sequence[str]) -> Prompt:
@@ -25,16 +20,18 @@ def with_answer_type(prompt: Prompt, answer: AnswerType, new: Sequence[str]) -> 
 
 def corrected(prompt: Prompt, corrections: Sequence[Example], embeddings: str | None) -> Prompt:
     """With no `embeddings`, the corrections only replace what the prompt holds already."""
-    left = {identity(one): replace(one, also_accepted=()) for one in corrections}
+    right = {one.identity: replace(one, also_accepted=(), corrected=True) for one in corrections}
+    left = dict(right)
 
-    def mended(examples: list[Example]) -> list[Example]:
-        return [left.pop(identity(one), one) for one in examples]
+    def mended(examples: list[Example]) -> Iterator[Example]:
+        for one in examples:
+            if not (new := right.get(one.identity)):
+                yield one
+            # Reasoning that led elsewhere goes, as does a second spelling of the same input.
+            elif one.identity in left and (new.answer == one.answer or not one.reasoning.strip()):
+                yield replace(left.pop(one.identity), reasoning=one.reasoning)
 
-    def leads_astray(one: Example) -> bool:
-        return bool(one.reasoning.strip()) and left.get(identity(one), one).answer != one.answer
-
-    shown = mended([one for one in prompt.demonstrations if not leads_astray(one)])
-    examples = mended(prompt.examples)
+    shown, examples = list(mended(prompt.demonstrations)), list(mended(prompt.examples))
     prompt = prompt.but(demonstrations=shown, examples=examples)
     if embeddings is None:
         return prompt
@@ -43,5 +40,5 @@ def corrected(prompt: Prompt, corrections: Sequence[Example], embeddings: str | 
         raise InductLearnError(
             f"The prompt would hold over {MOST_EXAMPLES:,} examples. Remove some from its file."
         )
-    use = {"nearest": prompt.bank.nearest or NEAREST, "embeddings": embeddings, "recall": True}
+    use = {"nearest": prompt.bank.nearest or NEAREST, "embeddings": embeddings}
     return prompt.but(examples=examples, bank=prompt.bank.model_copy(update=use))

@@ -97,7 +97,9 @@ def _neighbours(
     texts: Mapping[int, str], voters: Sequence[Example], embeddings: Any
 ) -> Iterator[tuple[int, Neighbours]]:
     index = Index([one.input for one in voters], embeddings)
-    places, each = {one.input: place for place, one in enumerate(voters)}, iter(texts)
+    places, each = {one.input: [place] for place, one in enumerate(voters)}, iter(texts)
     while some := list(islice(each, QUESTIONS_AT_ONCE)):
         asked = [texts[at] for at in some]
-        yield from zip(some, index.search(asked, list(map(places.get, asked))), strict=True)
+        yield from zip(
+            some, index.search(asked, [places.get(one, ()) for one in asked]), strict=True
+        )

@@ -36,8 +36,18 @@ EMPTY = Prediction(None, "", "unanswered", "the input is empty, so it was not se
 class Exchange:
     """Renders the prompt once, for any number of questions."""
 
-    def __init__(self, prompt: PromptFields, embeddings: Any = None, blind: bool = False) -> None:
-        """With `blind`, a question that is in the bank does not find itself there."""
+    def __init__(
+        self,
+        prompt: PromptFields,
+        embeddings: Any = None,
+        *,
+        blind: bool = False,
+        recalls: bool = True,
+    ) -> None:
+        """With `blind`, a question that is in the bank does not find itself there.
+        Otherwise one that was corrected gets its correction with no call, if it `recalls`."""
+        held = (*prompt.examples, *prompt.demonstrations) if recalls and not blind else ()
+        self._corrected = {one.identity: one.answer for one in held if one.corrected}
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
         self._reasons, self._needs, self._embeddings = prompt.reasons, prompt.needs, embeddings
         self._blind, self._reader = blind, Reader(prompt.answer)
@@ -66,14 +76,16 @@ class Exchange:
         while some := list(islice(each, QUESTIONS_AT_ONCE)):
             for one in some:
                 self.check(one)
-            if not self.prompt.has_bank:
-                yield from (self._request(one, ()) for one in some)
-                continue
-            for one, (shown, answer, evidence) in zip(some, self._bank.consult(some), strict=True):
-                self._evidence[one.input] = evidence
-                self._evidence.move_to_end(one.input)
-                if len(self._evidence) > kept:
-                    self._evidence.popitem(last=False)
+            found = (
+                self._bank.consult(some) if self.prompt.has_bank else [((), None, None)] * len(some)
+            )
+            for one, (shown, voted, evidence) in zip(some, found, strict=True):
+                if evidence:
+                    self._evidence[one.input] = evidence
+                    self._evidence.move_to_end(one.input)
+                    if len(self._evidence) > kept:
+                        self._evidence.popitem(last=False)
+                answer = self._corrected.get(one.identity, voted) if self._corrected else voted
                 yield self._request(one, shown) if answer is None else self._known(one, answer)
 
     def request(self, question: Example) -> Request:
@@ -96,14 +108,14 @@ class Exchange:
         one, doubt = self._prediction(reply, question), self.prompt.doubt
         if one.answer is None:
             return replace(one, needs_review=True)
-        if not doubt:
+        if not doubt or question.identity in self._corrected:  # the user's own answer
             return one
         evidence = None
         if self.prompt.has_bank:
             if question.input not in self._evidence:
                 self._evidence[question.input] = self._bank.consult([question])[0].evidence
             evidence = self._evidence[question.input]
-            if evidence is None or not self._bank.is_as_measured:  # None: the user's own answer
+            if not self._bank.is_as_measured:
                 return one
         return doubt.applied(one, self._reader.signals(question.input, one.answer, evidence))
 
@@ -135,7 +147,9 @@ class Exchange:
 
     def estimate(self, request: Request, model: Model) -> Usage:
         """What one answer would use, with nothing sent."""
-        reply = TYPICAL_REASONING_TOKENS if self._reasons else TYPICAL_ANSWER_TOKENS
+        shown = [one for one in request.messages if one.role == "assistant"]
+        typical = TYPICAL_REASONING_TOKENS if self._reasons else TYPICAL_ANSWER_TOKENS
+        reply = max(typical, estimate_tokens(shown) // max(len(shown), 1))
         return model.estimate(int(request.known is None), estimate_tokens(request.messages), reply)
 
     def _read(self, question: str, text: str) -> Read:

@@ -49,6 +49,7 @@ class _Written(Data):
     document: Annotated[Document, _decoded("document")] | None = None
     reasoning: str = ""
     answer: str
+    corrected: bool = False
 
 
 def _demonstration(given: Any, check: Any) -> Example:
@@ -79,7 +80,6 @@ class WithoutCall(Data):
 class BankUse(Data):
     nearest: int = Field(default=NEAREST, ge=0, le=48)  # examples shown for each question
     embeddings: str = "none"
-    recall: bool | None = None  # an input that is among the examples gets its answer, with no call
     without_call: WithoutCall | None = None
 
 
@@ -122,10 +122,6 @@ class PromptFields(Data):
     def with_vote(self, without_call: WithoutCall | None) -> Self:
         return self.but(bank=self.bank.model_copy(update={"without_call": without_call}))
 
-    def always_calling(self) -> Self:
-        """Every question goes to the model."""
-        return self.but(bank=self.bank.model_copy(update={"without_call": None, "recall": None}))
-
     @property
     def labels(self) -> list[str]:
         return list(getattr(self.answer, "labels", ()))
@@ -134,6 +130,10 @@ class PromptFields(Data):
     def needs(self) -> list[Kind]:
         """The media without which a question is refused."""
         return [kind for kind in KINDS if getattr(self, f"needs_{kind}")]
+
+    @property
+    def shows_nearest(self) -> bool:
+        return bool(self.examples and self.bank.nearest)
 
     @property
     def has_bank(self) -> bool:
@@ -193,11 +193,12 @@ class PromptFields(Data):
         return answer_json(answer)
 
     @field_serializer("demonstrations", "examples")
-    def _write_demonstrations(self, shown: list[Example]) -> list[dict[str, str]]:
-        def written(one: Example) -> dict[str, str]:
+    def _write_demonstrations(self, shown: list[Example]) -> list[dict[str, Any]]:
+        def written(one: Example) -> dict[str, Any]:
             media: dict[str, str] = {part.kind: part.to_base64() for part in one.media}
             optional = {"input": one.input, **media, "reasoning": one.reasoning}
-            return {name: text for name, text in optional.items() if text} | {"answer": one.answer}
+            filled = {name: text for name, text in optional.items() if text}
+            return filled | {"answer": one.answer} | ({"corrected": True} if one.corrected else {})
 
         return list(map(written, shown))
 

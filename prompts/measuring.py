@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from induct_learn.core.bank import vote
 from induct_learn.core.example import Example
 from induct_learn.prompts.bank import Bank
-from induct_learn.prompts.doubt import Doubt, Trial
+from induct_learn.prompts.doubt import FEWEST_ANSWERS, Doubt, Trial
 from induct_learn.prompts.fields import PromptFields, WithoutCall
 from induct_learn.prompts.signals import Evidence, Reader
 
@@ -68,13 +68,15 @@ def with_confidence(prompt: P, answered: Sequence[Answered], embeddings: Any, mo
         Trial(reader.signals(one.example.input, one.answer or "", near), one.is_right, one.logprob)
         for one, near in zip(given, evidence, strict=True)
     ]
+    if len(trials) < FEWEST_ANSWERS and doubt.items:  # what was measured earlier still serves
+        return prompt
     doubt = doubt.of_model(model, trials)
     is_of_use = doubt.plain or doubt.with_logprobs or doubt.unlike_below is not None
     return prompt.but(doubt=doubt if is_of_use else None)
 
 
 def _own(prompt: PromptFields, answered: Sequence[Answered], embeddings: Any) -> list[_Own]:
-    bank = Bank(prompt.always_calling(), embeddings)
+    bank = Bank(prompt.with_vote(None), embeddings)
     asked, count = {one.example.input: one.is_right for one in answered}, len(bank.examples)
     drawn = set(random.Random(0).sample(range(count), min(MOST_TRIALS, count)))
     places = [at for at, one in enumerate(bank.examples) if at in drawn or one.input in asked]

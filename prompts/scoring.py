@@ -1,9 +1,10 @@
 """The one meaning of "correct", and the one scorer, for learning and for evaluation alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from induct_learn.core.answers.answer_set import is_free_text
 from induct_learn.core.answers.grading import Verdict, grade
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.calls.caller import Caller
@@ -28,8 +29,7 @@ class Scorer:
     def __init__(self, settings: Settings) -> None:
         self._matcher, self._embeddings = settings.matcher, settings.embeddings
         self._settings = settings
-        is_judged = settings.judge or _trimmed(settings.judge_criteria)
-        self.judge = Caller(judge_of(settings), settings) if is_judged else None
+        self.judge = Caller(judge_of(settings), settings) if settings.is_judged else None
 
     def score(
         self,
@@ -106,6 +106,12 @@ class Scorer:
                 message = f"Your matcher failed on {given[:80]!r}: {error!r}."
                 raise InductLearnError(message) from error
         return Mark(prediction, "correct" if credit == 1 else "wrong", credit)
+
+
+def cannot_mark(answer: AnswerType, answers: Iterable[str], settings: Settings) -> bool:
+    """With nothing but an exact match to go by, good free text counts as wrong."""
+    is_free = answer.type == "text" and any(map(is_free_text, answers))
+    return is_free and not (settings.is_judged or settings.matcher)
 
 
 def judge_of(settings: Settings) -> Any:

@@ -315,7 +315,7 @@ def test_a_value_is_refused_or_survives_being_written_down(given, other):
         try:
             value = answer.parse(given, TONE)
         except Misfit as misfit:
-            assert misfit.reason
+            assert str(misfit)
             continue
         text = answer.text(value)
         jsonschema.validate(answer.plain(value), answer.json_schema(TONE))

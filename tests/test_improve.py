@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import openpyxl
@@ -259,3 +260,81 @@ def test_the_loop_of_the_examples_folder(provider, tmp_path):
     )
     assert (done.returncode, "Fixed: 4" in done.stdout) == (0, True), done.stderr
     assert (tmp_path / "report/report.html").exists()
+
+
+def test_only_a_correction_is_recalled_even_one_that_the_prompt_held_or_held_twice(provider):
+    provider.respond = model()
+    twins = [{"input": text, "answer": "shipping"} for text in ("Stop my  order", "Stop my order")]
+    prompt = banked().but(examples=[*banked().examples, *banked(examples=twins).examples])
+    given = [
+        {"input": "Stop my order", "output": "technical"},
+        {"input": "Fix this parcel.", "output": "shipping", "given": "billing"},
+    ]
+    done = build_improve_graph().invoke(
+        {"prompt": prompt.to_dict(), "corrections": given}, context={"model": MODEL}
+    )
+    asked = ["Stop my  order", "Fix this parcel.", "Fix this invoice."]
+    found = [
+        (one.answer, one.source)
+        for one in Prompt.from_dict(done["prompt"]).batch(asked, model=MODEL)
+    ]
+    assert found == [("technical", "examples"), ("shipping", "examples"), ("billing", "model")]
+
+
+def test_a_correction_of_spelling_alone_counts_for_text(provider):
+    provider.respond = Scripted({"": "acme gmbh"})
+    prompt = Prompt(task="firms", examples=[{"input": "Who?", "answer": "acme gmbh"}])
+    prompt = improve(prompt, [("Who?", "ACME GmbH")], model=MODEL)
+    assert prompt.ask("Who?", model=MODEL).answer == "ACME GmbH"
+
+
+def test_confidence_is_not_calibrated_on_rows_that_were_picked_for_being_wrong(provider):
+    wrong = [(f"Fix this invoice, number {n}.", "technical") for n in range(30)]
+    provider.respond = Scripted(ROWS | {text: "shipping" for text, _ in wrong})
+    prompt = improve(banked(), wrong, model=MODEL)
+    assert prompt.doubt.items == 24
+
+
+def test_leaving_out_many_demonstrations_breaks_nothing_by_itself(provider):
+    def answer(request):
+        return script.answer(request, None if len(request.turns) > 70 else "billing")
+
+    provider.respond = script = Scripted(ROWS | {"": "billing"}, answer=answer)
+    many = banked(examples=[], demonstrations=banked().examples[::3])
+    assert improve(many, [("A coupon?", "billing")], model=MODEL, bank="no").improved.broken == []
+
+
+@pytest.mark.parametrize("written", ["ok", "?", "billing, urgent"])
+def test_a_mark_or_several_labels_are_not_taken_for_a_new_label(written):
+    with pytest.raises(InductLearnError, match="If it is new, add"):
+        improve(banked(), [("A coupon?", written)], model=MODEL)
+
+
+@pytest.mark.parametrize(
+    ("table", "found"),
+    [
+        ("topic,source,correction\na,Hallo,Hello\nb,Ja,\n", [("Hallo", "Hello")]),
+        (
+            "input_source,answer,needs_review,correction\nHallo,Hi,FALSE,Hello\n",
+            [("Hallo", "Hello")],
+        ),
+        ("input_source,answer,status,fixed\nHallo,Hi,answered,Hello\n", None),
+    ],
+)
+def test_the_model_s_answers_never_pass_for_corrections(tmp_path, table, found):
+    (path := tmp_path / "a.csv").write_text(table)
+    with nullcontext() if found else pytest.raises(InductLearnError, match="no row whose"):
+        read = read_corrections(path, Columns(remembered=("source",)))
+        assert [(one.input, one.answer) for one, _ in read] == found
+
+
+def test_a_correction_has_the_input_that_the_run_sent(answered, cli, provider):
+    system = {"role": "system", "content": "Route it."}
+    rows = [
+        {"source text": "Hi", "body": [system, {"role": "user", "content": text}]} for text in NEW
+    ]
+    Path("chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert cli("run", "p.yaml", "chats.jsonl", "--input-column", "body", "-o", "a.csv").code == 0
+    Path("a.csv").write_bytes(Path("a.csv").read_bytes().replace(b",\r\n", b",privacy\r\n", 1))
+    assert cli("improve", "p.yaml", "a.csv").code == 0
+    assert Prompt.load("p.yaml").examples[-1].input == "Erase my data now"

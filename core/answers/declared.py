@@ -16,7 +16,7 @@ KINDS = ("label", "labels", "json", "number", "choice", "text")
 Declared = AnswerType | str | None
 """A whole type, the name of a kind that the examples will complete, or nothing."""
 
-_STORED: TypeAdapter[AnswerType] = TypeAdapter(AnswerType)
+ANSWER_TYPE: TypeAdapter[AnswerType] = TypeAdapter(AnswerType)
 _ANNOTATIONS = {"type", "title", "description", "$schema"}
 
 
@@ -61,7 +61,7 @@ def _from_answer(answer: Any) -> Declared:
     if kind not in KINDS or (kind == "number" and answer.keys() - Number.model_fields.keys()):
         return _from_schema(answer)
     needs_labels = kind in ("label", "labels") and len(answer) == 1
-    return str(kind) if needs_labels else _STORED.validate_python(answer)
+    return str(kind) if needs_labels else ANSWER_TYPE.validate_python(answer)
 
 
 def _from_labels(kind: type[Label | Labels], labels: Any) -> Label | Labels:

@@ -25,7 +25,7 @@ _OPTION = re.compile(r"(\(?)([A-Za-z]|\d\d?)\)?")
 _DATE_OR_TIME = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|[a-z] \d\d?, \d{4}")
 
 
-class Row(NamedTuple):
+class Solved(NamedTuple):
     question: str
     answer: str
 
@@ -53,7 +53,7 @@ def spellings(answers: Iterable[str]) -> dict[str, str]:
     return spelt
 
 
-def closed_list(rows: Sequence[Row]) -> list[str]:
+def closed_list(rows: Sequence[Solved]) -> list[str]:
     """The answers as labels, or nothing if an answer not yet seen is likely."""
     written = Counter(row.answer for row in rows)
     if not 2 <= len(written) <= 3 * MOST_LABELS or max(map(len, written)) > LONGEST_LABEL:
@@ -73,7 +73,7 @@ def closed_list(rows: Sequence[Row]) -> list[str]:
     return [] if _are_extracted(rows, counts) else sorted(counts)
 
 
-def _are_extracted(rows: Sequence[Row], counts: Counter[str]) -> bool:
+def _are_extracted(rows: Sequence[Solved], counts: Counter[str]) -> bool:
     """Whether the answers are copied out of their inputs, as names are, which never run out."""
     signs = defaultdict(list)
     commonest = [label for label, _ in counts.most_common(2)]
@@ -95,7 +95,7 @@ def holds(question: str, answer: str) -> bool:
     return answer in question and bool(re.search(whole_word, question))
 
 
-def are_numbers(rows: Sequence[Row]) -> bool:
+def are_numbers(rows: Sequence[Solved]) -> bool:
     """Not codes such as 007, versions such as 1.9 and 1.10, or numbers copied as identifiers."""
     found = [_NUMBER.fullmatch(answer) for answer in {row.answer for row in rows}]
     if not all(found):
@@ -113,7 +113,7 @@ def are_numbers(rows: Sequence[Row]) -> bool:
     return not (could_start_with_zero and all(holds(*row) for row in sample(rows)))
 
 
-def _are_codes(rows: Sequence[Row]) -> bool:
+def _are_codes(rows: Sequence[Solved]) -> bool:
     """Whether numbers name classes. Counts run on from small numbers, and sums need operands."""
     counts = Counter(row.answer for row in rows)
     widths = set(map(len, counts))
@@ -127,20 +127,20 @@ def _are_codes(rows: Sequence[Row]) -> bool:
     return share(map(_comes_from_the_input, sample(rows))) < 0.5
 
 
-def _comes_from_the_input(row: Row) -> bool:
+def _comes_from_the_input(row: Solved) -> bool:
     numbers = _NUMBER_INSIDE.findall(row.question.casefold())
     is_priced = re.search(r"[$€£¥%]", row.question)
     return len(numbers) > 1 or bool(is_priced) or any(same_value(n, row.answer) for n in numbers)
 
 
-def form_is_the_task(rows: Sequence[Row]) -> bool:
+def form_is_the_task(rows: Sequence[Solved]) -> bool:
     """Whether most answers are a piece of their input with only its spelling changed."""
     # A plain 12 shows neither way whether numbers are being given commas.
     telling = (row for row in sample(rows) if not re.fullmatch(r"-?[1-9]\d{0,2}", row.answer))
     return share(map(_is_respelt, telling)) > 0.5
 
 
-def _is_respelt(row: Row) -> bool:
+def _is_respelt(row: Solved) -> bool:
     question, answer = row
     if re.fullmatch(r"\W?[\d.,]+", answer) and (number := quantity(answer)):
         inside = [one.rstrip(",") for one in _NUMBER_INSIDE.findall(question) if one[0].isdigit()]
@@ -151,7 +151,7 @@ def _is_respelt(row: Row) -> bool:
     return bool(letters) and letters in among and answer.strip("[]") not in question
 
 
-def option_form(rows: Sequence[Row], *, declared: bool = False) -> Form | None:
+def option_form(rows: Sequence[Solved], *, declared: bool = False) -> Form | None:
     """How the answers write an option, if they are options. A stray row is allowed for."""
     forms: Counter[Form | None] = Counter(_option_form(*row) for row in sample(rows))
     named = forms.total() - forms.pop(None, 0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from induct_learn.core.answers import evidence, lists
 from induct_learn.core.answers.declared import Declared
-from induct_learn.core.answers.evidence import NEARLY_ALL, Row, sample, share
+from induct_learn.core.answers.evidence import NEARLY_ALL, Solved, sample, share
 from induct_learn.core.answers.lists import json_items
 from induct_learn.core.answers.loose_json import container
 from induct_learn.core.answers.markup import parse_json
@@ -43,7 +43,7 @@ def settle(
     # Beside a judge or a format of their own, the user may want the working too.
     if not open_ended or any("####" in (one.output or "") for one in examples):
         examples = _without_working(examples)
-    others = [Row(one.input, text) for one in examples for text in one.also_accepted]
+    others = [Solved(one.input, text) for one in examples for text in one.also_accepted]
     try:
         answer = _infer(_rows(examples), others, open_ended)
     except lists.Unclear as unclear:
@@ -89,10 +89,10 @@ def _show_answers(example: Example) -> str:
     return "/".join(map(quote, _accepted(example)))
 
 
-def _rows(examples: list[Example]) -> list[Row]:
+def _rows(examples: list[Example]) -> list[Solved]:
     """An example that is merely repeated is no sign that its answer recurs."""
     seen = dict.fromkeys((one.input, one.media, one.output) for one in examples)
-    return [Row(question, output) for question, _, output in seen if output]
+    return [Solved(question, output) for question, _, output in seen if output]
 
 
 def _without_working(examples: list[Example]) -> list[Example]:
@@ -176,7 +176,7 @@ def _complete(kind: str, examples: list[Example]) -> AnswerType:
     return Labels(labels=labels) if kind == "labels" else Label(labels=labels)
 
 
-def _infer(rows: list[Row], others: list[Row], open_ended: bool) -> AnswerType:
+def _infer(rows: list[Solved], others: list[Solved], open_ended: bool) -> AnswerType:
     """`others` are the answers that are accepted beside those of the rows."""
     if not rows:
         return Text()
@@ -196,11 +196,11 @@ def _infer(rows: list[Row], others: list[Row], open_ended: bool) -> AnswerType:
     return Number() if evidence.are_numbers(rows) and not text.exact else text
 
 
-def _text(rows: Sequence[Row]) -> Text:
+def _text(rows: Sequence[Solved]) -> Text:
     return Text(exact=evidence.form_is_the_task(rows))
 
 
-def _json_values(rows: Sequence[Row]) -> list[object]:
+def _json_values(rows: Sequence[Solved]) -> list[object]:
     """The answers that are objects or arrays, with null if some hold nothing."""
     texts = dict.fromkeys(row.answer for row in rows)
     values: list[object] = [value for value in map(container, texts) if value is not None]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from induct_learn.core.answers.evidence import (
     NEARLY_ALL,
-    Row,
+    Solved,
     are_numbers,
     closed_list,
     form_is_the_task,
@@ -50,7 +50,7 @@ def items_of(answer: str) -> list[str]:
     return [] if answer.casefold() in NOTHING else items
 
 
-def list_type(rows: Sequence[Row], *, open_ended: bool) -> AnswerType | None:
+def list_type(rows: Sequence[Solved], *, open_ended: bool) -> AnswerType | None:
     """The type of answers that list words, or None if they do not. Raises Unclear."""
     answers = list(dict.fromkeys(row.answer for row in rows))
     if any(re.match(r"(?:\[\s*)?\{|\[\s*\[", text) for text in answers):
@@ -83,7 +83,7 @@ def list_type(rows: Sequence[Row], *, open_ended: bool) -> AnswerType | None:
 
     combined = not are_tuples and _combine(lists.values(), loosely=bool(in_json))
     if not open_ended and (any_order or (combined and not (are_sequences or may_be_sorted))):
-        items = [Row(row.question, item) for row in rows for item in lists[row.answer]]
+        items = [Solved(row.question, item) for row in rows for item in lists[row.answer]]
         if labels := closed_list(items):
             return Labels(labels=labels)
     if not in_json and several[0].answer.startswith("["):  # arrays of numbers

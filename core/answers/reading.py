@@ -36,10 +36,6 @@ _DANGLING = re.compile(
 class Misfit(Exception):
     """A reply or a value is no answer of the type. The reason suits the model and the user."""
 
-    @property
-    def reason(self) -> str:
-        return str(self)
-
 
 class Reading(NamedTuple):
     """A reply's answer, or None if it gives none, and the reasoning that leads to it."""

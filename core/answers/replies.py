@@ -85,7 +85,7 @@ def _read_json(text: str, answer: Json, question: str, bare: bool, enveloped: bo
     result = _as(answer, data, question, reasoning)
     with suppress(ValueError):
         if not enveloped and json.loads(found.text) == json.loads(result.answer):
-            return result._replace(answer=found.text)  # as these prompts have always given it
+            return result._replace(answer=found.text)  # format 1 keeps the model's spelling
     return result
 
 

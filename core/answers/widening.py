@@ -1,5 +1,6 @@
 """An answer type with the labels or fields that corrections bring."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
@@ -15,14 +16,14 @@ from induct_learn.core.files.values import quote
 
 ALIKE = 0.8
 SHORTEST_STEM = 3
+MARK = re.compile(r"\W*(.?|ok|yes|no|right|wrong|correct)\W*", re.I)
 
 
 class LikelyTypo(InductLearnError):
-    def __init__(self, origin: str, written: str, known: str) -> None:
-        self.origin, self.written, self.known = origin, written, known
+    def __init__(self, origin: str, written: str, seems: str) -> None:
+        self.written, self.question = written, f"{origin}: is {quote(written)} {seems}?"
         super().__init__(
-            f"{origin}: is {quote(written)} a typo of {quote(known)}? If so, correct it. "
-            f"If it is new, add `new_label={quote(written)}`."
+            f"{self.question} If so, correct it. If it is new, add `new_label={quote(written)}`."
         )
 
 
@@ -42,13 +43,13 @@ def _with_labels(
 ) -> tuple[AnswerType, list[str]]:
     as_sets, new = Labels(labels=answer.labels), dict[str, str]()
     for one in corrections:
-        names = as_sets.items(one.answer)
-        if isinstance(answer, Label):
-            if len(names) > 1 and all(map(answer.lookup, names)):
-                raise InductLearnError(f"{one.origin}: an answer is one label. Keep one of them.")
-            names = [one.answer]
-        for name in names:
+        items = as_sets.items(one.answer)
+        for name in [one.answer] if isinstance(answer, Label) else items:
             if not answer.lookup(name) and label_key(name) not in new:
+                if name not in confirmed and name not in items and any(map(answer.lookup, items)):
+                    raise LikelyTypo(one.origin, name, "several labels, where an answer is one")
+                if name not in confirmed and MARK.fullmatch(name):
+                    raise LikelyTypo(one.origin, name, "a reviewer's mark, and no label")
                 _refuse_typo(name, [*answer.labels, *new.values()], one.origin, confirmed)
                 new[label_key(name)] = name
                 if len(answer.labels) + len(new) > MOST_LABELS:
@@ -86,4 +87,4 @@ def _refuse_typo(name: str, known: list[str], origin: str, confirmed: Collection
         if sorted(one) == sorted(key) or (len(key) >= SHORTEST_STEM and one.startswith(key))
     ]
     if alike:
-        raise LikelyTypo(origin, name, spelt[alike[0]])
+        raise LikelyTypo(origin, name, f"a typo of {quote(spelt[alike[0]])}")

@@ -19,7 +19,7 @@ SAMENESS_PENALTY = 0.3
 RIDGE = 0.3
 INDEXES_KEPT = 4
 
-Hidden = Sequence[int | None]
+Hidden = Sequence[Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -60,18 +60,17 @@ class Index:
         self.vectors = self._joined(texts, meaning.embed_examples)
 
     def search(self, questions: Sequence[str], hidden: Hidden = ()) -> list[Neighbours]:
-        """`hidden` has, for each question, the place of an example that it must not find."""
+        """`hidden` has, for each question, the places of examples that it must not find."""
         return self._search(self._joined(questions, meaning.embed_questions), hidden)
 
     def search_own(self, places: Sequence[int]) -> list[Neighbours]:
         """For examples in the index, none of which is its own neighbour."""
-        return self._search(self.vectors[places], places)
+        return self._search(self.vectors[places], [[place] for place in places])
 
     def _search(self, vectors: Vectors, hidden: Hidden) -> list[Neighbours]:
         similarity = vectors @ self.vectors.T
-        for row, place in enumerate(hidden):
-            if place is not None:
-                similarity[row, place] = -np.inf
+        for row, places in enumerate(hidden):
+            similarity[row, list(places)] = -np.inf
         return [self._nearest(row) for row in similarity]
 
     def _nearest(self, similarity: Vectors) -> Neighbours:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.model import Model
@@ -92,7 +92,7 @@ class Service(ABC):
 
 class OpenAIService(Service):
     most_rows, most_bytes = 50_000, 200_000_000
-    _endpoint: Any = None
+    _endpoint: Final = "/v1/chat/completions"
 
     @property
     def _client(self) -> "OpenAI":
@@ -100,7 +100,6 @@ class OpenAIService(Service):
         return client
 
     def line(self, key: str, body: Json) -> Json:
-        self._endpoint = "/v1/chat/completions" if "messages" in body else "/v1/responses"
         return {"custom_id": key, "method": "POST", "url": self._endpoint, "body": body}
 
     def upload(self, path: Path) -> str:

@@ -1,4 +1,4 @@
-"""The Caller: every model call of the product is made here."""
+"""The Caller: every live model call of the product is made here."""
 
 import asyncio
 import logging

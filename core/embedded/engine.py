@@ -26,7 +26,7 @@ ACTIVATION_GROUP = 128  # inputs that share a scale; the default of 32 is a quar
 
 
 @dataclass(eq=False)
-class Request:
+class Generation:
     number: int
     prompt: NDArray[np.int64]
     max_tokens: int
@@ -48,12 +48,12 @@ class Engine:
         self._max_cache = min(MAX_CACHE_TOKENS, MAX_CACHE_BYTES // token_bytes)
         self._cache = min(FIRST_CACHE_TOKENS, self._max_cache)
         self.context_size = min(config.max_position_embeddings, self._max_cache)
-        self.requests: dict[int, Request] = {}
-        self._just_read: list[Request] = []
+        self.requests: dict[int, Generation] = {}
+        self._just_read: list[Generation] = []
         self._compiled: set[int] = {hash(None)}
         self._open()
 
-    def add(self, request: Request) -> None:
+    def add(self, request: Generation) -> None:
         length = len(request.prompt)
         long = length > LONG_PROMPT_TOKENS or length + request.max_tokens > self._cache
         if long and self._cache < self._max_cache:
@@ -73,7 +73,7 @@ class Engine:
             request.handle.stop()
         del self.requests[number]
 
-    def step(self) -> list[Request]:
+    def step(self) -> list[Generation]:
         """Read more prompt and write a token of each reply. Gives the requests that moved on."""
         for request in self.requests.values():
             if not request.handle and self._may_start(request):
@@ -111,10 +111,10 @@ class Engine:
             self._folder, scheduler, "CPU", properties
         )
 
-    def _running(self) -> list[Request]:
+    def _running(self) -> list[Generation]:
         return [request for request in self.requests.values() if request.handle]
 
-    def _may_start(self, request: Request) -> bool:
+    def _may_start(self, request: Generation) -> bool:
         """The engine looks a prefix up only when a request starts, so a request waits for any
         that is reading its prefix now. New schemas go one by one, to tell which one fails."""
         reading = [other for other in self._running() if not other.reply]
@@ -124,7 +124,7 @@ class Engine:
         coming = _longest_shared(request, reading)
         return coming == 0 or coming <= _longest_shared(request, self._just_read)
 
-    def _start(self, request: Request) -> None:
+    def _start(self, request: Generation) -> None:
         settings = genai.GenerationConfig()
         settings.max_new_tokens = request.max_tokens
         settings.logprobs = int(request.wants_logprobs)
@@ -139,7 +139,7 @@ class Engine:
         prompt[0, -1] -= self._vocabulary_size
         request.handle = self._pipeline.add_request(request.number, ov.Tensor(prompt), settings)
 
-    def _collect(self, request: Request) -> bool:
+    def _collect(self, request: Generation) -> bool:
         before = len(request.reply)
         while request.handle.can_read():
             for output in request.handle.read().values():
@@ -151,7 +151,7 @@ class Engine:
             request.error = RuntimeError("The local model had no room for this request.")
         return request.finished or len(request.reply) > before
 
-    def _recover(self, error: RuntimeError) -> list[Request]:
+    def _recover(self, error: RuntimeError) -> list[Generation]:
         """A schema is compiled in the middle of a step, and a failure spoils the whole batch."""
         failed = [each for each in self._running() if hash(each.regex) not in self._compiled]
         if not failed:
@@ -163,7 +163,7 @@ class Engine:
         return failed
 
 
-def _longest_shared(request: Request, others: list[Request]) -> int:
+def _longest_shared(request: Generation, others: list[Generation]) -> int:
     """The most whole blocks that the request's prompt opens with in common with another's."""
     longest = 0
     for other in others:

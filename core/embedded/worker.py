@@ -20,7 +20,7 @@ import numpy as np
 
 from induct_learn.core.embedded.architecture import Architecture
 from induct_learn.core.embedded.convert import converted
-from induct_learn.core.embedded.engine import Engine, Request
+from induct_learn.core.embedded.engine import Engine, Generation
 from induct_learn.core.embedded.grammar import regex_for
 from induct_learn.core.embedded.tokens import Tokens
 
@@ -72,9 +72,9 @@ class Worker:
             raise OverflowError(f"{len(prompt):,} in and {max_tokens:,} out, of {room:,}")
         regex = None if schema is None else regex_for(schema)
         ids = np.array(prompt, np.int64)
-        self._engine.add(Request(number, ids, max_tokens, regex, stop, logprobs))
+        self._engine.add(Generation(number, ids, max_tokens, regex, stop, logprobs))
 
-    def _outcome(self, request: Request) -> dict[str, Any] | None:
+    def _outcome(self, request: Generation) -> dict[str, Any] | None:
         if request.error:
             return _failure(request.error)
         text = self._tokens.decode(request.reply)

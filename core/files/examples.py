@@ -1,7 +1,7 @@
 """Examples and test sets, from a file or from Python."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,15 +53,21 @@ def read_example_set(
 
 
 def from_rows(
-    rows: list[FieldRow], columns: Columns, name: str, folder: Path, as_test_set: bool = False
+    rows: list[FieldRow],
+    columns: Columns,
+    name: str,
+    folder: Path,
+    as_test_set: bool = False,
+    beside: Sequence[FieldRow] = (),
 ) -> ExampleSet:
+    """The rows `beside` them only show which system message the whole file shares."""
     if not rows:
         raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
 
     loose = [row for row in rows if not row.laid_out]
     layout = choose_layout(loose, columns, name, answers=True) if loose else OWN_LAYOUT
     question.refuse_media(loose or rows, layout, name)
-    shared = question.shared_system(loose or rows, layout)
+    shared = question.shared_system([*(loose or rows), *beside], layout)
     question.report_shared(shared, name)
     answered = columns.output != ""
     examples = [

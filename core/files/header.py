@@ -74,7 +74,7 @@ def _by_shape(head: list[CellRow], at: int, columns: Columns) -> int | None:
             return at
         if not columns.numbered and not _recurs(row, below):
             advice = 'If it is data, give `Columns(header="no")`.'
-            logger.info("%s is taken as the header: %s. %s", row.origin, shown, advice)
+            logger.warning("%s is taken as the header: %s. %s", row.origin, shown, advice)
             return at
     raise InductLearnError(
         f"{row.origin} may be a header or data: {shown}. If it is a header, name its columns "

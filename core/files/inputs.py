@@ -43,7 +43,7 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
         question.refuse_media(head, layout, file.name)
         guessed = not columns.output and set(map(fold, layout.output)) - OUTPUT_NAMES
         if layout.input and not layout.chosen and (layout.spare or guessed):
-            logger.info(
+            logger.warning(
                 "Of the text in %s, only %s is sent. For other columns, give `Columns(input=)`.",
                 file.name,
                 quote(layout.input[0]),

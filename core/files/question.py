@@ -51,7 +51,7 @@ def shared_system(rows: Iterable[FieldRow], layout: Layout) -> frozenset[Turn]:
 
 def report_shared(shared: frozenset[Turn], name: str) -> None:
     for turn in sorted(shared):
-        logger.info(
+        logger.warning(
             "%s: every row has the system message %s, so it is left out. "
             "To send it, move it into the user's message.",
             name,
@@ -76,7 +76,7 @@ def refuse_media(rows: Sequence[FieldRow], layout: Layout, name: str) -> None:
             raise InductLearnError(message)
         if MEDIA_COLUMN.search(column) and not layout.chosen:
             raise InductLearnError(f"{message} If not, name the input with `Columns(input=)`.")
-        logger.info("%s", message)
+        logger.warning("%s", message)
 
 
 def _as_path(value: object) -> str:

@@ -129,7 +129,7 @@ def _detect_encoding(sample: bytes, name: str) -> str:
     if found is None or found in UNICODE:
         return (found or "utf-8").replace("ascii", "utf-8")
     if found == "cp1252" and not MISREAD_UTF8.search(sample):
-        logger.info("%s is read as cp1252. If that is wrong, give `Columns(encoding=)`.", name)
+        logger.warning("%s is read as cp1252. If that is wrong, give `Columns(encoding=)`.", name)
         return found
     raise InductLearnError(
         f"{name} is not UTF-8, or seems to mix UTF-8 with another encoding. Save it all as UTF-8, "

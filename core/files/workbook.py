@@ -70,7 +70,7 @@ def _choose_sheet(book: Book, columns: Columns) -> Sheet:
         )
         if len(chosen) == 1 < len(sheets):
             title = quote(chosen[0].title)
-            logger.info(
+            logger.warning(
                 "Reading the sheet %s of %s. For another, give `Columns(sheet=)`.", title, book.name
             )
         problem = "has several sheets with data"

@@ -23,20 +23,20 @@ class Call(NamedTuple):
     held: bool  # to a schema
 
 
-class Learned(NamedTuple):
+class Known(NamedTuple):
     lessons: Lessons
     schemas: SchemaSupport
-    context: ollama.Context
+    context: ollama.Window
 
 
 @cache
-def learned(provider: str, name: str, cap: int, identity: str) -> Learned:
+def learned(provider: str, name: str, cap: int, identity: str) -> Known:
     """One for the process, so that the next node or question need not find out again."""
-    return Learned(Lessons(name, cap), SchemaSupport(provider, name), ollama.Context())
+    return Known(Lessons(name, cap), SchemaSupport(provider, name), ollama.Window())
 
 
 class Dialogue:
-    def __init__(self, provider: str, chat: "BaseChatModel", known: Learned, ours: bool) -> None:
+    def __init__(self, provider: str, chat: "BaseChatModel", known: Known, ours: bool) -> None:
         """A client that is not `ours` keeps its fields as its owner set them."""
         self.chat, self._provider, self._ours = chat, provider, ours
         self._lessons, self.schemas, context = known

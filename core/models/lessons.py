@@ -65,7 +65,7 @@ class Lessons:
         if way is None:
             return False
         if way not in self.ways(request):
-            logger.info("%s refused a request, which is now sent %s.", self.name, way)
+            logger.warning("%s refused a request, which is now sent %s.", self.name, way)
         ceiling = _CEILING.search(error)
         if way == NO_CAP and not (ceiling and int(ceiling[1]) <= self._cap):
             self._uncapped_from = min(self._uncapped_from, estimate_tokens(request.messages))

@@ -22,7 +22,7 @@ class Unsendable(Exception):
     """The request is not sent."""
 
 
-class Context:
+class Window:
     """The context that one model is given. It only grows, as each change reloads the model."""
 
     def __init__(self) -> None:

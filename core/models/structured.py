@@ -8,9 +8,7 @@ from typing import Any
 
 from induct_learn.core.models.failures import Failure
 from induct_learn.core.models.providers import traits
-from induct_learn.core.schemas import portable
-
-Schema = dict[str, Any]
+from induct_learn.core.schemas import Schema, portable
 
 _ABOUT_THE_SCHEMA = re.compile(
     r"response.?format|schema|grammar|too many states|structured.output|output_config|json mode",
@@ -56,7 +54,7 @@ class SchemaSupport:
         if not is_refusal or failure.is_too_long or not _ABOUT_THE_SCHEMA.search(error):
             return False
         if self._works is not False and not self._refused:
-            logger.info("%s refuses the schema, so its replies are only checked.", self._name)
+            logger.warning("%s refuses the schema, so its replies are only checked.", self._name)
         if self._works or _ABOUT_THIS_ONE.search(error):
             self._refused.add(json.dumps(schema))
         else:

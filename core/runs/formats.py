@@ -56,8 +56,13 @@ class Table(JsonLines):
 
     def cells(self, row: InputRow, prediction: PredictionJson) -> list[Any]:
         """For a workbook, where numbers can be sorted and summed."""
-        values = self._values(row, prediction)
-        return [one if _stays_itself(one) else _text(one, row.origin) for one in values]
+        # An input's `true` would come back as TRUE, and be another input.
+        return [
+            one
+            if _stays_itself(one) or (isinstance(one, bool) and name == "needs_review")
+            else _text(one, row.origin)
+            for name, one in zip(self.names, self._values(row, prediction), strict=True)
+        ]
 
     def _values(self, row: InputRow, prediction: PredictionJson) -> list[Any]:
         value = prediction["value"] if isinstance(prediction["value"], dict) else {}
@@ -96,7 +101,7 @@ def _is_formula(cell: str) -> bool:
 
 
 def _stays_itself(value: Any) -> bool:
-    is_number = isinstance(value, int | float) and not isinstance(value, TypedFloat)
+    is_number = isinstance(value, int | float) and not isinstance(value, TypedFloat | bool)
     return value is None or (is_number and len(repr(value)) <= MOST_DIGITS)
 
 

@@ -11,15 +11,14 @@ from induct_learn.graphs import improving
 from induct_learn.graphs.builder import Graph, build_graph, nodes_of, wire
 from induct_learn.graphs.server.guard import asked_for, for_the_caller, guarded
 from induct_learn.graphs.server.policy import ServedSettings, operator_policy
-from induct_learn.nodes.prompt_store import (
+from induct_learn.nodes.prompt_store import load_prompt, save_prompt
+from induct_learn.nodes.served_state import (
     ServedImproveInput,
     ServedImproveOutput,
     ServedImproveState,
     ServedInput,
     ServedOutput,
     ServedState,
-    load_prompt,
-    save_prompt,
 )
 
 

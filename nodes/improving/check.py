@@ -8,7 +8,8 @@ from langgraph.runtime import Runtime
 
 from induct_learn.core.prediction import Prediction
 from induct_learn.nodes.improving.state import ImproveState
-from induct_learn.nodes.improving.work import Work, is_right
+from induct_learn.nodes.improving.work import Work
+from induct_learn.nodes.state import is_right
 
 MOST_CORRECTIONS = 40  # that are checked; all of them go into the bank
 SAMPLE = 12

@@ -7,13 +7,13 @@ from langgraph.runtime import Runtime
 from induct_learn.core.request import Reply
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes.improving.state import Changes, Flip, ImproveState
-from induct_learn.nodes.improving.work import Work, is_right
-from induct_learn.nodes.state import Result
-from induct_learn.prompts.correcting import identity
+from induct_learn.nodes.improving.work import Work
+from induct_learn.nodes.state import Result, is_right
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.measuring import Answered, with_confidence, with_vote
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Improvement
+from induct_learn.prompts.scoring import cannot_mark
 
 
 def compare(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
@@ -34,8 +34,8 @@ def compare(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
         ]
 
     count, earlier = len(work.corrections), work.earlier
-    held = set(map(identity, (*earlier.examples, *earlier.demonstrations)))
-    new = [one for one in work.corrections if identity(one) not in held]
+    held = {one.identity for one in (*earlier.examples, *earlier.demonstrations)}
+    new = [one for one in work.corrections if one.identity not in held]
     changes: Changes = {
         "added": sum(not one.media for one in new) if work.brief["embeddings"] else 0,
         "replaced": count - len(new),
@@ -77,7 +77,12 @@ def _measured(work: Work, state: ImproveState) -> Prompt:
         prompt = with_vote(prompt, answered, embeddings, may_vote=_is_unedited(work, state))
     if work.is_calibrated:
         return prompt
-    return with_confidence(prompt, answered, embeddings, work.answerer.model.name)
+    # The mistakes were picked for being wrong, so they say nothing of how often answers are.
+    picked = {work.items[one["number"]] for one in state["before"] if not is_right(one)}
+    sample = [one for one in answered if one.example not in picked]
+    if cannot_mark(prompt.answer, (one.answer for one in work.items), work.settings):
+        sample = []
+    return with_confidence(prompt, sample, embeddings, work.answerer.model.name)
 
 
 def _is_unedited(work: Work, state: ImproveState) -> bool:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from langgraph.runtime import Runtime
 
 from induct_learn.nodes.improving.state import ImproveState, TriedRule
-from induct_learn.nodes.improving.work import Work, is_right
+from induct_learn.nodes.improving.work import Work
 from induct_learn.nodes.rules import LEAST_GAIN, MISTAKES_SHOWN, rules_from
-from induct_learn.nodes.state import Result
+from induct_learn.nodes.state import Result, is_right
 
 FEW_MISTAKES = 3  # among more, some rule would fix one by chance
 ITEMS_AT_ONCE = 8

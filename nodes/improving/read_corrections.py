@@ -7,6 +7,7 @@ from typing import Any, Literal
 from langgraph.runtime import Runtime
 
 from induct_learn.core.answers.inference import refuse_conflicts, settle
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.answers.widening import widened
 from induct_learn.core.bank import meaning
 from induct_learn.core.errors import InductLearnError
@@ -18,7 +19,6 @@ from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.context import settings_of
 from induct_learn.nodes.improving.state import ImproveState
-from induct_learn.prompts.correcting import identity
 from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.prompt import Prompt
 
@@ -46,17 +46,20 @@ def briefed(
     if lacking := [one for one in examples if not one.answer.strip()]:
         raise InductLearnError(f"{lacking[0].origin} has no answer. Give the right one.")
     answer, new_names = widened(prompt.answer, examples, confirmed)
-    held = {identity(one): one for one in (*prompt.examples, *prompt.demonstrations)}
+    held = {one.identity: one for one in (*prompt.examples, *prompt.demonstrations)}
     # Under the spelling that the prompt or an earlier row has, a repeat is known as one.
     spelt = {key: one.input for key, one in held.items()}
-    examples = [replace(one, input=spelt.setdefault(identity(one), one.input)) for one in examples]
-    given = {identity(one.example): one.given for one in corrections}
-    examples = [
-        one
-        for one in refuse_conflicts(settle(examples, answer)[1], answer)
-        if identity(one) not in held
-        or answer.credit(held[identity(one)].answer, one.answer, one.input) < 1
-    ]
+    examples = [replace(one, input=spelt.setdefault(one.identity, one.input)) for one in examples]
+    given = {one.example.identity: one.given for one in corrections}
+
+    def is_news(one: Example) -> bool:
+        if not (known := held.get(one.identity)) or not _same(answer, known, one.answer):
+            return True
+        # The prompt may hold the right answer, and have given another all the same.
+        answered = given[one.identity]
+        return not (known.corrected or answered is None or _same(answer, known, answered))
+
+    examples = list(filter(is_news, refuse_conflicts(settle(examples, answer)[1], answer)))
     if new_names:
         kind = "field" if answer.type == "json" else "label"
         logger.warning("New %s%s: %s.", kind, "s" * (len(new_names) > 1), listed(new_names, "and"))
@@ -65,6 +68,7 @@ def briefed(
         "pool": [one.to_json(lambda media: media.id) for one in examples],
         "clips": {media.id: pack(media) for one in examples for media in one.media},
         "wording": {"instruction": prompt.instruction, "rules": prompt.rules},
+        "results": [],
         "tried": [],
         "edited": False,
         "changes": None,
@@ -73,13 +77,21 @@ def briefed(
     if examples:
         state["brief"] = {
             "rows": [one.origin for one in examples],
-            "given": [given[identity(one)] for one in examples],
+            "given": [given[one.identity] for one in examples],
             "answer": answer_json(answer),
             "new_names": new_names,
             "embeddings": _embeddings(prompt, examples, settings),
             "review": settings.review,
         }
     return state
+
+
+def _same(answer: AnswerType, known: Example, text: str) -> bool:
+    """A correction of text may be about nothing but its spelling."""
+    is_typed = answer.type != "text"
+    return known.answer == text or (
+        is_typed and answer.credit(text, known.answer, known.input) == 1
+    )
 
 
 def _embeddings(prompt: Prompt, corrections: list[Example], settings: Settings) -> str | None:

@@ -8,17 +8,18 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
+from induct_learn.core.answers.declared import ANSWER_TYPE
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.usage import Usage
-from induct_learn.nodes.context import ANSWER_TYPE, read_example, settings_of
+from induct_learn.nodes.context import read_example, settings_of
 from induct_learn.nodes.improving.state import ImproveState
 from induct_learn.nodes.race import as_result
 from induct_learn.nodes.state import Result
 from induct_learn.prompts.answering import answerer
-from induct_learn.prompts.correcting import corrected, identity, with_answer_type
+from induct_learn.prompts.correcting import corrected, with_answer_type
 from induct_learn.prompts.doubt import Doubt
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.prompt import Prompt
@@ -44,13 +45,13 @@ class Work:
 
     @cached_property
     def items(self) -> list[Example]:
-        taken = set(map(identity, self.corrections))
+        taken = {one.identity for one in self.corrections}
         held = {"example": self.earlier.examples, "demonstration": self.earlier.demonstrations}
         return self.corrections + [
             replace(one, origin=f"the prompt's {kind} {number}")
             for kind, examples in held.items()
             for number, one in enumerate(examples, 1)
-            if identity(one) not in taken
+            if one.identity not in taken
         ]
 
     @cached_property
@@ -77,7 +78,7 @@ class Work:
     def ask_model(self, places: Iterable[int], step: str, *more_rules: str) -> list[Result]:
         """With the prompt so far. The vote is measured last, against these answers."""
         doubt = None if self.is_calibrated else Doubt(model=self.answerer.model.name)
-        prompt = self.prompt.always_calling().but(doubt=doubt)
+        prompt = self.prompt.with_vote(None).but(doubt=doubt)
         return self.ask(prompt.but(rules=[*prompt.rules, *more_rules]), places, step)
 
     def ask(self, prompt: Prompt, places: Iterable[int], step: str) -> list[Result]:
@@ -106,19 +107,16 @@ class Work:
 
     def _blind(self, prompt: Prompt, places: Sequence[int]) -> list[tuple[Exchange, list[int]]]:
         """An item that is a demonstration is asked without it. Many are left out all at once, as
-        each prefix is paid for in full."""
-        shown, groups = set(map(identity, prompt.demonstrations)), defaultdict(list)
-        among = frozenset(shown.intersection(identity(self.items[at]) for at in places))
+        each prefix is paid for in full, and the same ones each time, for a fair comparison."""
+        shown, groups = {one.identity for one in prompt.demonstrations}, defaultdict(list)
+        checked = [*places, *(one["number"] for one in self._state["results"])]
+        among = frozenset(shown.intersection(self.items[at].identity for at in checked))
         for place in places:
-            own = among & {identity(self.items[place])}
+            own = among & {self.items[place].identity}
             groups[own if len(shown) <= FEW_DEMONSTRATIONS else among].append(place)
 
         def without(hidden: frozenset[tuple[str, ...]]) -> Exchange:
-            kept = [one for one in prompt.demonstrations if identity(one) not in hidden]
+            kept = [one for one in prompt.demonstrations if one.identity not in hidden]
             return Exchange(prompt.but(demonstrations=kept), self.settings.embeddings, blind=True)
 
         return [(without(hidden), own) for hidden, own in groups.items()]
-
-
-def is_right(result: Result) -> bool:
-    return result["credit"] == 1
