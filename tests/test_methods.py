@@ -158,5 +158,6 @@ def test_the_drawn_graph_shows_validation_the_ladder_and_the_check():
 def test_langgraph_json_lists_every_method():
     listed = json.loads((Path(__file__).parents[1] / "langgraph.json").read_text())["graphs"]
     assert {name: one["path"] for name, one in listed.items()} == {
-        one.graph_id: f"./graphs/served.py:{one.graph_id}" for one in METHODS.values()
+        name: f"./graphs/served.py:{name}"
+        for name in [*(one.graph_id for one in METHODS.values()), "improve"]
     }
