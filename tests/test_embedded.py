@@ -47,6 +47,15 @@ def allows(schema, value):
 
 # Schemas
 
+
+def test_an_answer_of_optional_fields_may_have_them_in_any_order():
+    schema = record(answer=record([], city=TEXT, day={"enum": ["Monday"]}))
+    for answer in ({}, {"city": "Rome", "day": "Monday"}, {"day": "Monday", "city": "Rome"}):
+        assert allows(schema, {"answer": answer})
+    for answer in ({"day": "Rome"}, {"town": "Rome"}):
+        assert not allows(schema, {"answer": answer})
+
+
 words = st.text(st.characters(exclude_categories=["Cs", "Cc"]) | st.sampled_from('\n"\\,:'))
 leaves = st.one_of(
     words.map(lambda text: (TEXT, text)),

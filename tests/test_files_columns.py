@@ -115,3 +115,17 @@ def test_an_empty_answer_means_what_the_user_says(save):
         answers(path)
     assert answers(save("text,a,b\nq,,\n"), output=("a", "b"), empty_answer="{}") == ["{}"]
     assert answers(save("question\nWhy?\n"), empty_answer="none") == [None]
+
+
+def test_a_document_s_text_beside_a_question_is_not_dropped_unasked(save):
+    path = save("question,document,answer\nWho won?,The court finds for Ann.,Ann\n")
+    with pytest.raises(InductLearnError, match='could be "question" or "document"'):
+        read_examples(path)
+
+
+def test_examples_say_which_text_is_left_out(save, caplog):
+    path = save("subject,text,label\nHi,Pay me,billing\n")
+    read_examples(path, Columns(input="text"))
+    assert not caplog.text
+    assert read_examples(path)[0].input == "Pay me"
+    assert "For other columns" in caplog.text

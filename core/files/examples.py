@@ -80,6 +80,8 @@ def from_rows(
         if columns.empty_answer and (layout.output or any(one.output for one in examples)):
             examples = [replace(e, output=e.output or columns.empty_answer) for e in examples]
         _check_answers(examples, layout if loose else None, name)
+    if layout.spare:
+        question.report_choice(layout, name)
     return ExampleSet(
         examples if as_test_set else _without_repeats(examples),
         layout.input if any(row.named for row in loose) else (),

@@ -1,6 +1,5 @@
 """The rows that a prompt is run over, one at a time."""
 
-import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,13 +13,10 @@ from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fo
 from induct_learn.core.files.layout import choose_layout
 from induct_learn.core.files.media_cells import media_path
 from induct_learn.core.files.source import open_source
-from induct_learn.core.files.values import quote
 from induct_learn.core.media import Kind
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.
 HEAD_ROWS = 100
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,12 +38,8 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
         layout = choose_layout(head, columns, file.name, answers=False)
         question.refuse_media(head, layout, file.name)
         guessed = not columns.output and set(map(fold, layout.output)) - OUTPUT_NAMES
-        if layout.input and not layout.chosen and (layout.spare or guessed):
-            logger.warning(
-                "Of the text in %s, only %s is sent. For other columns, give `Columns(input=)`.",
-                file.name,
-                quote(layout.input[0]),
-            )
+        if layout.spare or guessed:
+            question.report_choice(layout, file.name)
         if shared := question.shared_system(head, layout):
             # The last row may differ, so the file is read once to see, and once for its rows.
             shared = question.shared_system(chain(head, rows), layout)

@@ -12,7 +12,9 @@ from induct_learn.core.files.values import listed, quote
 from induct_learn.core.media import Kind
 
 # Beside a question these are usually part of it, so they are not dropped unasked.
-PART_OF_THE_INPUT = frozenset({"instruction", "context", "passage", "choices", "options"})
+PART_OF_THE_INPUT = frozenset(
+    {"instruction", "context", "passage", "document", "choices", "options"}
+)
 # Row numbers and columns with no header are neither inputs nor answers.
 BOOKKEEPING = re.compile(
     r"(.*[ _-])?(id|idx|uuid)|index|row|n[or]\.?|#|unnamed: \d+|\(column \d+\)|"

@@ -59,6 +59,15 @@ def report_shared(shared: frozenset[Turn], name: str) -> None:
         )
 
 
+def report_choice(layout: Layout, name: str) -> None:
+    if layout.input and not layout.chosen:
+        logger.warning(
+            "Of the text in %s, only %s is sent. For other columns, give `Columns(input=)`.",
+            name,
+            quote(layout.input[0]),
+        )
+
+
 def refuse_media(rows: Sequence[FieldRow], layout: Layout, name: str) -> None:
     """A model that is sent "cat.png", or a question without its picture, answers anyway."""
     for column in (*layout.input, *layout.spare):
