@@ -41,8 +41,8 @@ def describe_changes(changes: Changes) -> str:
     lines = [f"Examples: {changes['added']:,} added, {changes['replaced']:,} replaced."]
     lines += map(_rule, changes["rules"])
     lines.append(
-        f"Checked on {changes['checked_corrections']} corrections and "
-        f"{changes['checked_examples']} earlier examples, none seeing itself."
+        f"Checked, none seeing itself: {changes['checked_corrections']} of the corrections, "
+        f"and {changes['checked_examples']} of the other examples."
     )
     for title, flips in (
         ("Fixed", changes["fixed"]),
@@ -53,6 +53,8 @@ def describe_changes(changes: Changes) -> str:
             f"{title}: {len(flips)}",
             *(f"  {row}" for row in first(list(map(_row, flips)), ROWS_SHOWN)),
         ]
+    if changes["still_wrong"] and changes["added"] + changes["replaced"]:
+        lines.append("A corrected text now gets your answer. One that is only like it may not.")
     if len(changes["broken"]) > len(changes["fixed"]):
         lines.append("It broke more than it fixed. Compare the two files with eval --prompt.")
     return "\n".join(lines)

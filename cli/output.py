@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from induct_learn.core.prediction import Prediction
 from induct_learn.core.usage import Usage
 
 INTERRUPTED = 130
+SECONDS_BETWEEN_LINES = 10  # of progress, in a log
 
 
 def say(text: str) -> None:
@@ -56,7 +58,7 @@ def print_estimate(usage: Usage, as_json: bool, **facts: object) -> None:
 def step_progress() -> Iterator[Callable[[dict[str, Any]], None]]:
     """Shows a graph's progress events: bars on a terminal, plain lines elsewhere."""
     if not sys.stderr.isatty():
-        yield lambda event: say(_as_line(event))
+        yield _in_lines()
         return
 
     from rich import progress
@@ -79,6 +81,15 @@ def step_progress() -> Iterator[Callable[[dict[str, Any]], None]]:
         yield show
 
 
-def _as_line(event: dict[str, Any]) -> str:
-    step = event["step"].replace("_", " ")
-    return f"  {step}: {event['done']}/{event['total']}" if event["done"] else f"{step} ..."
+def _in_lines() -> Callable[[dict[str, Any]], None]:
+    """Each step's start and end, and how far it is now and then."""
+    next_line = 0.0
+
+    def show(event: dict[str, Any]) -> None:
+        nonlocal next_line
+        step, done, total = event["step"].replace("_", " "), event["done"], event["total"]
+        if done in (0, total) or time.monotonic() > next_line:
+            next_line = time.monotonic() + SECONDS_BETWEEN_LINES
+            say(f"  {step}: {done}/{total}" if done else f"{step} ...")
+
+    return show

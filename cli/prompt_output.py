@@ -40,7 +40,9 @@ def save_learned(prompt: Prompt, output: Path) -> None:
 def save_improved(prompt: Prompt, output: Path) -> None:
     """It has no seal, so that a later `learn` keeps a copy of the corrections."""
     if output.exists():
-        write_atomically(copy := unused_name(output, "before"), output.read_bytes())
+        if (copy := output.with_stem(f"{output.stem}.before")).exists():
+            copy.rename(unused_name(output, "older"))
+        write_atomically(copy, output.read_bytes())
         say(f"The earlier prompt is kept as {copy}.")
     prompt.save(output)
 

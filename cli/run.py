@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,7 +67,7 @@ def run(
     from induct_learn.cli.run_job import FileRun
     from induct_learn.core.batches.services import service_for
     from induct_learn.core.files.inputs import read_inputs
-    from induct_learn.core.runs.answers_file import refuse_unrelated
+    from induct_learn.core.runs.answers_file import Edited, refuse_unrelated
     from induct_learn.core.runs.questions import Questions
     from induct_learn.core.settings import Settings
     from induct_learn.prompts.prompt import Prompt
@@ -87,7 +88,8 @@ def run(
         if dry_run:
             _print_prices(job.estimate(questions), job.model, questions.count, batch_api, as_json)
             return
-        stop = job.run(
+        start = partial(
+            job.run,
             questions,
             inputs,
             columns,
@@ -95,6 +97,13 @@ def run(
             batch_api=batch_api,
             abandon=abandon_batches,
         )
+        try:
+            stop = start()
+        except Edited as refusal:
+            from induct_learn.cli.run_again import set_aside_if_taken
+
+            set_aside_if_taken(output, prompt, refusal)
+            stop = start()
 
     statuses = ", ".join(f"{count:,} {status}" for status, count in job.statuses.items())
     written = sum(job.statuses.values())

@@ -19,7 +19,7 @@ from induct_learn.core.files.columns import Columns
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.runs.answers_file import LinesFile, Output
 from induct_learn.core.runs.earlier import borrow_replies, unpaid
-from induct_learn.core.runs.how_read import HowRead, note_how_read
+from induct_learn.core.runs.how_read import TALLY, HowRead, Tally, note_how_read
 from induct_learn.core.runs.questions import Questions
 from induct_learn.core.runs.workbook_file import WorkbookFile
 from induct_learn.core.settings import Settings
@@ -81,11 +81,11 @@ class FileRun:
                 if abandon:
                     batches.abandon()
                 if batch_api:
-                    self._write(questions, batches.stream(fill_in), file)
+                    self._write(questions, batches.stream(fill_in), file, journal)
                 else:
                     batches.make_way_for_live_calls()
                     with self._live(caller, questions, fill_in) as stream:
-                        self._write(questions, stream, file)
+                        self._write(questions, stream, file, journal)
             except InductLearnError as stop:
                 if not (caller.budget.spent.calls or any(self.statuses.values())):
                     raise
@@ -108,7 +108,10 @@ class FileRun:
         ):
             yield stream
 
-    def _write(self, questions: Questions, stream: Iterator[Reply], file: Output) -> None:
+    def _write(
+        self, questions: Questions, stream: Iterator[Reply], file: Output, journal: Journal
+    ) -> None:
+        tally = Tally()
         for checked in questions:
             row, prediction = checked.row, EMPTY
             if not checked.is_empty:
@@ -121,5 +124,7 @@ class FileRun:
             file.write(row, self.exchange.as_json(prediction))
             self.to_review += prediction.needs_review
             self.statuses[prediction.status] += 1
+            tally = tally.plus(prediction.answer or "")
         file.finish()
+        journal.note(TALLY, list(tally))
         next(stream, None)  # raises what stopped a stream that was filled in

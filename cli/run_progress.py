@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from induct_learn.cli.output import say
+from induct_learn.cli.output import SECONDS_BETWEEN_LINES, say
 from induct_learn.core.usage import Budget, describe_cost
-
-SECONDS_BETWEEN_LINES = 10
 
 
 class Progress:
@@ -31,12 +29,13 @@ class Progress:
     @contextmanager
     def shown(self) -> Iterator[Callable[[object], None]]:
         """Gives a function to call for each row."""
-        on_terminal, next_line = sys.stderr.isatty(), 0.0
+        on_terminal, next_line = sys.stderr.isatty(), self._start + SECONDS_BETWEEN_LINES
 
         def advance(row: object) -> None:
             nonlocal next_line
             self.done += 1
-            if not on_terminal and self._budget.spent.calls and time.monotonic() > next_line:
+            is_due = self.done == self.total or time.monotonic() > next_line
+            if is_due and not on_terminal and self._budget.spent.calls:
                 next_line = time.monotonic() + SECONDS_BETWEEN_LINES
                 say(str(self))
 

@@ -175,7 +175,7 @@ def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> Attached:
 def _read(prediction: Prediction) -> tuple[str, dict[str, Any]]:
     if prediction.answer is None:
         raise NoAnswer(prediction.status, prediction.error)
-    details = ("reasoning", "confidence", "needs_review")
+    details = ("value", "reasoning", "confidence", "needs_review")
     return prediction.answer, {name: getattr(prediction, name) for name in details}
 
 

@@ -124,7 +124,7 @@ def run_improve(
     ]
     with redacted():
         result = _graph().invoke(
-            {"prompt": prompt.to_dict(), "corrections": given, "new_labels": confirmed},
+            {"prompt": prompt.to_dict(), "corrections": given, "new_label": confirmed},
             context=settings.but(budget=settings.open_budget()),
         )
     better = Prompt.from_dict(result["prompt"])

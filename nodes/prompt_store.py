@@ -13,7 +13,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.nodes.served_state import Saving, ServedState
+from induct_learn.nodes.served_state import Saving, ServedState, Stored
 
 LATEST = "latest"  # the key of the item that points at the newest version
 
@@ -30,8 +30,9 @@ async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
     if learning:
         return {"stored": None, "save_as": name}
 
+    latest = (await _read(runtime, namespace, LATEST)).get("version")
     if not version or version == LATEST:
-        version = (await _read(runtime, namespace, LATEST)).get("version")
+        version = latest
     if not version:
         raise InductLearnError(
             f"You have no prompt named {name!r}. Learn it first: give `name`, `task` and examples."
@@ -40,7 +41,19 @@ async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
         raise InductLearnError(
             f"The prompt {name!r} has no version {version!r}. Leave `version` out for the latest."
         )
-    return {"prompt": prompt, "stored": {"name": name, "version": version}, "save_as": None}
+    stored: Stored = {"name": name, "version": version}
+    return {"prompt": prompt, "stored": stored, "save_as": None, "latest": latest}
+
+
+async def refuse_if_overtaken(state: Saving, runtime: Runtime[Any]) -> None:
+    """A change to the earlier version would drop what another run has saved since."""
+    if name := state.get("save_as"):
+        latest = (await _read(runtime, _namespace(name, runtime), LATEST)).get("version")
+        if latest != state["latest"]:
+            raise InductLearnError(
+                f"Another run has saved {name!r} meanwhile, so this one saved nothing. "
+                "Send these corrections again."
+            )
 
 
 async def save_prompt(state: Saving, runtime: Runtime[Any]) -> Saving:

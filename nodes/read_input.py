@@ -15,6 +15,7 @@ from induct_learn.core.bank import meaning
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, ExampleJson, kinds_in
 from induct_learn.core.files.examples import read_examples
+from induct_learn.core.files.objects import columns_joined
 from induct_learn.core.media_kinds import pack
 from induct_learn.core.methods import Method, method_for
 from induct_learn.core.models.model import Model
@@ -29,7 +30,9 @@ from induct_learn.prompts.prompt import Prompt
 
 def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     settings = settings_of({}, runtime)
-    given, questions = _decode(state, "examples"), _decode(state, "questions")
+    earlier = Prompt.from_dict(state["prompt"]) if state.get("prompt") else None
+    given = _decode(state, "examples")
+    questions = _decode(state, "questions", earlier.input_columns if earlier else ())
     update: State = {
         "lesson": None,
         "asked": _as_json(questions),
@@ -37,7 +40,6 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
         "predictions": [],
         "usage": asdict(NO_USAGE),
     }
-    earlier = Prompt.from_dict(state["prompt"]) if state.get("prompt") else None
     task = (state.get("task") or (earlier.task if earlier else "")).strip()
     instruction = (state.get("instruction") or "").strip()
     if earlier and not given and not instruction and task == earlier.task.strip():
@@ -154,10 +156,15 @@ def _check_models(lesson: Lesson, examples: list[Example], settings: Settings) -
             Model(choice, settings).require_senses(kinds)
 
 
-def _decode(state: State, key: Literal["examples", "questions"]) -> list[Example]:
+def _decode(
+    state: State, key: Literal["examples", "questions"], columns: tuple[str, ...] = ()
+) -> list[Example]:
     if not isinstance(given := state.get(key) or [], list | tuple):
         raise InductLearnError(f"`{key}` should be a list.")
-    return [Example.from_json(one, f"{key[:-1]} {number}") for number, one in enumerate(given, 1)]
+    return [
+        Example.from_json(columns_joined(one, columns), f"{key[:-1]} {number}")
+        for number, one in enumerate(given, 1)
+    ]
 
 
 def _as_json(examples: list[Example]) -> list[ExampleJson]:

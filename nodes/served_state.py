@@ -32,6 +32,7 @@ class Saving(TypedDict, total=False):
     prompt: dict[str, Any]
     stored: Stored | None
     save_as: str | None
+    latest: str | None  # the name's latest version, when the run loaded its prompt
     # The context that the run began with. A server does not pass it again on resuming.
     began_with: dict[str, Any]
 

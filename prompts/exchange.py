@@ -30,7 +30,9 @@ EVIDENCE_KEPT = 4096  # for questions that wait for their reply
 TYPICAL_REASONING_TOKENS = 150
 TYPICAL_ANSWER_TOKENS = 10
 # Not `failed`, since trying again would not help.
-EMPTY = Prediction(None, "", "unanswered", "the input is empty, so it was not sent")
+EMPTY = Prediction(
+    None, "", "unanswered", "the input is empty, so it was not sent", needs_review=True
+)
 
 
 class Exchange:

@@ -7,9 +7,11 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from loopback import Response
 from manual import ROOT, TICKETS, run_example
+from pydantic import BaseModel
 from scripted import MODEL, PAIRS, TASK, Scripted
 
 from induct_learn import Clip, InductLearnError, Prompt, learn
@@ -121,7 +123,12 @@ def test_an_agent_gets_its_answer_from_the_tool(provider, invoke):
     *_, from_tool, final = result["messages"]
     assert (final.text, from_tool.artifact) == (
         "Result: shipping",
-        {"reasoning": "Thought it over.", "confidence": None, "needs_review": False},
+        {
+            "value": "shipping",
+            "reasoning": "Thought it over.",
+            "confidence": None,
+            "needs_review": False,
+        },
     )
     assert [request.model for request in provider.requests] == ["agent", "gpt-6-luna", "agent"]
     offered = provider.requests[0].body["tools"][0]["function"]
@@ -210,3 +217,27 @@ def test_a_node_refuses_a_video_that_it_would_have_to_drop(provider):
     with pytest.raises(InductLearnError, match="video"):
         as_node(PROMPT, model=MODEL).invoke({"messages": [message]})
     assert not provider.requests
+
+
+def test_the_node_gives_the_pydantic_object(provider):
+    class Booking(BaseModel):
+        people: int
+
+    provider.respond = Scripted({"": '{"people": 2}'})
+    graph = chat(
+        as_node(
+            learn(
+                [("For two", '{"people": 2}')],
+                "book",
+                method="few-shot",
+                answer=Booking,
+                model=MODEL,
+            ),
+            model=MODEL,
+        )
+    )
+    graph.checkpointer, thread = InMemorySaver(), {"configurable": {"thread_id": "1"}}
+    given = graph.invoke(TICKET, thread)["messages"][-1]
+    kept = graph.get_state(thread).values["messages"][-1]
+    assert given.response_metadata["value"] == Booking(people=2)
+    assert kept.response_metadata["value"] == {"people": 2}

@@ -26,7 +26,7 @@ from induct_learn.core.files.examples import read_examples
 from induct_learn.core.files.inputs import InputRow
 from induct_learn.core.runs.corrections import read_corrections
 from induct_learn.core.runs.formats import Table
-from induct_learn.graphs import as_template, build_improve_graph
+from induct_learn.graphs import as_template, build_graph, build_improve_graph
 
 NEW = {"Erase my data now": "privacy", "Erase all of my data": "privacy", "=Lost key": "technical"}
 GOOD, BAD = "Requests to erase anything are for privacy.", "When in doubt, say privacy."
@@ -304,7 +304,9 @@ def test_leaving_out_many_demonstrations_breaks_nothing_by_itself(provider):
     assert improve(many, [("A coupon?", "billing")], model=MODEL, bank="no").improved.broken == []
 
 
-@pytest.mark.parametrize("written", ["ok", "?", "billing, urgent"])
+@pytest.mark.parametrize(
+    "written", ["ok", "?", "billing, urgent", "not sure, ask Dana", "Dana is looking into it"]
+)
 def test_a_mark_or_several_labels_are_not_taken_for_a_new_label(written):
     with pytest.raises(InductLearnError, match="If it is new, add"):
         improve(banked(), [("A coupon?", written)], model=MODEL)
@@ -338,3 +340,45 @@ def test_a_correction_has_the_input_that_the_run_sent(answered, cli, provider):
     Path("a.csv").write_bytes(Path("a.csv").read_bytes().replace(b",\r\n", b",privacy\r\n", 1))
     assert cli("improve", "p.yaml", "a.csv").code == 0
     assert Prompt.load("p.yaml").examples[-1].input == "Erase my data now"
+
+
+@pytest.mark.parametrize("output", ["answers.csv", "answers.xlsx"])
+def test_a_second_round_takes_the_same_commands_and_loses_nothing(answered, cli, output):
+    first, run = Path("p.yaml").read_bytes(), ("run", "p.yaml", "new.csv", "-o", answered(output))
+    corrected = Path(output).read_bytes()
+    assert "Give it to improve first" in cli(*run).err
+    assert "was changed" not in cli("improve", "p.yaml", output).err
+    assert cli(*run).code == 0
+    assert Path(output.replace(".", ".corrected.")).read_bytes() == corrected
+    assert Path(output).read_bytes() != corrected
+
+    second = Path("p.yaml").read_bytes()
+    write_csv(Path("more.csv"), [("=Lost key", "billing")])
+    assert (
+        "changes an earlier correction: more.csv, row 2" in cli("improve", "p.yaml", "more.csv").err
+    )
+    kept = [Path(f"p.{name}.yaml").read_bytes() for name in ("older", "before")]
+    assert kept == [first, second]
+
+
+def test_a_workbook_offers_the_labels_and_an_overtyped_answer_is_noticed(answered, cli):
+    sheet = (book := openpyxl.load_workbook(answered("answers.xlsx"))).active
+    [offer] = sheet.data_validations.dataValidation
+    assert (sheet[f"{str(offer.sqref)[0]}1"].value, offer.showErrorMessage) == ("correction", False)
+    assert [label for (label,) in book["Labels"].values] == list(Prompt.load("p.yaml").labels)
+    sheet["C5"] = "shipping"
+    book.save("answers.xlsx")
+    assert "an `answer` was changed" in cli("improve", "p.yaml", "answers.xlsx").err
+
+
+def test_a_graph_takes_the_prompt_s_own_columns(provider):
+    provider.respond, context = model(), {"model": MODEL}
+    prompt, row = (
+        banked(input_columns=["Subject", "Body"]).to_dict(),
+        {"body": "Key", "Subject": "Hi"},
+    )
+    given = {"prompt": prompt, "corrections": [row | {"output": "tech"}], "new_label": "tech"}
+    prompt = build_improve_graph().invoke(given, context=context)["prompt"]
+    assert prompt["examples"][-1]["input"] == "Subject: Hi\nBody: Key"
+    asked = build_graph("auto").invoke({"prompt": prompt, "questions": [row]}, context=context)
+    assert asked["predictions"][0]["answer"] == "tech"

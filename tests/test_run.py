@@ -314,7 +314,7 @@ def test_a_workbook_keeps_text_as_text_and_is_never_written_over_once_corrected(
 
     sheet["J2"] = "two"
     book.save("out.xlsx")
-    assert "was edited" in run("-o", "out.xlsx").err
+    assert "has corrections that the prompt does not hold" in run("-o", "out.xlsx").err
     assert openpyxl.load_workbook("out.xlsx").active["J2"].value == "two"
 
 

@@ -176,7 +176,7 @@ def test_review_pauses_takes_an_edit_and_streams_progress(ann, provider):
 
 def test_a_stored_prompt_is_improved_after_a_review_and_keeps_its_earlier_version(ann, provider):
     first = run(ann, LEARN | {"name": "mended"}, "few_shot")["stored"]
-    provider.respond = Scripted(dict(PAIRS) | {"Delete my account": "privacy"})
+    provider.respond = Scripted(dict(PAIRS) | {"Delete my account": "privacy", "": "billing"})
     given = {"input": "Delete my account", "output": "privacy", "given": "technical"}
     thread, mend = new_thread(ann), {"name": "mended", "corrections": [given]}
     paused = run(ann, mend, "improve", thread, context={"review": True})["__interrupt__"][0][
@@ -192,6 +192,12 @@ def test_a_stored_prompt_is_improved_after_a_review_and_keeps_its_earlier_versio
     assert (used["prompt"]["rules"], second != first) == (["Data goes to privacy."], True)
     many = [{"input": f"Ticket {number}", "output": "billing"} for number in range(10)]
     assert "MAX_EXAMPLES" in refusal(ann, mend | {"corrections": many}, "improve")
+
+    thread, late = new_thread(ann), mend | {"corrections": many[:1]}
+    run(ann, late, "improve", thread, context={"review": True})
+    third = run(ann, mend | {"corrections": many[1:2]}, "improve")["stored"]
+    assert "meanwhile" in refusal(ann, None, "improve", thread=thread, command={"resume": True})
+    assert run(ann, {"name": "mended", "questions": [QUESTION]})["stored"] == third
 
 
 def pause_an_audio_run(client, name):

@@ -16,6 +16,7 @@ from induct_learn.core.files.values import quote
 
 ALIKE = 0.8
 SHORTEST_STEM = 3
+SPARE_WORDS = 2
 MARK = re.compile(r"\W*(.?|ok|yes|no|right|wrong|correct)\W*", re.I)
 
 
@@ -48,14 +49,22 @@ def _with_labels(
             if not answer.lookup(name) and label_key(name) not in new:
                 if name not in confirmed and name not in items and any(map(answer.lookup, items)):
                     raise LikelyTypo(one.origin, name, "several labels, where an answer is one")
-                if name not in confirmed and MARK.fullmatch(name):
-                    raise LikelyTypo(one.origin, name, "a reviewer's mark, and no label")
+                if name not in confirmed and (
+                    MARK.fullmatch(name) or _is_prose(name, answer.labels)
+                ):
+                    raise LikelyTypo(one.origin, name, "a reviewer's note, and no label")
                 _refuse_typo(name, [*answer.labels, *new.values()], one.origin, confirmed)
                 new[label_key(name)] = name
                 if len(answer.labels) + len(new) > MOST_LABELS:
                     raise InductLearnError(f"{one.origin}: that makes over {MOST_LABELS:,} labels.")
     wider = type(answer)(labels=[*answer.labels, *new.values()], descriptions=answer.descriptions)
     return wider, list(new.values())
+
+
+def _is_prose(name: str, labels: Sequence[str]) -> bool:
+    """Unlike every label: far longer, or with a sentence's punctuation where none has it."""
+    is_long = len(name.split()) > max(len(one.split()) for one in labels) + SPARE_WORDS
+    return is_long or any(mark in name and mark not in "".join(labels) for mark in ",;?!")
 
 
 def _with_fields(

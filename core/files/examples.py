@@ -79,7 +79,7 @@ def from_rows(
     if answered:
         if columns.empty_answer and (layout.output or any(one.output for one in examples)):
             examples = [replace(e, output=e.output or columns.empty_answer) for e in examples]
-        _check_answers(examples, layout if loose else None, name)
+        _check_answers(examples, layout if loose else None, name, as_test_set)
     if layout.spare:
         question.report_choice(layout, name)
     return ExampleSet(
@@ -151,7 +151,9 @@ def _media(row: FieldRow, kind: Kind, column: str, folder: Path) -> Media | None
         return KINDS[kind].of(given)
 
 
-def _check_answers(examples: list[Example], layout: Layout | None, name: str) -> None:
+def _check_answers(
+    examples: list[Example], layout: Layout | None, name: str, as_test_set: bool
+) -> None:
     lacking = [example for example in examples if example.output is None]
     if 0 < len(lacking) < len(examples):
         raise InductLearnError(
@@ -160,16 +162,16 @@ def _check_answers(examples: list[Example], layout: Layout | None, name: str) ->
         )
     if not lacking or layout is None:
         return
-    alone = 'give `Columns(output="")` to learn from the questions alone.'
+    alone = "" if as_test_set else ' To learn from the questions alone, give `Columns(output="")`.'
     if layout.output:
         raise InductLearnError(
             f"{_name_rows(lacking)}: no answer under {quote(layout.output[0])}. Fill that column "
-            f"in, say what an empty answer means with `Columns(empty_answer=)`, or {alone}"
+            f"in, or say what an empty answer means with `Columns(empty_answer=)`.{alone}"
         )
     if layout.spare:
         raise InductLearnError(
             f"{name} seems to have answers under {listed(layout.spare, 'or')}. "
-            f"Name their column with `Columns(output=)`, or {alone}"
+            f"Name their column with `Columns(output=)`.{alone}"
         )
 
 

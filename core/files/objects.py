@@ -47,6 +47,17 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
     return question
 
 
+def columns_joined(given: Any, remembered: tuple[str, ...]) -> Any:
+    """A graph's item that has the prompt's own columns, with them made its `input`."""
+    if not isinstance(given, dict) or "input" in given:
+        return given
+    own = {key: one for key, one in given.items() if fold(str(key)) in map(fold, remembered)}
+    if not own:
+        return given
+    rest = {key: one for key, one in given.items() if key not in own}
+    return rest | {"input": question_from(own, remembered).input}
+
+
 def frame_rows(items: Any) -> Any:
     """Iterating over a data frame would give its column names."""
     if hasattr(items, "columns") and hasattr(items, "to_dict"):

@@ -25,6 +25,10 @@ FIX = "Choose another `output=`, or add `overwrite=True` to replace it."
 logger = logging.getLogger(__name__)
 
 
+class Edited(InductLearnError):
+    """The output is not as a run left it."""
+
+
 def refuse_unrelated(output: Path) -> None:
     """Needs no journal, so that a refusal leaves none behind."""
     if _has_content(output) and not journal_path(output).exists():
@@ -45,6 +49,7 @@ class Output(ABC):
     ) -> None:
         """`source` names the input, and `recipe` stands for the prompt and the model."""
         self._path, self._journal, self._questions = path, journal, questions
+        self._answer = answer
         self._format = FORMATS[path.suffix.lower()](questions.columns, answer)
         self._before: dict[str, Any] = journal.recall(STATE) or {}
         self._job = {"input": questions.digest, "recipe": recipe}
@@ -57,7 +62,7 @@ class Output(ABC):
         if overwrite or not _has_content(self._path):
             return
         if not self._is_as_written():
-            raise InductLearnError(f"{self._path} was edited, or is not from this run. {FIX}")
+            raise Edited(f"{self._path} was edited, or is not from this run. {FIX}")
         if self._unchanged:
             return
         other_input = self._before["input"] != self._job["input"]

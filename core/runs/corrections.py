@@ -21,7 +21,7 @@ from induct_learn.core.files.source import JSON_SUFFIXES, Source, open_source
 from induct_learn.core.files.values import as_text
 from induct_learn.core.prediction import Status
 from induct_learn.core.runs.formats import CORRECTION, as_it_was_read, unguarded
-from induct_learn.core.runs.how_read import how_read
+from induct_learn.core.runs.how_read import Tally, how_read, tally_of
 
 RIGHT = "(correction)"  # the input may have a `correction` of its own
 
@@ -39,9 +39,12 @@ def read_corrections(source: Examples, columns: Columns) -> list[Correction]:
     # A sheet is often saved with a filter on, which hides rows that were corrected before.
     with open_source(source, replace(columns, hidden_rows=True)) as file:
         head = list(islice(rest := file.rows(), HEAD_ROWS))
-        rows, column = chain(head, rest), next(iter(columns.outputs), CORRECTION)
+        rows: Iterable[FieldRow] = chain(head, rest)
+        column = next(iter(columns.outputs), CORRECTION)
         if _is_a_run(head):
-            folder, named = how_read(Path(source).expanduser())
+            folder, named = how_read(path := Path(source).expanduser())
+            if fold(column) != "answer":
+                rows = _noting_overtyped(rows, tally_of(path), file.name)
             unnamed: Any = {key: one for key, one in named.items() if not getattr(columns, key)}
             filled = _filled(_noting_edits(rows), column, file.name)
             file, columns = file._replace(folder=folder), replace(columns, **unnamed)
@@ -69,6 +72,19 @@ def _filled(rows: Iterable[FieldRow], column: str, name: str) -> list[FieldRow]:
         f"{name} has no row whose `{column}` is filled in. Write the right answer there, or name "
         "the column that has it with `Columns(output=)`."
     )
+
+
+def _noting_overtyped(rows: Iterable[FieldRow], written: Tally, name: str) -> Iterator[FieldRow]:
+    found = Tally()
+    for row in rows:
+        found = found.plus(as_text(unguarded(row.get("answer")), row.origin))
+        yield row
+    if found.rows == written.rows and found != written:
+        logger.warning(
+            "%s: an `answer` was changed, which does not count. If that was you, put the right "
+            "answer under `correction`.",
+            name,
+        )
 
 
 def _noting_edits(rows: Iterable[FieldRow]) -> Iterator[FieldRow]:

@@ -3,8 +3,10 @@
 import hashlib
 import io
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from induct_learn.core.answers.types import Label
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.inputs import InputRow
@@ -61,7 +63,19 @@ class WorkbookFile(Output):
         sheet.freeze_panes, sheet.sheet_format.defaultColWidth = "A2", COLUMN_WIDTH
         sheet.auto_filter.ref = f"A1:{last}{self._questions.count + 1}"
         sheet.append(list(map(self._cell, self._format.names)))
+        if isinstance(self._answer, Label):
+            self._offer(self._answer.labels, f"{last}2:{last}{self._questions.count + 1}")
         return sheet
+
+    def _offer(self, labels: Sequence[str], cells: str) -> None:
+        """A list to pick from, which still lets a new label be typed."""
+        from openpyxl.worksheet.datavalidation import DataValidation
+
+        (listed := self._sheet.parent.create_sheet("Labels")).sheet_state = "hidden"
+        for label in labels:
+            listed.append([self._cell(label)])
+        source = f"Labels!$A$1:$A${len(labels)}"
+        self._sheet.data_validations.append(DataValidation("list", source, sqref=cells))
 
     def _cell(self, value: Any, number_format: str = "") -> Any:
         from openpyxl.cell import WriteOnlyCell

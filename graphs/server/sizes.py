@@ -47,7 +47,7 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
             raise InductLearnError(f"`{key}` should be text.")
         policy.require("max_characters", len(text), f"The length of `{key}` is")
 
-    for key in ("lesson", "brief", "new_labels"):
+    for key in ("lesson", "brief", "new_label"):
         policy.require("max_request_characters", _characters(state.get(key)), f"`{key}` has length")
     for packed in (state.get("clips") or {}).values():
         _check_media({packed["kind"]: packed["data"]}, policy)

@@ -49,8 +49,10 @@ class ImproveInput(TypedDict, total=False):
     corrections: Annotated[
         list[CorrectionJson], Field(description="Inputs, with their right answers."), EphemeralValue
     ]
-    new_labels: Annotated[
-        list[str], Field(description="Labels or fields that only look like typos."), EphemeralValue
+    new_label: Annotated[
+        str | list[str],
+        Field(description="Labels or fields that only look like typos."),
+        EphemeralValue,
     ]
 
 
