@@ -35,7 +35,7 @@ class Neighbours:
         picked, sameness = [], np.zeros(len(self.places))
         for _ in range(min(count, len(self.places))):
             picked.append(best := int((self.similarity - SAMENESS_PENALTY * sameness).argmax()))
-            sameness = np.maximum(sameness, self.vectors @ self.vectors[best])
+            sameness = np.maximum(sameness, self._among[best])
             sameness[best] = np.inf
         return [int(self.places[at]) for at in sorted(picked, reverse=True)]
 
@@ -49,9 +49,13 @@ class Neighbours:
 
         Fitting for each question needs no training, so an edit to the examples counts at once.
         """
-        among = self.vectors @ self.vectors.T + RIDGE * np.eye(len(self.places))
+        among = self._among + RIDGE * np.eye(len(self.places))
         weights: list[float] = np.linalg.solve(among, self.similarity).tolist()
         return weights
+
+    @cached_property
+    def _among(self) -> Vectors:
+        return self.vectors @ self.vectors.T
 
 
 class Index:
