@@ -6,6 +6,7 @@ it stopped. With the --out of jobs.py, the part `doubt` makes no call of its own
 
 import argparse
 import random
+from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
@@ -20,7 +21,7 @@ from induct_learn.graphs.improving import run_improve
 
 START, ROUNDS, CORRECTED = 40, 3, 30
 SEEN = 60  # rows of a round, of which the least confident are corrected
-PARTS = ("doubt", "random", "review")
+PARTS = ("doubt", "random", "review", "relearn")
 
 
 class Trial:
@@ -89,22 +90,22 @@ def shown(value: float | None) -> str:
     return "none" if value is None else f"{value:.2f}"
 
 
-def report_loop(trials: list[Trial], with_review: bool) -> None:
-    rows, last, ours, theirs = {}, {}, [], []
+def report_loop(trials: list[Trial], parts: list[str]) -> None:
+    rows, last, marks = {}, {}, defaultdict(list)
     for trial in trials:
         improved, known, calls = trial.corrected(by_doubt=False)
-        first, afresh = trial.learned(known[:START]), trial.learned(known)
-        own, other = trial.marks(improved), trial.marks(afresh)
-        rows[trial.job.name] = row = [sum(own), sum(other), gap(own, other), calls]
-        row.append([prompt.learned.usage.calls for prompt in (first, afresh)])
-        if with_review:
-            reviewed = trial.marks(trial.corrected(by_doubt=True)[0])
-            row += [sum(reviewed), gap(reviewed, own)]
-        last[trial.job.name], ours, theirs = (trial, improved), ours + own, theirs + other
-        print(trial.job.name, row, flush=True)
-    columns = ["Improved", "Afresh", "Difference", "Calls of each round", "To learn first and last"]
-    columns += ["Correcting the doubtful", "Less at random"] * with_review
-    table("Right", columns, rows | {"all": [sum(ours), sum(theirs), gap(ours, theirs)]})
+        own = {"Improved": trial.marks(improved), "Afresh": trial.marks(trial.learned(known))}
+        if "review" in parts:
+            own["Correcting the doubtful"] = trial.marks(trial.corrected(by_doubt=True)[0])
+        sizes = range(START + CORRECTED, len(known) + 1, CORRECTED) if "relearn" in parts else ()
+        relearning = [trial.learned(known[:size]).learned.usage.calls for size in sizes]
+        rows[trial.job.name] = [*map(sum, own.values()), calls, relearning]
+        last[trial.job.name] = trial, improved
+        for name, one in own.items():
+            marks[name] += one
+    rows["all"] = map(sum, marks.values())
+    rows["Less improved"] = (gap(one, marks["Improved"]) for one in marks.values())
+    table("Right", [*marks, "Calls to improve", "Calls to relearn"], rows)
     report_doubt("Improved prompts", last)
 
 
@@ -124,8 +125,8 @@ def main() -> None:
     if "doubt" in options.parts:
         whole = {one.job.name: (one, one.learned(one.job.examples)) for one in trials}
         report_doubt("From all the examples", whole)
-    if {"random", "review"} & set(options.parts):
-        report_loop(trials, "review" in options.parts)
+    if set(options.parts) - {"doubt"}:
+        report_loop(trials, options.parts)
 
 
 if __name__ == "__main__":

@@ -103,5 +103,6 @@ def estimate_improving(
     learner = Model(settings.named_model or settings.answer_model, settings)
     usual += learner.estimate(1, WORDING_TOKENS + MISTAKES_SHOWN * each, INSTRUCTION_TOKENS)
     most = checked + (1 + MOST_RULES) * (checked + min(earlier, sample)) + min(earlier, sample)
+    most += min(checked, MISTAKES_SHOWN)  # with all the rules together
     is_judged = settings.is_judged or prompt.judge_criteria
     return usual, 1 + most * (2 if is_judged else 1)

@@ -382,3 +382,11 @@ def test_a_graph_takes_the_prompt_s_own_columns(provider):
     assert prompt["examples"][-1]["input"] == "Subject: Hi\nBody: Key"
     asked = build_graph("auto").invoke({"prompt": prompt, "questions": [row]}, context=context)
     assert asked["predictions"][0]["answer"] == "tech"
+
+
+def test_rules_that_fix_nothing_together_are_not_tried_one_by_one(provider):
+    provider.respond = model(useless := ["Be kind.", "Read it twice.", "Take care."])
+    assert improve(banked(), NEW.items(), model=MODEL).rules == []
+    tried = [one.texts[0] for one in provider.requests if any(map(one.texts[0].count, useless))]
+    assert len(tried) == len(NEW)
+    assert all(rule in told for rule in useless for told in tried)

@@ -18,10 +18,16 @@ def wants_rules(state: ImproveState) -> Literal["mistakes", "none left"]:
 
 
 def induce_rules(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
-    work = Work(state, runtime)
-    mistakes = [(work.items[one["number"]], one["answer"]) for one in _mistakes(state)]
-    rules = rules_from(mistakes, work.prompt.task, work.prompt.answer, work.learner, "all")
+    """Where all the rules together fix too little, none is worth a trial of its own."""
+    work, mistakes = Work(state, runtime), _mistakes(state)
+    shown = [(work.items[one["number"]], one["answer"]) for one in mistakes]
+    rules = rules_from(shown, work.prompt.task, work.prompt.answer, work.learner, "all")
     new = [rule for rule in dict.fromkeys(rules) if rule not in work.prompt.rules]
+    if len(new) > 1:
+        after = work.ask_model((one["number"] for one in mistakes), "try_rules", *new)
+        if (fixed := sum(map(is_right, after))) < _least_gain(mistakes):
+            tried = [TriedRule(rule=rule, fixed=fixed, broken=None, kept=False) for rule in new]
+            return {"proposed": [], "tried": tried, "usage": work.usage}
     return {"proposed": new, "usage": work.usage}
 
 
@@ -30,12 +36,12 @@ def has_rule(state: ImproveState) -> Literal["try one", "done"]:
 
 
 def try_rule(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
-    """Most rules fix too little, which the mistakes alone show, at few calls."""
+    """The mistakes go first, as they show at few calls whether the rest are worth asking."""
     work, (rule, *proposed) = Work(state, runtime), state["proposed"]
     mistakes, before = _mistakes(state), {one["number"]: one for one in state["results"]}
     after = work.ask_model((one["number"] for one in mistakes), "try_rule", rule)
     fixed, broken = sum(map(is_right, after)), None
-    if fixed >= (1 if len(mistakes) <= FEW_MISTAKES else LEAST_GAIN):
+    if fixed >= _least_gain(mistakes):
         right, broken = [at for at, one in before.items() if is_right(one)], 0
         while right and broken < fixed:
             some, right = right[:ITEMS_AT_ONCE], right[ITEMS_AT_ONCE:]
@@ -49,6 +55,10 @@ def try_rule(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
         update["results"] = after + work.ask_model(left, "try_rule", rule)
         update["wording"] = {**state["wording"], "rules": [*work.prompt.rules, rule]}
     return {**update, "usage": work.usage}
+
+
+def _least_gain(mistakes: list[Result]) -> int:
+    return 1 if len(mistakes) <= FEW_MISTAKES else LEAST_GAIN
 
 
 def _mistakes(state: ImproveState) -> list[Result]:
