@@ -201,7 +201,7 @@ def chat():
 def batch():
     """Runs prompts on an engine in this process. Gives the replies, and the steps taken."""
     from induct_learn.core.embedded.convert import converted
-    from induct_learn.core.embedded.engine import Engine, Request
+    from induct_learn.core.embedded.engine import Engine, Generation
 
     source = model_folder(TINY)
     config = Architecture.of(source)
@@ -211,7 +211,7 @@ def batch():
 
     def run(texts, max_tokens=1, drop_after=None):
         prompts = [np.array(plain.encode(text).ids, np.int64) for text in texts]
-        requests = [Request(n, prompt, max_tokens) for n, prompt in enumerate(prompts)]
+        requests = [Generation(n, prompt, max_tokens) for n, prompt in enumerate(prompts)]
         for request in requests:
             engine.add(request)
         steps = 0
