@@ -115,6 +115,7 @@ def test_verified_reasoning_can_be_added_to_one_s_own_instruction_and_matcher(pr
     assert (prompt["instruction"], prompt["learned"]["passed"]) == ("Name the team.", [3, 6, 9])
 
 
+@pytest.mark.slow
 def test_a_locale_that_is_not_utf8_gives_the_same_file_and_answer(provider, cli, tmp_path):
     rows = {"Où est mon colis ?": "livraison 📦", "发票": "facturé"}
     provider.respond = Scripted(rows)

@@ -163,6 +163,7 @@ def test_only_named_embeddings_get_the_text_and_their_failure_loses_no_score(one
     assert report.results[0].correct == 11 and "not looked for" in report.notes[0]
 
 
+@pytest.mark.slow
 def test_50_000_predictions_of_1_000_labels_give_a_page_of_bounded_size(provider):
     names = [f"label {at}" for at in range(1000)]
     scored(provider, {"type": "label", "labels": names}, [(names[0], names[0])])

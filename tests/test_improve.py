@@ -241,6 +241,7 @@ def test_an_input_comes_back_from_a_table_as_it_went_in(tmp_path_factory, text, 
     assert (example.input.lstrip("'"), example.answer, answer) == (text.lstrip("'"), "-yes", "=no")
 
 
+@pytest.mark.slow
 def test_the_loop_of_the_examples_folder(provider, tmp_path):
     folder = ROOT / "examples/loop"
     files = [read_examples(folder / name) for name in ("tickets.csv", "test.csv")]

@@ -48,6 +48,7 @@ def test_a_clearly_marked_option_is_graded_as_its_source_graded_it():
 
 
 @pytest.mark.parametrize("name", ["bbh_llama405b", "gpt4"])
+@pytest.mark.slow
 def test_an_answer_is_found_in_other_formats(name):
     verdicts = [result.verdict for _, result in graded(name)]
     assert verdicts.count("unanswered") < len(verdicts) / 100

@@ -142,6 +142,7 @@ def test_every_request_waits_for_the_rate_limit(run, monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.slow
 def test_a_tenth_of_calls_failing_and_three_kills_lose_nothing(run, provider, start):
     write_inputs(120)
     faults = [Response(status=429), Response(status=503), Response(drop=True), Response(delay=2)]
