@@ -99,7 +99,7 @@ def improve(
     if not changes:
         say("The prompt holds all these corrections already, so nothing has changed.")
     else:
-        held = len(better.examples) + len(better.demonstrations)
+        held = len(better.all_examples)
         say(f"Used {spent}.\nSaved {output}. It contains {held:,} of your examples.")
 
 

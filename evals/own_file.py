@@ -39,7 +39,7 @@ def own_suite(
 
     seen: list[Example] = list(examples)
     for prompt in saved:
-        seen += [*prompt.demonstrations, *prompt.examples, *_learned_from(prompt, given)]
+        seen += [*prompt.all_examples, *_learned_from(prompt, given)]
         same_size = prompt.learned and prompt.learned.examples == len(given)
         if same_size and not task.test:
             notes.append(

@@ -92,7 +92,7 @@ def estimate_improving(
         return NO_USAGE, 0
     share = min(1, MOST_CORRECTIONS / len(brief["given"]))
     checked, unknown = round(share * len(brief["given"])), round(share * brief["given"].count(None))
-    earlier = len(prompt.examples) + len(prompt.demonstrations)
+    earlier = len(prompt.all_examples)
     items, sample = checked + min(earlier, SAMPLE), SAMPLE_TO_CALIBRATE
     each = estimate_tokens([user(*one.media, one.input, one.answer) for one, _ in corrections[:50]])
     each //= len(corrections[:50])

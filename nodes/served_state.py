@@ -15,6 +15,9 @@ class Stored(TypedDict):
     version: str
 
 
+StoredVersion = Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
+
+
 class ServedInput(Input, total=False):
     name: Annotated[
         str,
@@ -25,7 +28,7 @@ class ServedInput(Input, total=False):
 
 
 class ServedOutput(Output, total=False):
-    stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
+    stored: StoredVersion
 
 
 class Saving(TypedDict, total=False):
@@ -51,7 +54,7 @@ class ServedImproveInput(ImproveInput, total=False):
 
 
 class ServedImproveOutput(ImproveOutput, total=False):
-    stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
+    stored: StoredVersion
 
 
 class ServedImproveState(

@@ -26,7 +26,7 @@ class Bank:
 
     def __init__(self, prompt: PromptFields, named_embeddings: Any, blind: bool = False) -> None:
         self._use = use = prompt.bank
-        self.examples = [*prompt.examples, *prompt.demonstrations]
+        self.examples = prompt.all_examples
         self.labels = [one.answer for one in self.examples]
         self._showable = len(prompt.examples)  # the rest are in every request already
         embeddings = meaning.for_prompt(named_embeddings, use.embeddings)

@@ -15,7 +15,7 @@ from induct_learn.prompts.templates import fill
 
 def news(prompt: Prompt, corrections: Sequence[Correction], answer: AnswerType) -> list[Example]:
     """The corrections that the prompt does not hold yet, each once and in the form of `answer`."""
-    held = {one.identity: one for one in (*prompt.examples, *prompt.demonstrations)}
+    held = {one.identity: one for one in prompt.all_examples}
     # Under the spelling that the prompt or an earlier row has, a repeat is known as one.
     spelt = {key: one.input for key, one in held.items()}
     examples = [
@@ -35,7 +35,7 @@ def news(prompt: Prompt, corrections: Sequence[Correction], answer: AnswerType) 
 
 def overruled(prompt: Prompt, new: Sequence[Example]) -> list[Example]:
     """Those whose input was corrected before, as when an old sheet is given again."""
-    earlier = {one.identity for one in (*prompt.examples, *prompt.demonstrations) if one.corrected}
+    earlier = {one.identity for one in prompt.all_examples if one.corrected}
     return [one for one in new if one.identity in earlier]
 
 

@@ -87,7 +87,7 @@ def _voters(
     items: Sequence[Example], examples: Sequence[Example], prompts: Sequence[PromptFields]
 ) -> list[Example]:
     """Each input once, so that a row which is repeated never votes for itself."""
-    held = (one for prompt in prompts for one in (*prompt.examples, *prompt.demonstrations))
+    held = (one for prompt in prompts for one in prompt.all_examples)
     distinct = list({one.input: one for one in (*items, *examples, *held) if one.output}.values())
     is_few = len(distinct) <= MOST_VOTERS
     return distinct if is_few else random.Random(0).sample(distinct, MOST_VOTERS)

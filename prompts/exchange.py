@@ -48,7 +48,7 @@ class Exchange:
     ) -> None:
         """With `blind`, a question that is in the bank does not find itself there.
         Otherwise one that was corrected gets its correction with no call, if it `recalls`."""
-        held = (*prompt.examples, *prompt.demonstrations) if recalls and not blind else ()
+        held = prompt.all_examples if recalls and not blind else []
         self._corrected = {one.identity: one.answer for one in held if one.corrected}
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
         self._reasons, self._needs, self._embeddings = prompt.reasons, prompt.needs, embeddings

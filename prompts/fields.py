@@ -132,6 +132,11 @@ class PromptFields(Data):
         return [kind for kind in KINDS if getattr(self, f"needs_{kind}")]
 
     @property
+    def all_examples(self) -> list[Example]:
+        """The bank's, then the demonstrations."""
+        return [*self.examples, *self.demonstrations]
+
+    @property
     def shows_nearest(self) -> bool:
         return bool(self.examples and self.bank.nearest)
 

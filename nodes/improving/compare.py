@@ -34,7 +34,7 @@ def compare(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
         ]
 
     count, earlier = len(work.corrections), work.earlier
-    held = {one.identity for one in (*earlier.examples, *earlier.demonstrations)}
+    held = {one.identity for one in earlier.all_examples}
     new = [one for one in work.corrections if one.identity not in held]
     changes: Changes = {
         "added": sum(not one.media for one in new) if work.brief["embeddings"] else 0,

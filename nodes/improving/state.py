@@ -27,7 +27,7 @@ class Flip(TypedDict):
 
 class TriedRule(TypedDict):
     rule: str
-    fixed: int
+    fixed: int  # by all the new rules together, where that was too few to try each
     broken: int | None  # None where it fixed too few to be worth the calls that would tell
     kept: bool
 
