@@ -31,21 +31,26 @@ class Decoder:
     def model(self) -> ov.Model:
         embedding = self._weights.matrix("model.embed_tokens")
         hidden = ops.gather(embedding, ops.convert(self._ids, np.int32), 0)
+        if self._config.embedding_multiplier != 1:
+            hidden = ops.multiply(hidden, _scalar(self._config.embedding_multiplier))
         for number in range(self._config.num_hidden_layers):
             layer = f"model.layers.{number}"
             normed = self._norm(hidden, f"{layer}.input_layernorm")
             hidden = ops.add(hidden, self._attention(normed, number))
             normed = self._norm(hidden, f"{layer}.post_attention_layernorm")
-            hidden = ops.add(hidden, self._feed_forward(normed, f"{layer}.mlp"))
+            hidden = ops.add(hidden, self._feed_forward(normed, layer))
         head = "model.embed_tokens" if self._config.tie_word_embeddings else "lm_head"
-        logits = self._linear(self._norm(hidden, "model.norm"), head)
+        logits = self._linear(
+            self._norm(hidden, "model.norm"), head, 1 / self._config.logits_scaling
+        )
         logits.output(0).set_names({"logits"})
         inputs = [self._ids, self._mask, self._positions, self._beams]
         return ov.Model([ops.result(logits)], self._sinks, inputs)
 
     def _attention(self, hidden: ov.Node, number: int) -> ov.Node:
         name = f"model.layers.{number}.self_attn"
-        query = self._split(self._linear(hidden, f"{name}.q_proj"), self._heads)
+        query = self._linear(hidden, f"{name}.q_proj", self._config.query_multiplier)
+        query = self._split(query, self._heads)
         key = self._split(self._linear(hidden, f"{name}.k_proj"), self._kv_heads)
         value = self._split(self._linear(hidden, f"{name}.v_proj"), self._kv_heads)
         if self._config.rotates(number):
@@ -56,15 +61,21 @@ class Decoder:
         mask = ops.unsqueeze(ops.convert(self._mask, np.float32), [1, 2])
         mixed = ops.scaled_dot_product_attention(query, key, value, mask)
         joined = ops.reshape(ops.transpose(mixed, [0, 2, 1, 3]), [0, 0, -1], True)
-        return self._linear(joined, f"{name}.o_proj")
+        return self._linear(joined, f"{name}.o_proj", self._config.residual_multiplier)
 
-    def _feed_forward(self, hidden: ov.Node, name: str) -> ov.Node:
-        gate = ops.swish(self._linear(hidden, f"{name}.gate_proj"))
-        gated = ops.multiply(gate, self._linear(hidden, f"{name}.up_proj"))
-        return self._linear(gated, f"{name}.down_proj")
+    def _feed_forward(self, hidden: ov.Node, layer: str) -> ov.Node:
+        if self._config.model_type == "granitemoehybrid":
+            matrices = self._weights.halves(f"{layer}.shared_mlp.input_linear")
+            down = f"{layer}.shared_mlp.output_linear"
+        else:
+            matrices = [self._weights.matrix(f"{layer}.mlp.{part}_proj") for part in ("gate", "up")]
+            down = f"{layer}.mlp.down_proj"
+        gate, up = (ops.matmul(hidden, matrix, False, True) for matrix in matrices)
+        gated = ops.multiply(ops.swish(gate), up)
+        return self._linear(gated, down, self._config.residual_multiplier)
 
-    def _linear(self, hidden: ov.Node, name: str) -> ov.Node:
-        return ops.matmul(hidden, self._weights.matrix(name), False, True)
+    def _linear(self, hidden: ov.Node, name: str, times: float = 1) -> ov.Node:
+        return ops.matmul(hidden, self._weights.matrix(name, times), False, True)
 
     def _norm(self, hidden: ov.Node, name: str) -> ov.Node:
         mean = ops.reduce_mean(ops.power(hidden, _scalar(2)), [-1], True)

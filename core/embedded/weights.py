@@ -22,17 +22,12 @@ class Weights:
     def vector(self, name: str) -> ov.Node:
         return ops.constant(self._read(name).reshape(1, 1, -1))
 
-    def matrix(self, name: str) -> ov.Node:
-        """Each row has its own scale and zero. The engine multiplies by the integers directly."""
-        rows = self._read(name)
-        low = rows.min(axis=1, keepdims=True).clip(max=0)
-        high = rows.max(axis=1, keepdims=True).clip(min=0)
-        scale = ((high - low) / LEVELS).clip(min=np.finfo(np.float32).tiny)
-        zero = np.rint(-low / scale)
-        rows /= scale
-        rows += zero
-        np.rint(rows, out=rows).clip(0, LEVELS, out=rows)
-        return ops.multiply(ops.subtract(_bytes(rows), _bytes(zero)), ops.constant(scale))
+    def matrix(self, name: str, times: float = 1) -> ov.Node:
+        return _quantised(self._read(name), times)
+
+    def halves(self, name: str) -> list[ov.Node]:
+        """Of two matrices that are stored as one."""
+        return [_quantised(rows) for rows in np.split(self._read(name), 2)]
 
     def _read(self, name: str) -> NDArray[np.float32]:
         if f"{name}.weight" not in self._file_of:
@@ -40,6 +35,18 @@ class Weights:
         # Opened for each tensor, or the whole file would stay in memory.
         with safe_open(self._file_of[f"{name}.weight"], "numpy") as stored:
             return np.array(stored.get_tensor(f"{name}.weight"), np.float32)
+
+
+def _quantised(rows: NDArray[np.float32], times: float = 1) -> ov.Node:
+    """Each row has its own scale and zero. The engine multiplies by the integers directly."""
+    low = rows.min(axis=1, keepdims=True).clip(max=0)
+    high = rows.max(axis=1, keepdims=True).clip(min=0)
+    scale = ((high - low) / LEVELS).clip(min=np.finfo(np.float32).tiny)
+    zero = np.rint(-low / scale)
+    rows /= scale
+    rows += zero
+    np.rint(rows, out=rows).clip(0, LEVELS, out=rows)
+    return ops.multiply(ops.subtract(_bytes(rows), _bytes(zero)), ops.constant(scale * times))
 
 
 def _bytes(values: NDArray[np.float32]) -> ov.Node:
