@@ -166,9 +166,17 @@ def test_a_template_that_drops_the_system_message_is_refused(tmp_path):
         tokens.encode([{"role": "system", "content": "A"}, {"role": "user", "content": "B"}])
 
 
-def test_a_model_of_another_kind_is_refused_with_the_ways_to_run_it(tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "gemma3"}')
-    with pytest.raises(ModelUnusable, match=r"gemma3.*Ollama.*OPENAI_BASE_URL"):
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ({"model_type": "gemma3"}, "gemma3"),
+        ({"model_type": "granitemoehybrid", "layer_types": ["mamba"]}, "layer_types = 'mamba'"),
+        ({"model_type": "granitemoehybrid", "num_local_experts": 64}, "num_local_experts"),
+    ],
+)
+def test_a_model_of_another_kind_is_refused_with_the_ways_to_run_it(tmp_path, config, named):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ModelUnusable, match=rf"{named}.*Ollama.*OPENAI_BASE_URL"):
         LocalChatModel(model=str(tmp_path), max_tokens=1).load()
 
 
@@ -223,6 +231,16 @@ def batch():
         return [tokens.decode(request.reply).strip() for request in requests], steps
 
     return run
+
+
+@slow
+def test_granite_gives_the_probabilities_of_its_reference_implementation():
+    granite = LocalChatModel(model="ibm-granite/granite-4.0-350m", max_tokens=9)
+    reply = granite.invoke("Why is the sky blue?", logprobs=True)
+    assert reply.content == "The sky appears blue due to a phenomenon called"
+    in_transformers = [0, -0.01, -0.01, 0, -0.39, 0, -0.01, -0.03, -0.31]  # at 32 bits
+    found = [one["logprob"] for one in reply.response_metadata["logprobs"]]
+    assert found == pytest.approx(in_transformers, abs=0.15)
 
 
 def about_capitals(prefix):
