@@ -51,7 +51,9 @@ def _racers(learned: Prompt, draft: Draft, context: Context, final: bool) -> dic
         found["nearest"] = with_bank(told, examples, context)
         found["nearest-alone"] = with_bank(bare, examples, context)
         later = context.examples(context.lesson["held_out"]) if final and draft["all_fit"] else []
-        found["many"] = told.but(demonstrations=_many(context.examples(context.numbers), later))
+        # An instruction that got nothing right in practice would only argue with the examples.
+        lead_in = told if draft["shown"] else bare
+        found["many"] = lead_in.but(demonstrations=_many(context.examples(context.numbers), later))
     if not draft["induced"]:
         found.pop("nearest-alone" if "nearest" in found else "instruction-with-examples")
     doubt = Doubt(model=context.answerer.model.name)  # not yet measured
@@ -102,7 +104,7 @@ def _described(prompt: Prompt, descriptions: dict[str, str]) -> Prompt:
 def shown_plainly(draft: Draft, context: Context) -> list[Shown]:
     # The same examples for every candidate leave the most to check on.
     same = [Shown(number=one["number"], reasoning="") for one in draft["shown"]]
-    return same or plain_examples(context)
+    return same + plain_examples(context, beside=same)
 
 
 def learned_prompt(context: Context, instruction: str, shown: list[Shown]) -> Prompt:
@@ -130,6 +132,8 @@ def _prompt(context: Context, instruction: str, reasoning: Reasoning, shown: lis
     examples, chosen = context.examples(one["number"] for one in shown), context.chosen
     needs = {kind for kind in kinds_in(chosen) if all(getattr(one, kind) for one in chosen)}
     how = "" if reasoning == "none" else fill(f"reason_{reasoning}", **media_words(chosen))
+    if reasoning == "by_steps" and context.answer.type == "number":
+        how = fill("reason_to_number")
     return Prompt(
         task=context.lesson["task"],
         method=context.lesson["method"],

@@ -65,7 +65,7 @@ def was_repaired(state: Practising) -> Literal["repaired", "unchanged"]:
 
 
 def enough_shown(state: Practising, runtime: Runtime[Context]) -> Literal["k shown", "too few"]:
-    too_few = len(state["shown"]) < _wanted(runtime.context)
+    too_few = len(passed(state["chains"])) < _wanted(runtime.context)
     return "too few" if too_few and not runtime.context.lesson["held_out"] else "k shown"
 
 

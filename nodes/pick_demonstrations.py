@@ -1,5 +1,6 @@
 """Choosing the k demonstrations: verified chains, or plain examples."""
 
+import re
 from collections.abc import Sequence
 from statistics import median
 
@@ -12,6 +13,8 @@ from induct_learn.nodes.state import Chain, Practising, Shown, passed
 
 def pick_chains(state: Practising, runtime: Runtime[Context]) -> Practising:
     context, kept = runtime.context, _best_first(passed(state["chains"]))
+    if context.lesson["is_auto"] and context.answer.type == "number":
+        kept = list(filter(_reaches_its_number, kept)) or kept
     if context.lesson["cover_answers"]:  # three "yes" chains would bias the model
         kept = covering(kept, lambda chain: context.answer_of(chain["number"]))
     picked = kept[: context.settings.k]
@@ -22,6 +25,15 @@ def _best_first(chains: list[Chain]) -> list[Chain]:
     """A long chain teaches a model to ramble, and an empty one teaches it nothing."""
     typical = median([len(one["reasoning"]) for one in chains if one["reasoning"]] or [0])
     return sorted(chains, key=lambda one: (not one["reasoning"], len(one["reasoning"]) > typical))
+
+
+def _reaches_its_number(chain: Chain) -> bool:
+    """One that only says what to calculate has guessed, and teaches the model to guess."""
+
+    def numbers(text: str) -> set[str]:
+        return set(re.findall(r"\d+", re.sub(r"(?<=\d)[.,](?=\d)", "", text)))
+
+    return numbers(chain["answer"] or "") <= numbers(chain["reasoning"])
 
 
 def pick_examples(state: Practising, runtime: Runtime[Context]) -> Practising:

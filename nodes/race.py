@@ -48,7 +48,7 @@ def race_round(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     leader = max(running, key=lambda name: sum(map(merit, results[name])))
     still = [name for name in running if _lead(results[leader], results[name]) < CLEARLY_BEHIND]
     if set(TWINS) <= set(still) and len(results[leader]) >= 2 * ROUND_ITEMS:
-        kept = _best(TWINS, results, prompts)
+        kept = _best(TWINS, results, _as_saved(state, context))
         still = [name for name in still if name not in TWINS or name == kept]
     return {"results": results, "running": still, "stalled": len(fair) < max(len(items), 1)}
 
@@ -62,7 +62,7 @@ def keeps_racing(state: Selecting, runtime: Runtime[Context]) -> Literal["race o
 
 
 def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:
-    results, prompts = state["results"], candidates(state, runtime.context)
+    results, prompts = state["results"], _as_saved(state, runtime.context)
     cut_short = (
         state["stalled"] or runtime.context.answers_affordable < CALLS_FOR_RULES + ROUND_ITEMS
     )
@@ -90,7 +90,7 @@ def try_all_examples(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     context = runtime.context
     if state["winner"] != "many" or context.usage.calls >= MOST_CALLS:
         return {}
-    whole = candidates(state | {"all_fit": True}, context, final=True)["many"]
+    whole = _as_saved(state, context)["many"]
     longest = max(context.examples(context.all_numbers), key=lambda one: len(one.input))
     request = replace(Exchange(whole).request(longest), objection=None)
     [reply] = context.answerer.batch([request], "try_all_examples", "optional")
@@ -111,6 +111,10 @@ def as_result(number: int, mark: Mark) -> Result:
 def merit(result: Result) -> float:
     """Partly right answers count a little, which tells candidates apart on fewer items."""
     return (is_right(result) + result["credit"]) / 2
+
+
+def _as_saved(state: Selecting, context: Context) -> dict[str, Prompt]:
+    return candidates(state | {"all_fit": True}, context, final=True)
 
 
 def _best(

@@ -292,3 +292,32 @@ def test_a_dry_run_sends_nothing_to_be_embedded(provider, cli):
     for command in ("run", "p.yaml", "in.csv"), ("eval", "in.csv", "--prompt", "p.yaml"):
         assert "2 calls" in cli(*command, *options).out
     assert not provider.requests
+
+
+def test_an_instruction_that_fails_in_practice_is_not_put_before_many_examples(provider):
+    provider.respond = good_only_with("many")
+    assert learn(ROWS.items(), TASK, model=MODEL).instruction
+    provider.respond.replies["practice"] = "No idea."
+    prompt = learn(ROWS.items(), TASK, model=MODEL)
+    assert (prompt.learned.check.chosen, prompt.instruction) == ("many", "")
+
+
+@pytest.mark.parametrize("count", [9, 40])
+def test_auto_shows_only_the_chains_that_work_their_number_out(provider, count):
+    sums = {f"Add {n} and 1000.": str(n + 1000) for n in range(11, 11 + count)}
+    model = Scripted(sums)
+
+    def practice(request):
+        total = int(model.truth(request))
+        said = "Add them." if worked_out else f"That makes {total:,}."
+        worked_out.append(total)
+        return json.dumps({"reasoning": said, "answer": total})
+
+    def answer(request):
+        return Scripted.answer(model, request, None if kind_shown(request) == "learned" else "0")
+
+    worked_out, model.replies = [], {"practice": practice, "answer": answer}
+    provider.respond = model
+    prompt = learn(sums.items(), "sums", model=MODEL, concurrency=1)
+    assert [one.reasoning for one in prompt.demonstrations] == [f"That makes {worked_out[0]:,}."]
+    assert "write out any calculation" in prompt.messages()[0].text
