@@ -12,6 +12,7 @@ from induct_learn.core.bank import meaning
 from induct_learn.core.bank.index import Index
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.message import estimate_tokens
+from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.prompts.exchange import Exchange
@@ -60,13 +61,13 @@ def learn(way: str, job: Job, settings: Settings, out: Path) -> Learned | None:
     return Learned(
         lambda items: prompt.batch(items, **options),
         record.usage if record else NO_USAGE,
-        _shared_share(prompt, job.test),
+        _shared_share(prompt, job.test, Model(settings.model, settings).name),
         record.check.chosen if record and record.check else "",
     )
 
 
-def _shared_share(prompt: Prompt, items: list[Example]) -> float:
-    sent = [one for one in Exchange(prompt).requests(items) if one.known is None]
+def _shared_share(prompt: Prompt, items: list[Example], model: str) -> float:
+    sent = [one for one in Exchange(prompt, model=model).requests(items) if one.known is None]
     prefix, whole = estimate_tokens(prompt.messages()), [estimate_tokens(r.messages) for r in sent]
     return prefix * len(whole) / sum(whole) if prefix >= 1024 and whole else 0
 

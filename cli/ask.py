@@ -41,9 +41,9 @@ def ask(
         question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
     media: Attached = {"audio": audio, "image": image, "document": document}
     asked = one_question(prompt, shared.as_text(question).strip(), media)
-    exchange = Exchange(prompt, options["embeddings"])
     if dry_run:
         answering = answerer(prompt, Settings.of(**options)).model
+        exchange = Exchange(prompt, options["embeddings"], model=answering.name)
         usage = exchange.estimate(exchange.request(asked), answering)
         print_estimate(usage, as_json, model=answering.name)
         return
@@ -52,5 +52,5 @@ def ask(
         asked.input, audio=asked.audio, image=asked.image, document=asked.document, **options
     )
     if as_json:
-        print_json({**exchange.as_json(prediction), "usage": usage_json(prediction.usage)})
+        print_json({**Exchange(prompt).as_json(prediction), "usage": usage_json(prediction.usage)})
     print_answer(prediction, shown=as_json)

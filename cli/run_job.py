@@ -33,10 +33,8 @@ from induct_learn.prompts.prompt import Prompt
 class FileRun:
     def __init__(self, prompt: Prompt, settings: Settings, output: Path) -> None:
         self._prompt, self._settings, self._output = prompt, settings, output
-        self.exchange, self.model = (
-            Exchange(prompt, settings.embeddings),
-            answerer(prompt, settings).model,
-        )
+        self.model = answerer(prompt, settings).model
+        self.exchange = Exchange(prompt, settings.embeddings, model=self.model.name)
         self.statuses = {"answered": 0, "unanswered": 0, "failed": 0}
         self.to_review = 0
         self.first_problem: dict[str, str] = {}  # by status

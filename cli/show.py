@@ -22,14 +22,17 @@ def show(
     from induct_learn.prompts.exchange import Exchange
     from induct_learn.prompts.prompt import Prompt
 
-    exchange = Exchange(Prompt.load(prompt_file), embeddings)
+    prompt = Prompt.load(prompt_file)
+    model = (prompt.bank.without_call and prompt.bank.without_call.only_for) or ""
+    exchange = Exchange(prompt, embeddings, model=model)
     messages = exchange.prefix
     if question:
         request = exchange.request(Example(shared.as_text(question).strip()))
         messages = [] if request.known else request.messages
         if request.known:
-            say(f"Nothing is sent. The prompt's examples alone answer it: {request.known}")
-    elif exchange.prompt.shows_nearest:
+            to = model and f" to {model}"
+            say(f"Nothing is sent{to}. The prompt's examples alone answer it: {request.known}")
+    elif prompt.shows_nearest:
         say("The examples nearest to each question follow this. Give a question to see them.")
     if format == "messages":
         print_json(to_wire(messages, provider=""))

@@ -30,7 +30,7 @@ CANDIDATES = {
     "few-shot": "plain few-shot",
     "nearest": "the instruction with the nearest examples",
     "nearest-alone": "the nearest examples alone",
-    "many": "the instruction with many fixed examples",
+    "many": "many fixed examples",
 }
 
 
@@ -90,6 +90,12 @@ def _race(check: Check, prompt: Prompt) -> list[str]:
             f"About {vote.share:.0%} of inputs need no call: on those, the other examples alone "
             f"were right {vote.accuracy:.0%} of the time."
         )
+        if vote.only_for:
+            asked = 1 - (vote.otherwise.share if vote.otherwise else 0)
+            lines.append(
+                f"That beat {vote.only_for} in the race. Any other model is asked about "
+                f"{asked:.0%} of inputs, and a stronger one may do better."
+            )
     return [*lines, doubt_line(prompt)]
 
 

@@ -49,7 +49,7 @@ def _estimate_task(plan: Plan, task: Task, settings: Settings) -> Usage:
         except InductLearnError:
             continue  # it failed on replies that are kept, and would again
         else:
-            exchange = Exchange(prompt, settings.embeddings)
+            exchange = Exchange(prompt, settings.embeddings, model=caller.model.name)
             for request in caller.unpaid(exchange.requests(task.test)):
                 answering += exchange.estimate(request, caller.model)
     return sum(learning.values(), answering)

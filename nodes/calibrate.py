@@ -16,10 +16,11 @@ def calibrate(state: Selecting, runtime: Runtime[Context]) -> Selecting:
         Answered(item, one["answer"], is_right(one), one["logprob"])
         for item, one in zip(items, results, strict=True)
     ]
+    model = context.answerer.model.name
     prompt = candidates(state, context, final=True)[state["winner"]]
     if context.settings.bank != "no":
         whole = with_bank(prompt, context.examples(context.all_numbers), context)
-        whole = with_vote(whole, answered, context.embeddings, may_vote=bool(results))
+        whole = with_vote(whole, answered, context.embeddings, may_vote=bool(results), raced=model)
         # A prompt of reasoning takes the examples in only where they save calls.
         if (
             state["winner"] != "learned"
@@ -29,7 +30,7 @@ def calibrate(state: Selecting, runtime: Runtime[Context]) -> Selecting:
             prompt = whole
     if cannot_mark(context.answer, context.answers, context.settings):
         answered = []
-    prompt = with_confidence(prompt, answered, context.embeddings, context.answerer.model.name)
+    prompt = with_confidence(prompt, answered, context.embeddings, model)
     vote, doubt = prompt.bank.without_call, prompt.doubt
     return {
         "without_call": vote.model_dump() if vote else None,

@@ -42,8 +42,8 @@ class Inference:
     """One call for each question. All are checked first, so a bad one costs nothing."""
 
     def __init__(self, prompt: PromptFields, questions: list[Example], settings: Settings) -> None:
-        self.exchange, self._questions = Exchange(prompt, settings.embeddings), questions
-        self._caller = answerer(prompt, settings)
+        self._caller, self._questions = answerer(prompt, settings), questions
+        self.exchange = Exchange(prompt, settings.embeddings, model=self._caller.model.name)
 
     def run(self) -> list[Prediction]:
         return self._read(self._caller.batch(self._requests(), "inference", needs="any"))

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+from induct_learn.core.answers.answer_set import classes
+from induct_learn.core.answers.types import Labels
 from induct_learn.core.bank import meaning
 from induct_learn.core.bank.index import Neighbours, index_of
-from induct_learn.core.bank.vote import vote
+from induct_learn.core.bank.vote import Vote, tags, vote
 from induct_learn.core.errors import tell
 from induct_learn.core.example import Example
 from induct_learn.prompts.fields import PromptFields
@@ -24,10 +27,13 @@ class Found(NamedTuple):
 class Bank:
     """A `blind` one never lets an example see itself, so that it can be scored."""
 
-    def __init__(self, prompt: PromptFields, named_embeddings: Any, blind: bool = False) -> None:
+    def __init__(
+        self, prompt: PromptFields, named_embeddings: Any, blind: bool = False, model: str = ""
+    ) -> None:
         self._use = use = prompt.bank
         self.examples = prompt.all_examples
-        self.labels = [one.answer for one in self.examples]
+        self._answer, self._answers = prompt.answer, [one.answer for one in self.examples]
+        self._tags = lru_cache(maxsize=None)(partial(classes, prompt.answer))
         self._showable = len(prompt.examples)  # the rest are in every request already
         embeddings = meaning.for_prompt(named_embeddings, use.embeddings)
         self.index = index_of([one.input for one in self.examples], embeddings)
@@ -35,7 +41,8 @@ class Bank:
         for place, one in enumerate(self.examples if blind else ()):
             self._hidden[one.identity].append(place)
         self._unlike_below = (prompt.doubt and prompt.doubt.unlike_below) or -1
-        self._has_doubt, self._without_call = bool(prompt.doubt), use.without_call
+        self._has_doubt = bool(prompt.doubt)
+        self._without_call = use.without_call and use.without_call.for_model(model)
         # Nearness by other embeddings is on another scale.
         self.is_as_measured = meaning.name_of(embeddings) == use.embeddings
         if prompt.doubt and prompt.doubt.items and not self.is_as_measured:
@@ -53,6 +60,14 @@ class Bank:
         )
         return list(map(self._found, searched, questions))
 
+    def vote(self, neighbours: Neighbours) -> Vote:
+        if not isinstance(self._answer, Labels):
+            return vote(neighbours, self._answers)
+        tagged = (self._tags(self._answers[at]) for at in neighbours.places.tolist())
+        chosen, lead = tags(tagged, neighbours.weights)
+        text = self._answer.text([one for one in self._answer.labels if one in chosen])
+        return Vote(text, lead, neighbours.nearness)
+
     def evidence(self, neighbours: Neighbours) -> Evidence:
         near = [self.examples[at] for at in neighbours.places]
         return Evidence(near, neighbours.weights, neighbours.nearness)
@@ -60,9 +75,9 @@ class Bank:
     def _found(self, neighbours: Neighbours, question: Example) -> Found:
         evidence = self.evidence(neighbours) if self._has_doubt else None
         if (least := self._without_call) and not question.media:
-            label, lead, nearness = vote(neighbours, self.labels)
+            answer, lead, nearness = self.vote(neighbours)
             if lead >= least.lead and nearness >= max(least.nearness, self._unlike_below):
-                return Found((), label, evidence)
+                return Found((), answer, evidence)
         places = neighbours.varied(self._use.nearest)
         shown = [self.examples[at] for at in places if at < self._showable]
         while (

@@ -67,7 +67,7 @@ def find_disputes(
     texts = {at: items[at].input for at in suspects}
     for at, near in _neighbours(texts, voters, meaning.for_prompt(embeddings, in_use)):
         (suggested, model_was_asked), voted = suspects[at], vote(near, labels)
-        if voted.label == suggested and voted.lead >= LEAST_LEAD:
+        if voted.answer == suggested and voted.lead >= LEAST_LEAD:
             alike = [voters[place].input for place in near.places if labels[place] == suggested]
             found.append(
                 Dispute(

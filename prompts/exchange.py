@@ -43,23 +43,25 @@ class Exchange:
         prompt: PromptFields,
         embeddings: Any = None,
         *,
+        model: str = "",
         blind: bool = False,
         recalls: bool = True,
     ) -> None:
         """With `blind`, a question that is in the bank does not find itself there.
-        Otherwise one that was corrected gets its correction with no call, if it `recalls`."""
+        Otherwise one that was corrected gets its correction with no call, if it `recalls`.
+        The examples answer more by themselves for a `model` that they were seen to beat."""
         held = prompt.all_examples if recalls and not blind else []
         self._corrected = {one.identity: one.answer for one in held if one.corrected}
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
         self._reasons, self._needs, self._embeddings = prompt.reasons, prompt.needs, embeddings
-        self._blind, self._reader = blind, Reader(prompt.answer)
+        self._model, self._blind, self._reader = model, blind, Reader(prompt.answer)
         self._evidence: OrderedDict[str, Evidence | None] = OrderedDict()
 
     @cached_property
     def _bank(self) -> "Bank":
         from induct_learn.prompts.bank import Bank  # NumPy is slow to import
 
-        return Bank(self.prompt, self._embeddings, self._blind)
+        return Bank(self.prompt, self._embeddings, self._blind, self._model)
 
     def check(self, question: Example) -> None:
         where = f"{question.origin}: " if question.origin else ""

@@ -70,11 +70,16 @@ _CHECKED = GetPydanticSchema(
 class WithoutCall(Data):
     """Where the examples' own vote is as reliable as the model."""
 
-    lead: float  # the least by which one label must be ahead
+    lead: float  # the least by which one answer must be ahead
     nearness: float  # the least similarity of the nearest example
     share: float = 0  # of the examples that met both, each judged by the others
     accuracy: float = 0  # on those
     measured_on: str = ""  # the prompt's digest. After an edit, the model answers everything
+    only_for: str | None = None  # a model that the vote beat, where a better one might beat it
+    otherwise: "WithoutCall | None" = None  # for other models
+
+    def for_model(self, name: str) -> "WithoutCall | None":
+        return self if self.only_for in (None, name) else self.otherwise
 
 
 class BankUse(Data):

@@ -34,27 +34,47 @@ class _Own(NamedTuple):
     evidence: Evidence
 
 
-def with_vote(prompt: P, answered: Sequence[Answered], embeddings: Any, may_vote: bool) -> P:
-    """Each example is voted on by the others, which also shows what is unlike them all."""
+def with_vote(
+    prompt: P, answered: Sequence[Answered], embeddings: Any, may_vote: bool, raced: str = ""
+) -> P:
+    """Each example is voted on by the others, which also shows what is unlike them all.
+
+    `raced` names the model if its answers are a fair sample, on which the vote may prove better.
+    """
     own, reader = _own(prompt, answered, embeddings), Reader(prompt.answer)
-    may_vote = may_vote and prompt.answer.type == "label"
-    trusted = vote.reliable([one.trial for one in own]) if may_vote else []
     without_call, voted = None, []
-    if trusted:
-        without_call = WithoutCall(
-            lead=round(trusted[-1].vote.lead, 4),
-            nearness=round(vote.least_nearness(trusted), 4),
-            share=round(len(trusted) / len(own), 3),
-            accuracy=round(sum(one.is_right for one in trusted) / len(trusted), 3),
-            measured_on=prompt.digest,
-        )
+    if may_vote and prompt.answer.type in ("label", "labels"):
+        without_call = _without_call(prompt, [one.trial for one in own], raced)
+    if without_call:
         voted = [
-            Trial(reader.signals(example.input, trial.vote.label, evidence), trial.is_right)
+            Trial(reader.signals(example.input, trial.vote.answer, evidence), trial.is_right)
             for example, trial, evidence in own
-            if trial.vote.lead >= trusted[-1].vote.lead
+            if round(trial.vote.lead, 4) >= without_call.lead
         ]
     doubt = (prompt.doubt or Doubt()).of_bank([one.evidence.nearness for one in own], voted)
     return prompt.with_vote(without_call).but(doubt=doubt)
+
+
+def _without_call(prompt: PromptFields, trials: list[vote.Trial], raced: str) -> WithoutCall | None:
+    def covering(trusted: list[vote.Trial], **reach: Any) -> WithoutCall:
+        return WithoutCall(
+            lead=round(trusted[-1].vote.lead, 4),
+            nearness=round(vote.least_nearness(trusted), 4),
+            share=round(len(trusted) / len(trials), 3),
+            accuracy=round(sum(one.is_right for one in trusted) / len(trusted), 3),
+            measured_on=prompt.digest,
+            **reach,
+        )
+
+    ranked = sorted(trials, key=lambda one: -one.vote.lead)
+    safe, earlier = vote.reliable(ranked), prompt.bank.without_call
+    for_any = covering(safe) if safe else None
+    model, wider = raced, vote.better_than_model(ranked, len(safe)) if raced else []
+    if not raced and earlier and earlier.only_for:  # what the race showed still stands
+        model, wider = earlier.only_for, [one for one in ranked if one.vote.lead >= earlier.lead]
+    if len(wider) > max(len(safe), 1):
+        return covering(wider, only_for=model, otherwise=for_any)
+    return for_any
 
 
 def with_confidence(prompt: P, answered: Sequence[Answered], embeddings: Any, model: str) -> P:
@@ -84,8 +104,9 @@ def _own(prompt: PromptFields, answered: Sequence[Answered], embeddings: Any) ->
     for start in range(0, len(places) if count > 1 else 0, AT_ONCE):
         part = places[start : start + AT_ONCE]
         for at, neighbours in zip(part, bank.index.search_own(part), strict=True):
-            example, voted = bank.examples[at], vote.vote(neighbours, bank.labels)
-            is_right = voted.label in (example.answer, *example.also_accepted)
+            example, voted = bank.examples[at], bank.vote(neighbours)
+            accepted = example.answer, *example.also_accepted
+            is_right = any(prompt.answer.credit(voted.answer, one, "") == 1 for one in accepted)
             trial = vote.Trial(voted, is_right, asked.get(example.input))
             own.append(_Own(example, trial, bank.evidence(neighbours)))
     return own

@@ -47,7 +47,8 @@ class Scorer:
         """
         criteria = criteria_of(self._settings, candidates)
         exchanges = {
-            name: Exchange(prompt, self._embeddings) for name, prompt in candidates.items()
+            name: Exchange(prompt, self._embeddings, model=caller.model.name)
+            for name, prompt in candidates.items()
         }
         trials = [(name, item) for name in candidates for item in items]
         # That order suits prompt caches, but a limit on cost would cut off only the last candidate.

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.markup import parse_json
 from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.bank.vote import support
 from induct_learn.core.example import Example
 
 LEAST_SURPRISE = 0.01  # below this, a model's probabilities differ only by rounding
@@ -41,11 +42,9 @@ class Reader:
     def _dispute(self, answer: str, evidence: Evidence) -> float:
         """How far its labels, or the fields that it fills, are from those of the neighbours."""
         given = self._classes(answer)
-        support = defaultdict(float, dict.fromkeys(given, 0.0))
-        for one, weight in zip(evidence.examples, evidence.weights, strict=True):
-            for name in self._classes(one.answer):
-                support[name] += weight
-        return sum(((name in given) - min(max(say, 0), 1)) ** 2 for name, say in support.items())
+        theirs = (self._classes(one.answer) for one in evidence.examples)
+        says = dict.fromkeys(given, 0.0) | support(theirs, evidence.weights)
+        return sum(((name in given) - min(max(say, 0), 1)) ** 2 for name, say in says.items())
 
 
 def sureness(logprob: float) -> dict[str, float]:

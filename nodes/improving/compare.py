@@ -9,7 +9,6 @@ from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes.improving.state import Changes, Flip, ImproveState
 from induct_learn.nodes.improving.work import Work
 from induct_learn.nodes.state import Result, is_right
-from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.measuring import Answered, with_confidence, with_vote
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Improvement
@@ -98,7 +97,7 @@ def _voted(prompt: Prompt, work: Work, state: ImproveState) -> list[Result]:
     if not prompt.bank.without_call:
         return []
     places = [one["number"] for one in state["results"]]
-    exchange = Exchange(prompt, work.settings.embeddings, blind=True)
+    exchange = work.blind_exchange(prompt)
     requests = exchange.requests(work.items[at] for at in places)
     return work.marked(
         {

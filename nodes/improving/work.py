@@ -105,6 +105,10 @@ class Work:
         pairs = zip(predictions, marks, strict=True)
         return [as_result(place, mark) for place, mark in pairs if mark.verdict != "failed"]
 
+    def blind_exchange(self, prompt: Prompt) -> Exchange:
+        model = self.answerer.model.name
+        return Exchange(prompt, self.settings.embeddings, model=model, blind=True)
+
     def _blind(self, prompt: Prompt, places: Sequence[int]) -> list[tuple[Exchange, list[int]]]:
         """An item that is a demonstration is asked without it. Many are left out all at once, as
         each prefix is paid for in full, and the same ones each time, for a fair comparison."""
@@ -117,6 +121,6 @@ class Work:
 
         def without(hidden: frozenset[tuple[str, ...]]) -> Exchange:
             kept = [one for one in prompt.demonstrations if one.identity not in hidden]
-            return Exchange(prompt.but(demonstrations=kept), self.settings.embeddings, blind=True)
+            return self.blind_exchange(prompt.but(demonstrations=kept))
 
         return [(without(hidden), own) for hidden, own in groups.items()]
