@@ -12,6 +12,7 @@ USUAL = {
     "nearness": 1.5,
     "invented_values": -2.0,
     "misplaced_words": -1.5,
+    "lead": 4.0,
     "sureness": 0.6,
 }
 SPREAD = 0.5  # of a weight about the usual one, as a share of it

@@ -2,18 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from induct_learn.core.answers.answer_set import classes
-from induct_learn.core.answers.types import Labels
 from induct_learn.core.bank import meaning
 from induct_learn.core.bank.index import Neighbours, index_of
-from induct_learn.core.bank.vote import Vote, tags, vote
+from induct_learn.core.bank.vote import NO_VOTE, Vote
 from induct_learn.core.errors import tell
 from induct_learn.core.example import Example
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.signals import Evidence
+from induct_learn.prompts.voter import Voter
 
 MOST_CHARACTERS = 12_000  # of the examples shown for one question
 
@@ -32,11 +30,10 @@ class Bank:
     ) -> None:
         self._use = use = prompt.bank
         self.examples = prompt.all_examples
-        self._answer, self._answers = prompt.answer, [one.answer for one in self.examples]
-        self._tags = lru_cache(maxsize=None)(partial(classes, prompt.answer))
         self._showable = len(prompt.examples)  # the rest are in every request already
         embeddings = meaning.for_prompt(named_embeddings, use.embeddings)
         self.index = index_of([one.input for one in self.examples], embeddings)
+        self.voter = Voter(prompt.answer, self.examples, embeddings)
         self._hidden = defaultdict[tuple[str, ...], list[int]](list)
         for place, one in enumerate(self.examples if blind else ()):
             self._hidden[one.identity].append(place)
@@ -55,29 +52,25 @@ class Bank:
 
     def consult(self, questions: Sequence[Example]) -> list[Found]:
         texts = [one.input for one in questions]
-        searched = self.index.search(
-            texts, [self._hidden.get(one.identity, ()) for one in questions]
-        )
-        return list(map(self._found, searched, questions))
-
-    def vote(self, neighbours: Neighbours) -> Vote:
-        if not isinstance(self._answer, Labels):
-            return vote(neighbours, self._answers)
-        tagged = (self._tags(self._answers[at]) for at in neighbours.places.tolist())
-        chosen, lead = tags(tagged, neighbours.weights)
-        text = self._answer.text([one for one in self._answer.labels if one in chosen])
-        return Vote(text, lead, neighbours.nearness)
+        hidden = [self._hidden.get(one.identity, ()) for one in questions]
+        near, votes = self.index.search(texts, hidden), [NO_VOTE] * len(texts)
+        if self._without_call:
+            votes = self.voter.votes(texts, near, hidden)
+        return list(map(self._found, near, votes, questions))
 
     def evidence(self, neighbours: Neighbours) -> Evidence:
         near = [self.examples[at] for at in neighbours.places]
         return Evidence(near, neighbours.weights, neighbours.nearness)
 
-    def _found(self, neighbours: Neighbours, question: Example) -> Found:
+    def _found(self, neighbours: Neighbours, vote: Vote, question: Example) -> Found:
         evidence = self.evidence(neighbours) if self._has_doubt else None
-        if (least := self._without_call) and not question.media:
-            answer, lead, nearness = self.vote(neighbours)
-            if lead >= least.lead and nearness >= max(least.nearness, self._unlike_below):
-                return Found((), answer, evidence)
+        if (
+            (least := self._without_call)
+            and not question.media
+            and vote.lead >= least.lead
+            and vote.nearness >= max(least.nearness, self._unlike_below)
+        ):
+            return Found((), vote.answer, evidence and evidence._replace(lead=vote.lead))
         places = neighbours.varied(self._use.nearest)
         shown = [self.examples[at] for at in places if at < self._showable]
         while (

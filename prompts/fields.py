@@ -1,6 +1,7 @@
 """A prompt's fields, and their JSON."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from operator import not_
 from typing import Annotated, Any, Literal, Self
@@ -155,6 +156,8 @@ class PromptFields(Data):
         """Of the words that tell the model what to answer."""
         words = [self.task, self.instruction, *self.rules, self.answer_format, *sorted(self.labels)]
         words += sorted(getattr(self.answer, "descriptions", {}).values())
+        if self.answer.type == "json":
+            words.append(json.dumps(self.answer.json_schema(""), sort_keys=True))
         return hashlib.sha256(" ".join(" ".join(words).split()).encode()).hexdigest()[:12]
 
     @property

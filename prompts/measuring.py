@@ -42,9 +42,8 @@ def with_vote(
     `raced` names the model if its answers are a fair sample, on which the vote may prove better.
     """
     own, reader = _own(prompt, answered, embeddings), Reader(prompt.answer)
-    without_call, voted = None, []
-    if may_vote and prompt.answer.type in ("label", "labels"):
-        without_call = _without_call(prompt, [one.trial for one in own], raced)
+    without_call = _without_call(prompt, [one.trial for one in own], raced) if may_vote else None
+    voted = []
     if without_call:
         voted = [
             Trial(reader.signals(example.input, trial.vote.answer, evidence), trial.is_right)
@@ -66,7 +65,7 @@ def _without_call(prompt: PromptFields, trials: list[vote.Trial], raced: str) ->
             **reach,
         )
 
-    ranked = sorted(trials, key=lambda one: -one.vote.lead)
+    ranked = sorted((one for one in trials if one.vote.answer), key=lambda one: -one.vote.lead)
     safe, earlier = vote.reliable(ranked), prompt.bank.without_call
     for_any = covering(safe) if safe else None
     model, wider = raced, vote.better_than_model(ranked, len(safe)) if raced else []
@@ -82,7 +81,7 @@ def with_confidence(prompt: P, answered: Sequence[Answered], embeddings: Any, mo
     doubt = prompt.doubt or Doubt()
     evidence: list[Evidence | None] = [None] * len(given)
     if prompt.has_bank and given:
-        bank = Bank(prompt.but(doubt=doubt), embeddings, blind=True)
+        bank = Bank(prompt.with_vote(None).but(doubt=doubt), embeddings, blind=True)
         evidence = [found.evidence for found in bank.consult([one.example for one in given])]
     trials = [
         Trial(reader.signals(one.example.input, one.answer or "", near), one.is_right, one.logprob)
@@ -103,10 +102,13 @@ def _own(prompt: PromptFields, answered: Sequence[Answered], embeddings: Any) ->
     own = []
     for start in range(0, len(places) if count > 1 else 0, AT_ONCE):
         part = places[start : start + AT_ONCE]
-        for at, neighbours in zip(part, bank.index.search_own(part), strict=True):
-            example, voted = bank.examples[at], bank.vote(neighbours)
+        examples, near = [bank.examples[at] for at in part], bank.index.search_own(part)
+        votes = bank.voter.votes([one.input for one in examples], near, [[at] for at in part])
+        for example, neighbours, voted in zip(examples, near, votes, strict=True):
             accepted = example.answer, *example.also_accepted
-            is_right = any(prompt.answer.credit(voted.answer, one, "") == 1 for one in accepted)
+            is_right = bool(voted.answer) and any(
+                prompt.answer.credit(voted.answer, one, "") == 1 for one in accepted
+            )
             trial = vote.Trial(voted, is_right, asked.get(example.input))
-            own.append(_Own(example, trial, bank.evidence(neighbours)))
+            own.append(_Own(example, trial, bank.evidence(neighbours)._replace(lead=voted.lead)))
     return own

@@ -24,6 +24,7 @@ class Evidence(NamedTuple):
     examples: Sequence[Example]
     weights: Sequence[float]
     nearness: float  # of the nearest
+    lead: float | None = None  # of their vote, where that is the answer
 
 
 class Reader:
@@ -35,6 +36,8 @@ class Reader:
         found = {}
         if evidence:
             found = {"dispute": self._dispute(answer, evidence), "nearness": evidence.nearness}
+        if evidence and evidence.lead is not None and self._type != "label":
+            found["lead"] = evidence.lead  # for one label, the dispute says the same
         if self._type == "json":
             found |= _of_extraction(question, answer, evidence.examples if evidence else ())
         return found

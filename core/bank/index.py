@@ -2,10 +2,10 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ MEANING_SHARE = 0.65  # of a similarity; the rest is spelling
 CONSIDERED = 48
 SAMENESS_PENALTY = 0.3
 RIDGE = 0.3
-INDEXES_KEPT = 4
+MOST_KEPT = 6
 
 Hidden = Sequence[Sequence[int]]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,10 @@ class Index:
 
     def search(self, questions: Sequence[str], hidden: Hidden = ()) -> list[Neighbours]:
         """`hidden` has, for each question, the places of examples that it must not find."""
-        return self._search(self._joined(questions, meaning.embed_questions), hidden)
+        return self._search(self.embedded(questions), hidden)
+
+    def embedded(self, questions: Sequence[str]) -> Vectors:
+        return self._joined(questions, meaning.embed_questions)
 
     def search_own(self, places: Sequence[int]) -> list[Neighbours]:
         """For examples in the index, none of which is its own neighbour."""
@@ -92,15 +96,20 @@ class Index:
         return np.hstack([spelt, embed(self._embeddings, texts) * np.float32(MEANING_SHARE**0.5)])
 
 
-_kept: OrderedDict[object, Index] = OrderedDict()
+_kept: OrderedDict[Hashable, Any] = OrderedDict()
 _building = threading.Lock()
 
 
 def index_of(texts: Sequence[str], embeddings: Any) -> Index:
+    return built_once(tuple(texts), embeddings, lambda: Index(texts, embeddings))
+
+
+def built_once(source: Hashable, embeddings: Any, build: Callable[[], T]) -> T:
     """The last few are kept, as an agent or a server asks one question at a time."""
-    key = tuple(texts), embeddings if isinstance(embeddings, str) else id(embeddings)
+    key = source, embeddings if isinstance(embeddings, str) else id(embeddings)
     with _building:
-        _kept[key] = index = _kept.pop(key, None) or Index(texts, embeddings)
-        while len(_kept) > INDEXES_KEPT:
+        built: T = _kept.pop(key) if key in _kept else build()
+        _kept[key] = built
+        while len(_kept) > MOST_KEPT:
             _kept.popitem(last=False)
-        return index
+        return built

@@ -58,7 +58,7 @@ def for_prompt(named: Any, learned_with: str) -> Any:
 
 
 def unless_hosted(named: Any) -> Any:
-    """For a dry run, which sends nothing."""
+    """For where nothing may be sent, as in a dry run."""
     named = _or_from_environment(named)
     return named if named is None or str(named).startswith("local:") else NONE
 

@@ -21,6 +21,9 @@ class Vote(NamedTuple):
     nearness: float  # of the nearest example
 
 
+NO_VOTE = Vote("", float("-inf"), 0)
+
+
 class Trial(NamedTuple):
     """An example, voted on by the others."""
 

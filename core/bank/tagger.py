@@ -1,0 +1,111 @@
+"""Which field each word of an input belongs to, learned from examples that copy their values."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from induct_learn.core.bank.index import Hidden
+from induct_learn.core.bank.spelling import Vectors
+from induct_learn.core.bank.words import WORD, Words
+
+MOST_WORDS = 4000  # in all the examples that are learned from: a fit takes their cube
+LONGEST_INPUT = 100  # words
+RIDGE = 0.1
+SEQUENCE_WEIGHT = 0.1  # of which field tends to follow which
+
+
+class Tagged(NamedTuple):
+    place: int  # of the example
+    text: str
+    fields: list[str]  # for each word, or ""
+
+
+class Spans(NamedTuple):
+    values: dict[str, list[str]]  # the parts of the input that each field gets
+    lead: float  # over the next best reading
+
+
+def can_tag(text: str) -> bool:
+    return 0 < len(WORD.findall(text)) <= LONGEST_INPUT
+
+
+def fields_of_words(text: str, values: Mapping[str, Sequence[str]]) -> list[str] | None:
+    """None unless each value is a part of the text of its own."""
+    words = _plain(text)
+    fields = [""] * len(words)
+    wanted = [(name, _plain(one)) for name, own in values.items() for one in own]
+    for name, part in sorted(wanted, key=lambda pair: -len(pair[1])):
+        spans = (slice(at, at + len(part)) for at in range(len(words)))
+        free = next((one for one in spans if words[one] == part and not any(fields[one])), None)
+        if free is None:
+            return None
+        fields[free] = [name] * len(part)
+    return fields
+
+
+def _plain(text: str) -> list[str]:
+    return [word.casefold() for word in WORD.findall(text)]
+
+
+class Tagger:
+    """Kernel ridge regression scores each word, and the best sequence of fields is taken."""
+
+    def __init__(self, examples: Sequence[Tagged], embeddings: Any) -> None:
+        self._texts = [one.text for one in examples]
+        self._words = Words(self._texts, embeddings)
+        fields = [name for one in examples for name in one.fields]
+        self._names, self._fields = np.unique(fields, return_inverse=True)
+        self._owners = np.array([one.place for one in examples for _ in one.fields])
+        wanted = np.eye(len(self._names), dtype=np.float32)[self._fields]
+        self._weights = np.linalg.solve(self._among(), wanted)
+
+    def read(self, questions: Sequence[str], hidden: Hidden) -> list[Spans]:
+        """`hidden` has, for each question, the places of examples that must not count."""
+        ends = np.cumsum([len(WORD.findall(one)) for one in questions])
+        each = np.split(self._words.likeness(questions), ends[:-1])
+        return list(map(self._read, questions, each, hidden))
+
+    def _read(self, question: str, likeness: Vectors, hidden: Sequence[int]) -> Spans:
+        scores, is_hidden = likeness @ self._weights, np.isin(self._owners, hidden)
+        if (own := np.flatnonzero(is_hidden)).size:  # exactly as if fitted without them
+            inverse = self._inverse[own]
+            scores -= likeness @ inverse.T @ np.linalg.solve(inverse[:, own], self._weights[own])
+        best = _best_through(scores, self._sequence(~is_hidden))
+        values, words = defaultdict(list), WORD.finditer(question)
+        for name, run in groupby(self._names[best.argmax(axis=1)].tolist()):
+            found = [next(words) for _ in run]
+            values[name].append(question[found[0].start() : found[-1].end()])
+        values.pop("", None)
+        two_best = np.sort(best, axis=1)[:, -2:]
+        return Spans(values, float(np.ptp(two_best, axis=1).min()))
+
+    def _sequence(self, counted: Any) -> Vectors:
+        """How much more often than by chance each field follows each."""
+        within = (self._owners[:-1] == self._owners[1:]) & counted[1:]
+        counts = np.full((len(self._names),) * 2, 0.5, np.float32)
+        np.add.at(counts, (self._fields[:-1][within], self._fields[1:][within]), 1)
+        by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        bonus: Vectors = SEQUENCE_WEIGHT * np.log(counts / by_chance)
+        return bonus
+
+    def _among(self) -> Vectors:
+        among = self._words.likeness(self._texts)
+        among[np.diag_indices_from(among)] += RIDGE
+        return among
+
+    @cached_property
+    def _inverse(self) -> Any:
+        return np.linalg.inv(self._among())
+
+
+def _best_through(scores: Vectors, sequence: Vectors) -> Vectors:
+    """For each word and field, the score of the best reading that gives the word that field."""
+    up_to, after = scores.copy(), np.zeros_like(scores)
+    for at in range(1, len(scores)):
+        up_to[at] += (up_to[at - 1][:, np.newaxis] + sequence).max(axis=0)
+        after[-at - 1] = (sequence + scores[-at] + after[-at]).max(axis=1)
+    return up_to + after
