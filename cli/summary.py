@@ -81,8 +81,8 @@ def _race(check: Check, prompt: Prompt) -> list[str]:
     for name, count in (check.answered or {}).items():
         lines.append(f"  {check.scores[name]} of {count}: {CANDIDATES[name]}")
     lines.append(
-        f"Chose {CANDIDATES[check.chosen]}, the cheapest of those level with the best. Its score "
-        "was used to choose it, so it leans high."
+        f"Chose {CANDIDATES[check.chosen]}, as nothing level with it costs much less. Its "
+        "score was used to choose it, so it leans high."
     )
     lines += [f"Added a rule: {rule}" for rule in prompt.rules]
     if vote := prompt.bank.without_call:

@@ -22,6 +22,7 @@ TWINS = ("nearest", "nearest-alone")  # too alike to be worth the calls that wou
 # In standard errors of the paired difference.
 CLEARLY_BEHIND = 1.7
 TOLD_APART = 0.8
+AS_CHEAP = 1.5  # times the lowest cost: a smaller saving is not worth a lower score
 
 
 def wants_race(state: Selecting, runtime: Runtime[Context]) -> Literal["many", "few"]:
@@ -120,10 +121,13 @@ def _as_saved(state: Selecting, context: Context) -> dict[str, Prompt]:
 def _best(
     names: Sequence[str], results: dict[str, list[Result]], prompts: dict[str, Prompt]
 ) -> str:
-    """Of those that cannot be told from the leader, the cheapest for an answer."""
-    leader = max(names, key=lambda name: sum(map(merit, results[name])))
+    """Of those that cannot be told from the leader, the best of the cheapest for an answer."""
+    scores = {name: sum(map(merit, results[name])) for name in names}
+    leader = max(names, key=scores.__getitem__)
     equals = [name for name in names if _lead(results[leader], results[name]) < TOLD_APART]
-    return min(equals, key=lambda name: tokens_to_pay(prompts[name]))
+    costs = {name: tokens_to_pay(prompts[name]) for name in equals}
+    cheap = [name for name in equals if costs[name] <= AS_CHEAP * min(costs.values())]
+    return max(cheap, key=lambda name: (scores[name], -costs[name]))
 
 
 def _next_items(

@@ -13,7 +13,7 @@ from scripted import MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
 
 from induct_learn import InductLearnError, Prompt, evaluate, learn
 from induct_learn.graphs import as_node, as_template, as_tool, build_graph, push_prompt
-from induct_learn.nodes import hold_out
+from induct_learn.nodes import hold_out, race
 
 TOPICS = {
     "billing": ["invoice", "refund", "coupon", "receipt"],
@@ -90,6 +90,15 @@ def test_among_equals_the_cheapest_wins_within_150_calls(provider):
     provider.respond = RIGHT
     record = learn(ROWS.items(), TASK, model=MODEL).learned
     assert (record.check.chosen, record.usage.calls <= 150) == ("nearest-alone", True)
+
+
+@pytest.mark.parametrize(("words", "winner"), [(120, "ahead"), (400, "cheap")])
+def test_a_slight_lead_is_given_up_only_for_a_real_saving(words, winner):
+    right = {"ahead": [1, 1, 0] + [1] * 20, "cheap": [0, 0, 1] + [1] * 20}
+    results = {name: [{"credit": one} for one in own] for name, own in right.items()}
+    sizes = {"ahead": words, "cheap": 100}
+    prompts = {name: Prompt(task=TASK, instruction="word " * size) for name, size in sizes.items()}
+    assert race._best(list(right), results, prompts) == winner
 
 
 @pytest.mark.parametrize("limit", [10, 30])
