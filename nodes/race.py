@@ -18,6 +18,7 @@ from induct_learn.prompts.scoring import Mark, marked_for_all
 MOST_CALLS = 150  # in all of learning
 CALLS_FOR_RULES = 25
 ROUND_ITEMS = 8
+SELDOM_WRONG = 0.85  # a share of right answers
 TWINS = ("nearest", "nearest-alone")  # too alike to be worth the calls that would part them
 # In standard errors of the paired difference.
 CLEARLY_BEHIND = 1.7
@@ -57,9 +58,16 @@ def race_round(state: Selecting, runtime: Runtime[Context]) -> Selecting:
 def keeps_racing(state: Selecting, runtime: Runtime[Context]) -> Literal["race on", "decided"]:
     # A lone winner has a second round too, to learn rules from one and try them on the other.
     running, results = state["running"], state["results"]
-    undecided = len(running) > 1 or len(results[running[0]]) < 2 * ROUND_ITEMS
+    own = results[running[0]]
+    undecided = len(running) > 1 or len(own) < 2 * ROUND_ITEMS or _may_lose(own, runtime.context)
     going = undecided and not state["stalled"] and _next_items(results, running, runtime.context)
     return "race on" if going else "decided"
+
+
+def _may_lose(own: list[Result], context: Context) -> bool:
+    """To the examples' own vote, which more of its answers would show."""
+    may_vote = context.answer.type in ("label", "labels", "json") and context.settings.bank != "no"
+    return may_vote and fmean(map(is_right, own)) < SELDOM_WRONG
 
 
 def pick_winner(state: Selecting, runtime: Runtime[Context]) -> Selecting:

@@ -11,7 +11,7 @@ from induct_learn.core.answers.by_label import labels_in
 from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.bank import meaning
 from induct_learn.core.bank.index import Index, Neighbours
-from induct_learn.core.bank.vote import vote
+from induct_learn.core.bank.vote import best, support
 from induct_learn.core.example import Example
 from induct_learn.prompts.exchange import QUESTIONS_AT_ONCE
 from induct_learn.prompts.fields import PromptFields
@@ -66,8 +66,9 @@ def find_disputes(
     in_use = next((one.bank.embeddings for one in prompts if one.has_bank), meaning.NONE)
     texts = {at: items[at].input for at in suspects}
     for at, near in _neighbours(texts, voters, meaning.for_prompt(embeddings, in_use)):
-        (suggested, model_was_asked), voted = suspects[at], vote(near, labels)
-        if voted.answer == suggested and voted.lead >= LEAST_LEAD:
+        suggested, model_was_asked = suspects[at]
+        voted, lead = best(support(([labels[place]] for place in near.places), near.weights))
+        if voted == suggested and lead >= LEAST_LEAD:
             alike = [voters[place].input for place in near.places if labels[place] == suggested]
             found.append(
                 Dispute(
@@ -75,7 +76,7 @@ def find_disputes(
                     input=items[at].input,
                     expected=items[at].answer,
                     suggested=suggested,
-                    lead=round(voted.lead, 3),
+                    lead=round(lead, 3),
                     model_was_asked=model_was_asked,
                     neighbours=alike[:NEIGHBOURS_SHOWN],
                 )

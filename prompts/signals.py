@@ -36,8 +36,8 @@ class Reader:
         found = {}
         if evidence:
             found = {"dispute": self._dispute(answer, evidence), "nearness": evidence.nearness}
-        if evidence and evidence.lead is not None and self._type != "label":
-            found["lead"] = evidence.lead  # for one label, the dispute says the same
+        if evidence and evidence.lead is not None:
+            found["lead"] = evidence.lead
         if self._type == "json":
             found |= _of_extraction(question, answer, evidence.examples if evidence else ())
         return found

@@ -10,7 +10,7 @@ from induct_learn.core.answers.markup import parse_json
 from induct_learn.core.answers.types import AnswerType, Json, Label, Labels, Misfit
 from induct_learn.core.bank import tagger
 from induct_learn.core.bank.index import Hidden, Neighbours, built_once
-from induct_learn.core.bank.vote import FEWEST_TRIALS, NO_VOTE, Vote, tags, vote
+from induct_learn.core.bank.vote import FEWEST_TRIALS, NO_VOTE, Vote, best, tags
 from induct_learn.core.example import Example
 from induct_learn.core.schemas import kinds
 
@@ -27,7 +27,7 @@ class Voter:
         self, questions: Sequence[str], near: Sequence[Neighbours], hidden: Hidden
     ) -> list[Vote]:
         if isinstance(self._answer, Label):
-            return [vote(neighbours, self._answers) for neighbours in near]
+            return list(map(self._on_label, near))
         if isinstance(self._answer, Labels):
             return [self._on_tags(self._answer, neighbours) for neighbours in near]
         votes = [NO_VOTE] * len(questions)
@@ -37,6 +37,10 @@ class Voter:
             for at, spans in zip(short, read, strict=True):
                 votes[at] = self._on_fields(spans, near[at].nearness)
         return votes
+
+    def _on_label(self, neighbours: Neighbours) -> Vote:
+        labels = [self._answers[at] for at in neighbours.places.tolist()]
+        return Vote(*best(neighbours.chances(labels)), neighbours.nearness)
 
     def _on_tags(self, answer: Labels, neighbours: Neighbours) -> Vote:
         tagged = (self._tags(self._answers[at]) for at in neighbours.places.tolist())

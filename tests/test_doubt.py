@@ -90,7 +90,7 @@ def test_with_nine_examples_there_is_no_confidence_but_a_missing_answer_needs_re
 def test_a_set_with_a_stray_label_is_doubted(provider):
     script = Scripted({text: json.dumps(tags.split(", ")) for text, tags in TAGS.items()})
     provider.respond = script
-    prompt, found = learn(TAGS.items(), TASK, model=MODEL, answer="labels"), []
+    prompt, found = learn(TAGS.items(), TASK, model=MODEL, answer="labels").with_vote(None), []
     for answer in ('["billing"]', '["billing", "shipping"]'):
         provider.respond = replying(answer)
         found.append(prompt.ask("Where is my refund?", model=MODEL).confidence)

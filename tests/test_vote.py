@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 from scripted import MODEL, TASK, Scripted, write_csv
-from test_bank import FRAMES, ROWS, TOPICS
+from test_bank import FRAMES, RIGHT, ROWS, TOPICS, kind_shown, wrong
 
 from induct_learn import Prompt, evaluate, improve, learn
+from induct_learn.core.bank.index import Index
 from induct_learn.core.bank.vote import Trial, Vote, better_than_model, tags
 
 OTHER = "openai:gpt-6-sol"
@@ -47,6 +48,15 @@ def test_a_vote_that_beat_one_model_stands_in_for_that_model_alone(provider, cli
         evaluate(FRESH.items(), prompts=["p.yaml"], model=model, output=f"eval{calls}")
         assert len(provider.requests) == 2 * calls
     assert f"Nothing is sent to {MODEL}" in cli("show", "p.yaml", next(iter(FRESH))).err
+
+
+def test_a_lone_winner_that_often_errs_is_measured_on_every_held_out_item(provider):
+    def answer(request):
+        is_able = kind_shown(request) == "many" and "!" not in request.last
+        return RIGHT.answer(request) if is_able and "?" not in request.last else wrong(request)
+
+    provider.respond = Scripted(ROWS, answer=answer)
+    assert learn(ROWS.items(), TASK, model=MODEL).learned.check.items == 30
 
 
 def test_a_model_that_beats_the_vote_is_asked(provider):
@@ -92,3 +102,11 @@ def test_no_tag_is_the_answer_only_where_the_examples_have_none():
     assert tags([[], [], ["a"]], [0.3, 0.3, 0.2])[0] == []
     chosen, lead = tags([["a"], ["b"]], [0.3, 0.2])
     assert (chosen, lead < 0) == (["a"], True)
+
+
+def test_many_like_examples_of_two_labels_give_a_steady_vote():
+    texts = [f"the same words again {n}" for n in range(48)]
+    [near] = Index(texts, "none").search(["the same words again"])
+    chances = near.chances(["yes", "yes", "yes", "no"] * 12)
+    assert 0.6 < chances["yes"] < 0.9
+    assert sum(chances.values()) == pytest.approx(1)

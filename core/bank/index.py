@@ -17,6 +17,8 @@ MEANING_SHARE = 0.65  # of a similarity; the rest is spelling
 CONSIDERED = 48
 SAMENESS_PENALTY = 0.3
 RIDGE = 0.3
+LOGISTIC_RIDGE = 0.1
+LOGISTIC_STEPS = 30
 MOST_KEPT = 6
 
 Hidden = Sequence[Sequence[int]]
@@ -54,9 +56,25 @@ class Neighbours:
         weights: list[float] = np.linalg.solve(among, self.similarity).tolist()
         return weights
 
+    def chances(self, labels: Sequence[str]) -> dict[str, float]:
+        """Of each neighbour's label being the question's, by kernel logistic regression."""
+        names = list(dict.fromkeys(labels))
+        wanted = np.eye(len(names))[list(map(names.index, labels))]
+        # Böhning's bound on the curvature, with which every step is an improvement.
+        step = np.linalg.inv(self._among / 2 + LOGISTIC_RIDGE * np.eye(len(labels)))
+        weights, among = np.zeros_like(wanted), self._among.astype(float)
+        for _ in range(LOGISTIC_STEPS):
+            weights += step @ (wanted - _softmax(among @ weights) - LOGISTIC_RIDGE * weights)
+        return dict(zip(names, _softmax(self.similarity @ weights).tolist(), strict=True))
+
     @cached_property
     def _among(self) -> Vectors:
         return self.vectors @ self.vectors.T
+
+
+def _softmax(scores: Any) -> Any:
+    raised = np.exp(scores)
+    return raised / raised.sum(axis=-1, keepdims=True)
 
 
 class Index:

@@ -3,10 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean, quantiles
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:  # NumPy is slow to import
-    from induct_learn.core.bank.index import Neighbours
+from typing import NamedTuple
 
 LEAST_ACCURACY = 0.93
 MOST_ACCURACY = 0.98  # that a few dozen right answers can show of a model
@@ -45,10 +42,10 @@ def support(names: Iterable[Iterable[str]], weights: Sequence[float]) -> dict[st
     return totals
 
 
-def vote(neighbours: "Neighbours", labels: Sequence[str]) -> Vote:
-    totals = support(([labels[at]] for at in neighbours.places.tolist()), neighbours.weights)
-    first, second, *_ = [*sorted(totals.values(), reverse=True), 0]
-    return Vote(max(totals, key=totals.__getitem__), first - max(second, 0), neighbours.nearness)
+def best(scores: dict[str, float]) -> tuple[str, float]:
+    """The name with the highest score, and its lead over the next."""
+    first, second, *_ = [*sorted(scores.values(), reverse=True), 0]
+    return max(scores, key=scores.__getitem__), first - max(second, 0)
 
 
 def tags(tagged: Iterable[Sequence[str]], weights: Sequence[float]) -> tuple[list[str], float]:
@@ -59,8 +56,8 @@ def tags(tagged: Iterable[Sequence[str]], weights: Sequence[float]) -> tuple[lis
     totals = support((own or [""] for own in tagged), weights)
     chosen = [name for name, say in totals.items() if say > TAG_SUPPORT]
     if not chosen:
-        best = max(totals, key=totals.__getitem__)
-        return [best] if best else [], totals[best] - TAG_SUPPORT
+        name, _ = best(totals)
+        return [name] if name else [], totals[name] - TAG_SUPPORT
     return list(filter(None, chosen)), min(abs(say - TAG_SUPPORT) for say in totals.values())
 
 
@@ -84,11 +81,11 @@ def reliable(ranked: list[Trial]) -> list[Trial]:
 
 def better_than_model(ranked: list[Trial], start: int) -> list[Trial]:
     """The most trials on which the vote does best against the model, if it wins past `start`."""
-    ahead, best, most = 0, MARGIN, 0
+    ahead, highest, most = 0, MARGIN, 0
     for count, one in enumerate(ranked[start:], start + 1):
         ahead += one.gain
-        if ahead >= best:
-            best, most = ahead, count
+        if ahead >= highest:
+            highest, most = ahead, count
     return ranked[:most] if most >= FEWEST_TRIALS else []
 
 
