@@ -33,9 +33,9 @@ WAYS = ("auto", "nearest", "pasted", "classifier")
 DSPY_WAYS = ("dspy-knn", "dspy-mipro")
 
 
-def load(folder: Path, name: str, phrase: str, limit: int) -> Job:
+def load(folder: Path, name: str, phrase: str, limit: int, skip: int = 0) -> Job:
     answer, examples = settle(read_examples(folder / f"{name}.train.jsonl"), None)
-    test = read_examples(folder / f"{name}.test.jsonl", as_test_set=True)[:limit]
+    test = read_examples(folder / f"{name}.test.jsonl", as_test_set=True)[skip : skip + limit]
     return Job(name, phrase, answer, examples, conform(test, answer))
 
 
@@ -154,6 +154,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/jobs"))
     parser.add_argument("--model")
     parser.add_argument("--limit", type=int, default=50, help="test items of each job")
+    parser.add_argument("--skip", type=int, default=0, help="before those; use another --out")
     parser.add_argument("--short-limit", type=int, default=20, help="of each short task")
     parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "short"], default=[*JOBS, "short"])
     parser.add_argument("--ways", nargs="+", choices=WAYS + DSPY_WAYS, default=WAYS + DSPY_WAYS)
@@ -164,7 +165,7 @@ def main() -> None:
 
     found = {}
     for name in (name for name in options.jobs if name in JOBS):
-        job = load(options.data / "jobs", name, JOBS[name], options.limit)
+        job = load(options.data / "jobs", name, JOBS[name], options.limit, options.skip)
         found[name] = {way: one for way in options.ways if (one := result(job, way, options))}
     if found:
         report_jobs(found)
