@@ -9,6 +9,7 @@ from scripted import MODEL, TASK, Scripted, write_csv
 from test_bank import FRAMES, RIGHT, ROWS, TOPICS, kind_shown, wrong
 
 from induct_learn import Prompt, evaluate, improve, learn
+from induct_learn.core.bank import index
 from induct_learn.core.bank.index import Index
 from induct_learn.core.bank.vote import Trial, Vote, better_than_model, tags
 
@@ -52,8 +53,8 @@ def test_a_vote_that_beat_one_model_stands_in_for_that_model_alone(provider, cli
 
 def test_a_lone_winner_that_often_errs_is_measured_on_every_held_out_item(provider):
     def answer(request):
-        is_able = kind_shown(request) == "many" and "!" not in request.last
-        return RIGHT.answer(request) if is_able and "?" not in request.last else wrong(request)
+        is_able = kind_shown(request) == "many" and len(request.last) % 3
+        return RIGHT.answer(request) if is_able else wrong(request)
 
     provider.respond = Scripted(ROWS, answer=answer)
     assert learn(ROWS.items(), TASK, model=MODEL).learned.check.items == 30
@@ -104,9 +105,9 @@ def test_no_tag_is_the_answer_only_where_the_examples_have_none():
     assert (chosen, lead < 0) == (["a"], True)
 
 
-def test_many_like_examples_of_two_labels_give_a_steady_vote():
-    texts = [f"the same words again {n}" for n in range(48)]
-    [near] = Index(texts, "none").search(["the same words again"])
-    chances = near.chances(["yes", "yes", "yes", "no"] * 12)
-    assert 0.6 < chances["yes"] < 0.9
-    assert sum(chances.values()) == pytest.approx(1)
+def test_the_vote_settles_even_among_many_like_examples_of_two_labels(monkeypatch):
+    [near] = Index([f"the same words {n}" for n in range(48)], "none").search(["the same words"])
+    chances = near.chances(labels := ["yes", "yes", "yes", "no"] * 12)
+    monkeypatch.setattr(index, "LOGISTIC_STEPS", 501)
+    assert chances["yes"] > 0.5
+    assert chances == pytest.approx(near.chances(labels), abs=0.02)

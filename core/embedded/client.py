@@ -20,7 +20,7 @@ from induct_learn.core.errors import ModelUnusable
 logger = logging.getLogger(__name__)
 
 WAYS_TO_RUN = (
-    "local: runs SmolLM3, SmolLM2 and chat models built like them, from safetensors files. "
+    "local: runs SmolLM, Granite 4.0 and chat models built like them, from safetensors files. "
     "To use another model, serve it with Ollama, llama-server or vLLM, set OPENAI_BASE_URL to "
     "that server, and name the model openai:NAME."
 )
