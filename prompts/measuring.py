@@ -56,11 +56,13 @@ def with_vote(
 
 def _without_call(prompt: PromptFields, trials: list[vote.Trial], raced: str) -> WithoutCall | None:
     def covering(trusted: list[vote.Trial], **reach: Any) -> WithoutCall:
+        nearness = vote.least_nearness(trusted)
+        near = [one for one in trusted if one.vote.nearness >= nearness]
         return WithoutCall(
             lead=round(trusted[-1].vote.lead, 4),
-            nearness=round(vote.least_nearness(trusted), 4),
-            share=round(len(trusted) / len(trials), 3),
-            accuracy=round(sum(one.is_right for one in trusted) / len(trusted), 3),
+            nearness=round(nearness, 4),
+            share=round(len(near) / len(trials), 3),
+            accuracy=round(sum(one.is_right for one in near) / len(near), 3),
             measured_on=prompt.digest,
             **reach,
         )

@@ -37,6 +37,7 @@ def test_a_vote_that_beat_one_model_stands_in_for_that_model_alone(provider, cli
     told = cli("learn", "in.csv", "--task", TASK, "-o", "p.yaml", "--model", MODEL).err
     assert f"That beat {MODEL} in the race" in told
     prompt = Prompt.load("p.yaml")
+    assert prompt.bank.without_call.share <= 0.96  # the least familiar still go to the model
     calls_of = {model: asked(prompt, model) for model in (MODEL, OTHER)}
     assert (calls_of[MODEL] <= 2, calls_of[OTHER]) == (True, 12)
 
