@@ -69,6 +69,7 @@ def test_the_kind_that_answers_best_wins_and_no_score_counts_what_it_could_see(p
     assert held == set(ROWS)
 
 
+@pytest.mark.slow
 def test_a_prompt_of_many_stays_as_raced_if_the_rest_would_not_fit(provider):
     def respond(request):
         too_long = Response("maximum context length", status=400)
@@ -80,6 +81,7 @@ def test_a_prompt_of_many_stays_as_raced_if_the_rest_would_not_fit(provider):
     assert prompt.ask("Zebra crossing?", model=MODEL).answer == "technical"
 
 
+@pytest.mark.slow
 def test_eval_gives_auto_half_of_a_large_file(provider, tmp_path):
     provider.respond = RIGHT
     report = evaluate(ROWS.items(), TASK, method="auto", model=MODEL, output=tmp_path)
@@ -130,6 +132,7 @@ def test_a_bank_may_be_asked_for_with_any_method(provider, method):
 
 
 @pytest.mark.parametrize("harmful", [False, True])
+@pytest.mark.slow
 def test_a_rule_is_kept_only_if_it_helps_on_other_items(provider, harmful):
     def answer(request):
         told, is_billing = (
@@ -276,6 +279,7 @@ def test_a_rare_label_is_shared_between_learning_and_testing(provider, tmp_path)
     assert report.results[0].accuracy == pytest.approx(0.8)
 
 
+@pytest.mark.slow
 def test_an_outage_in_the_race_is_told_and_its_replies_are_kept(provider, cli):
     write_csv(Path("in.csv"), ROWS.items())
     command = ("learn", "in.csv", "--task", TASK, "--model", MODEL)
@@ -303,6 +307,7 @@ def test_a_dry_run_sends_nothing_to_be_embedded(provider, cli):
     assert not provider.requests
 
 
+@pytest.mark.slow
 def test_an_instruction_that_fails_in_practice_is_not_put_before_many_examples(provider):
     provider.respond = good_only_with("many")
     assert learn(ROWS.items(), TASK, model=MODEL).instruction

@@ -61,12 +61,14 @@ def test_new_values_are_copied_with_no_call_until_the_schema_is_edited(provider,
     assert Prompt.from_dict(data).ask(NEW, model=MODEL).source == "model"
 
 
+@pytest.mark.slow
 def test_values_that_are_not_copied_always_go_to_the_model(provider):
     rows = trips(answer=lambda filled: filled | {"end": filled["end"][:3].upper()})
     provider.respond = Scripted(rows)
     assert learn(rows.items(), "trips", model=MODEL).bank.without_call is None
 
 
+@pytest.mark.slow
 def test_a_correction_teaches_a_new_wording(provider):
     fixes = {f"{city} is the goal.": json.dumps({"end": city}) for city in CITIES[:3]}
     provider.respond = Scripted(trips() | fixes)

@@ -196,6 +196,7 @@ def test_an_output_with_no_correction_is_not_taken_for_examples(answered, cli):
 
 
 @pytest.mark.parametrize("edit", ["", "Refunds now go to shipping."])
+@pytest.mark.slow
 def test_the_vote_is_measured_again_unless_it_would_overrule_an_edit(provider, edit):
     provider.respond = model(copies=True)
     prompt = learn(ROWS.items(), TASK, model=MODEL)

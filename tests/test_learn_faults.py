@@ -34,6 +34,7 @@ def test_after_a_refused_key_only_the_missing_calls_are_made(provider, cli):
     assert sorted(path.name for path in Path().iterdir()) == ["routing.yaml", "tickets.csv"]
 
 
+@pytest.mark.slow
 def test_after_a_kill_only_the_missing_calls_are_made(provider, cli):
     reached, release = threading.Event(), threading.Event()
 

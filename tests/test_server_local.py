@@ -11,6 +11,7 @@ from servers import CLIP, EXAMPLE, ROOT, dev_server, run_example
 from induct_learn.core.settings import DEFAULT_MODEL
 
 
+@pytest.mark.slow
 def test_the_example_runs_as_the_manual_prints_it(provider, tmp_path):
     assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "docs/server.md").read_text()
     with dev_server(tmp_path, {"INDUCT_LEARN_MODEL": MODEL}) as server:

@@ -52,6 +52,7 @@ def test_a_vote_that_beat_one_model_stands_in_for_that_model_alone(provider, cli
     assert f"Nothing is sent to {MODEL}" in cli("show", "p.yaml", next(iter(FRESH))).err
 
 
+@pytest.mark.slow
 def test_a_lone_winner_that_often_errs_is_measured_on_every_held_out_item(provider):
     def answer(request):
         is_able = kind_shown(request) == "many" and len(request.last) % 3
@@ -66,6 +67,7 @@ def test_a_model_that_beats_the_vote_is_asked(provider):
     assert asked(learn(NOISY.items(), TASK, model=MODEL), MODEL) == 12
 
 
+@pytest.mark.slow
 def test_improving_keeps_what_the_race_showed_of_the_model(provider):
     provider.respond = weak(NOISY | FRESH | {"Zebra crossing?": "technical"})
     prompt = learn(NOISY.items(), TASK, model=MODEL)
@@ -83,6 +85,7 @@ def test_the_vote_goes_only_as_far_as_it_is_clearly_ahead(gains, covered):
     assert len(better_than_model(ranked, start=20)) == covered
 
 
+@pytest.mark.slow
 def test_tags_that_no_example_has_together_are_voted_one_by_one(provider):
     rows = {
         f"{frame % word}{ending}": json.dumps([team, *more])
