@@ -57,7 +57,7 @@ class Voter:
             else:
                 data[name] = max(found, key=len, default=None)
                 lead = lead if len(found) < 2 else 0
-        required = self._answer.json_schema("").get("required", ())
+        required = self._schema.get("required", ())
         given = {name: one for name, one in data.items() if one or name in required}
         try:
             return Vote(self._answer.text(self._answer.parse(given, "")), lead, nearness)
@@ -65,8 +65,12 @@ class Voter:
             return NO_VOTE
 
     @cached_property
+    def _schema(self) -> dict[str, Any]:
+        return self._answer.json_schema("")
+
+    @cached_property
     def _fields(self) -> dict[str, Any]:
-        return dict(self._answer.json_schema("").get("properties", {}))
+        return dict(self._schema.get("properties", {}))
 
     @cached_property
     def _tagger(self) -> tagger.Tagger | None:
