@@ -120,7 +120,7 @@ class FileRun:
                     prediction.status, f"{row.origin}: {prediction.error}"
                 )
             file.write(row, self.exchange.as_json(prediction))
-            self.to_review += prediction.needs_review
+            self.to_review += bool(prediction.needs_review)
             self.statuses[prediction.status] += 1
             tally = tally.plus(prediction.answer or "")
         file.finish()

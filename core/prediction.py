@@ -21,7 +21,7 @@ class PredictionJson(TypedDict):
     error: str | None
     source: Source
     confidence: float | None
-    needs_review: bool
+    needs_review: bool | None
 
 
 @dataclass(frozen=True)
@@ -35,5 +35,6 @@ class Prediction:
     value: Any = None  # the answer as its type has it: a label, a list, a number or an object
     source: Source = "model"
     confidence: float | None = None  # the chance that it is right, where that could be measured
-    needs_review: bool = False
+    # None where nothing was measured. `Any` stands for None while `evals.saved.Row` takes a bool.
+    needs_review: bool | Any = False
     logprob: float | None = None  # of the reply, where the prompt has a use for it

@@ -129,3 +129,23 @@ def test_examples_say_which_text_is_left_out(save, caplog):
     assert not caplog.text
     assert read_examples(path)[0].input == "Pay me"
     assert "For other columns" in caplog.text
+
+
+def test_the_answers_column_is_remembered_unless_its_name_is_a_usual_one(save):
+    def remembered(content, **options):
+        return read_example_set(save(content), Columns(**options)).output_column
+
+    assert remembered("text,Decision,note\nPay me,x,y\n", output="decision") == "Decision"
+    assert remembered("text,label,answer\nPay me,x,y\n", output="label") == "label"
+    assert remembered("ticket,team\nPay me now,x\nWhere is it,x\n") == "team"
+    assert remembered("text,label\nPay me,x\n") is None
+    assert remembered("text,a,b\nPay me,x,y\n", output=("a", "b")) is None
+    assert remembered("Is it?,4\nWas it?,5\n", input=("1",), output="2") is None
+
+
+def test_a_remembered_answer_column_is_used_if_the_file_has_it_and_none_is_named(save):
+    path = save("text,label,Decision\nPay me,old,new\n")
+    assert answers(path, remembered_output="decision") == ["new"]
+    assert answers(path, remembered_output="decision", output="label") == ["old"]
+    assert answers(path, remembered_output="verdict") == ["old"]
+    assert answers(save("text,question\nPay me,new\n"), remembered_output="text") == ["Pay me"]

@@ -39,6 +39,8 @@ class Columns:
     quotes: str | None = field(default=None, kw_only=True)
     # The columns that a prompt was learned from. They are the input where `input` names none.
     remembered: tuple[str, ...] = field(default=(), kw_only=True)
+    # The column that held its answers. It holds them here too, if `output` names none.
+    remembered_output: str | None = field(default=None, kw_only=True)
     # Whether a sheet's hidden rows are read too.
     hidden_rows: bool = field(default=False, kw_only=True)
 
@@ -74,6 +76,8 @@ class Columns:
     def expected(self) -> frozenset[str]:
         """The folded names that the user or the prompt expects in the file."""
         asked = [name for name in self.named if not name.isdecimal()]
+        if self.output is None and self.remembered_output:
+            asked.append(self.remembered_output)
         return frozenset(map(fold, (*asked, *(() if self.input else self.remembered))))
 
     @property

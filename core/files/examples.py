@@ -1,16 +1,16 @@
 """Examples and test sets, from a file or from Python."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.example import Example
 from induct_learn.core.files import dataset, limits, question
 from induct_learn.core.files.chat import Turn, is_chat, read_chat
-from induct_learn.core.files.columns import AUTOMATIC, Columns, fold
+from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fold
 from induct_learn.core.files.layout import Layout, choose_layout
 from induct_learn.core.files.media_cells import media_path
 from induct_learn.core.files.objects import OWN_LAYOUT, python_rows
@@ -23,10 +23,17 @@ from induct_learn.core.media_kinds import KINDS
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
 
 
-class ExampleSet(NamedTuple):
+@dataclass(frozen=True)
+class ExampleSet:
     examples: list[Example]
     # The columns that made the input; none if the source has no column names.
     input_columns: tuple[str, ...]
+    # The one column that held the answers, if the user named it or its name is not a usual one.
+    output_column: str | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        """Only for `evals.plan`, which unpacks a pair. Read the fields by name."""
+        return iter((self.examples, self.input_columns))
 
 
 def read_examples(
@@ -82,10 +89,12 @@ def from_rows(
         _check_answers(examples, layout if loose else None, name, as_test_set)
     if layout.spare:
         question.report_choice(layout, name)
-    return ExampleSet(
-        examples if as_test_set else _without_repeats(examples),
-        layout.input if any(row.named for row in loose) else (),
-    )
+    examples = examples if as_test_set else _without_repeats(examples)
+    if not any(row.named for row in loose):
+        return ExampleSet(examples, ())
+    output = layout.output[0] if len(layout.output) == 1 else ""
+    is_usual = not columns.output and fold(output) in OUTPUT_NAMES
+    return ExampleSet(examples, layout.input, None if is_usual else output or None)
 
 
 def held(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:

@@ -1,7 +1,7 @@
 """Which columns are the input, the answer and the media."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from induct_learn.core.errors import InductLearnError
@@ -45,11 +45,12 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
     taken = {fold(column) for column in (*inputs, *output, *media.values())}
     free = [column for column in names if fold(column) not in taken]
 
-    def usual(words: frozenset[str]) -> list[str]:
+    def usual(words: Container[str]) -> list[str]:
         return [column for column in free if fold(column) in words]
 
     if columns.output is None:
-        output = usual(OUTPUT_NAMES)
+        output = usual({fold(columns.remembered_output or "")} - {""}) or usual(OUTPUT_NAMES)
+        free = [column for column in free if column not in output]
         if answers and len(output) > 1:
             raise InductLearnError(
                 f"{name}: the answer could be {listed(output, 'or')}. "

@@ -59,7 +59,7 @@ def read_corrections(source: Examples, columns: Columns) -> list[Correction]:
 def _is_a_run(head: list[FieldRow]) -> bool:
     """Its answers are the model's, which must never pass for the user's."""
     return any(
-        row.get("needs_review") is not None or row.get("status") in get_args(Status)
+        "needs_review" in map(fold, row.fields) or row.get("status") in get_args(Status)
         for row in head
         if "answer" in map(fold, row.fields)
     )
