@@ -14,13 +14,13 @@ from induct_learn.core.embedded.architecture import Architecture
 logger = logging.getLogger(__name__)
 
 SHARD_INDEX = "model.safetensors.index.json"
-NOT_FETCHED = (EntryNotFoundError, HfHubHTTPError, HFValidationError)
+NOT_FETCHED = (EntryNotFoundError, HfHubHTTPError, HFValidationError, FileNotFoundError)
 
 File = Callable[[str], Path]
 
 
 def model_folder(name: str) -> Path:
-    return _folder(name, _fetch_chat_model)
+    return fetched(name, _fetch_chat_model)
 
 
 def is_downloaded(name: str) -> bool:
@@ -34,15 +34,10 @@ def _from_cache(name: str) -> File:
     return lambda file: Path(hf_hub_download(name, file, local_files_only=True))
 
 
-def encoder_folder(name: str) -> Path:
-    names = ("config.json", "tokenizer.json", "model.safetensors")
-    return _folder(name, lambda file: list(map(file, names)).pop().parent)
-
-
-def _folder(name: str, fetch: Callable[[File], Path]) -> Path:
-    """Once it is whole, the network is not used again."""
-    if Path(name).expanduser().is_dir():
-        return Path(name).expanduser().resolve()
+def fetched(name: str, fetch: Callable[[File], Path]) -> Path:
+    """Give `fetch` the files of a folder or a repository. Once cached, they need no network."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return fetch(folder.resolve().joinpath)
     with suppress(*NOT_FETCHED):
         return fetch(_from_cache(name))
     logger.info("Downloading %s. This happens once.", name)
