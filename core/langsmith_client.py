@@ -1,6 +1,5 @@
 """Reaching LangSmith for datasets and prompts, which happens only when the user asks for one."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,13 +13,15 @@ if TYPE_CHECKING:
 
 @contextmanager
 def connected(purpose: str, client: "Client | None" = None) -> Iterator["Client"]:
-    """The given client or one from the standard variables, with its errors put plainly."""
+    """Gives a client, from the variables or the login profile, and puts its errors plainly."""
     from langsmith import Client, utils
 
-    if not (client or os.environ.get("LANGSMITH_API_KEY") or os.environ.get("LANGCHAIN_API_KEY")):
-        raise InductLearnError(f"Cannot {purpose} without a key. Set LANGSMITH_API_KEY.")
     try:
-        yield client or Client(auto_batch_tracing=False)
+        if client is None:
+            client = Client(auto_batch_tracing=False)
+            if not (client.api_key or client._profile_auth):
+                raise InductLearnError(f"Cannot {purpose} without a key. Set LANGSMITH_API_KEY.")
+        yield client
     except utils.LangSmithError as error:
         fix = {
             utils.LangSmithAuthError: "LangSmith refused the key. Check LANGSMITH_API_KEY.",

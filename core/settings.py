@@ -14,7 +14,6 @@ from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 OWN_SETTINGS = "induct_learn"  # the field of a parent graph's context that is ours
-BORROWED_MODELS = ("openai:", "google_genai:", "mistralai:", "anthropic:", "local:")
 
 # A `provider:name` string or a LangChain chat model. Naming that class would import LangChain.
 ModelChoice = Annotated[Any, WithJsonSchema({"type": "string"})]
@@ -124,7 +123,10 @@ class Settings(BaseModel):
 def _is_chat_model(value: object) -> bool:
     """For a value that may mean something else, such as a car's model or an embedding model."""
     if isinstance(value, str):
-        return value.startswith(BORROWED_MODELS) and "embed" not in value
+        from langchain.chat_models.base import _BUILTIN_PROVIDERS
+
+        provider, _, name = value.partition(":")
+        return provider in {*_BUILTIN_PROVIDERS, "local"} and name != "" and "embed" not in name
     return hasattr(value, "disable_streaming")
 
 

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 
 from induct_learn.core.answers.types import AnswerType
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
-from induct_learn.core.message import Part, system, user
+from induct_learn.core.message import Part, media_in, system, user
 from induct_learn.core.request import Reply, Request
 from induct_learn.nodes.candidates import answer_wording
 from induct_learn.nodes.context import Context
@@ -52,13 +52,17 @@ def with_examples(
     text = fill(wording, task=context.lesson["task"], examples=EXAMPLES_GO_HERE, **values)
     before, _, after = text.partition(EXAMPLES_GO_HERE)
     parts: list[Part] = [before.strip()]
-    for position, one in enumerate(context.chosen):
-        lines = [f"Input: {one.input}"] if one.input else []
+    model = context.learner.model
+    for position, example in enumerate(context.chosen):
+        if position and not model.fits(media_in([user(*parts, *example.media)])):
+            tell(f"{model.name} is shown {position} examples at once, as it takes no more images.")
+            break
+        lines = [f"Input: {example.input}"] if example.input else []
         if strategies:
             lines.append(f"Strategy: {strategies[position].strip()}")
         elif labelled:
-            lines.append(f"Answer: {one.answer}")
-        parts += [*one.media, "\n".join(lines)]
+            lines.append(f"Answer: {example.answer}")
+        parts += [*example.media, "\n".join(lines)]
     return [*parts, after.strip()]
 
 

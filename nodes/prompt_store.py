@@ -4,9 +4,12 @@ These are async because a thread that waits on a PostgreSQL store can deadlock a
 its checkpointer holds the connections while it waits for a free thread.
 """
 
+import asyncio
+import json
 import re
 import secrets
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from langgraph.runtime import Runtime
@@ -16,6 +19,11 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.nodes.served_state import Saving, ServedState, Stored
 
 LATEST = "latest"  # the key of the item that points at the newest version
+# PostgreSQL's jsonb sorts keys, and the order of an answer's fields and labels is part of what
+# was measured. So each version's `answer` is also kept as text, in a namespace with this prefix.
+KEY_ORDER = "key_order"
+
+_saving = asyncio.Lock()  # a Store has no compare-and-set
 
 
 async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
@@ -41,19 +49,25 @@ async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
         raise InductLearnError(
             f"The prompt {name!r} has no version {version!r}. Leave `version` out for the latest."
         )
+    kept = await _read(runtime, _namespace(name, runtime, KEY_ORDER), str(version))
+    if kept and (answer := json.loads(kept["answer"])) == prompt.get("answer"):  # or it was edited
+        prompt = prompt | {"answer": answer}
     stored: Stored = {"name": name, "version": version}
     return {"prompt": prompt, "stored": stored, "save_as": None, "latest": latest}
 
 
-async def refuse_if_overtaken(state: Saving, runtime: Runtime[Any]) -> None:
-    """A change to the earlier version would drop what another run has saved since."""
-    if name := state.get("save_as"):
+async def save_improved(state: Saving, runtime: Runtime[Any]) -> Saving:
+    """Saves the prompt, unless that would drop what another run has saved since it was loaded."""
+    if not (name := state.get("save_as")):
+        return {}
+    async with _saving:
         latest = (await _read(runtime, _namespace(name, runtime), LATEST)).get("version")
         if latest != state["latest"]:
             raise InductLearnError(
                 f"Another run has saved {name!r} meanwhile, so this one saved nothing. "
                 "Send these corrections again."
             )
+        return await save_prompt(state, runtime)
 
 
 async def save_prompt(state: Saving, runtime: Runtime[Any]) -> Saving:
@@ -61,18 +75,21 @@ async def save_prompt(state: Saving, runtime: Runtime[Any]) -> Saving:
         return {}
     # A Store has no compare-and-set, so two servers counting 1, 2, 3 could both write 3.
     version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
-    await _store(runtime).aput(_namespace(name, runtime), version, state["prompt"], index=False)
-    await _store(runtime).aput(_namespace(name, runtime), LATEST, {"version": version}, index=False)
+    put, prompt = partial(_store(runtime).aput, index=False), state["prompt"]
+    answer = json.dumps(prompt.get("answer", {}))
+    await put(_namespace(name, runtime, KEY_ORDER), version, {"answer": answer})
+    await put(_namespace(name, runtime), version, prompt)
+    await put(_namespace(name, runtime), LATEST, {"version": version})
     return {"stored": {"name": name, "version": version}}
 
 
-def _namespace(name: object, runtime: Runtime[Any]) -> tuple[str, ...]:
+def _namespace(name: object, runtime: Runtime[Any], prefix: str = "prompts") -> tuple[str, ...]:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise InductLearnError("A prompt's `name` is 1 to 64 letters, digits, - or _.")
     server = runtime.server_info
     # The same prefix that the /store API gets, from our auth hook or from Aegra itself.
     caller = ("users", server.user.identity) if server and server.user else ()
-    return (*caller, "prompts", name)
+    return (*caller, prefix, name)
 
 
 async def _read(runtime: Runtime[Any], namespace: tuple[str, ...], key: str) -> dict[str, Any]:

@@ -231,7 +231,8 @@ class BatchServices:
         facts = {"displayName": job.label, "state": f"BATCH_STATE_{state.upper()}"}
         if job.files:
             facts["output"] = {"responsesFile": f"files/{job.files['output']}"}
-        return {"name": f"batches/{job.id}", "metadata": facts, "done": job.ended}
+        error = {"error": job.error} if job.ended and job.error else {}
+        return {"name": f"batches/{job.id}", "metadata": facts, "done": job.ended, **error}
 
     def _page(self, after):
         names = list(reversed(self.jobs))

@@ -5,6 +5,7 @@ Import the `langsmith` fixture into a test module to point the standard variable
 
 import hashlib
 import json
+import os
 import re
 import threading
 import uuid
@@ -54,6 +55,7 @@ class LangSmith(ThreadingHTTPServer):
             "LANGSMITH_ENDPOINT": self.url,
             "LANGSMITH_API_KEY": KEY,
             "LANGSMITH_TRACING": "true",
+            "LANGSMITH_CONFIG_FILE": os.devnull,  # not the developer's own login
         }
 
     @property

@@ -143,6 +143,8 @@ def _anthropic(request):
 def _mistral(request):
     if request.audio and request.turns[0][0] == "system":
         yield 400, "Found system messages and audio chunks. This is not allowed."
+    if sum(part["type"] == "image_url" for part in request.media) > 8:
+        yield 400, "Total number of images exceeds the maximum allowed of 8."
     for part in request.media:
         if part["type"] not in ("image_url", "document_url", "input_audio"):
             yield 422, f"Input tag '{part['type']}' does not match any of the expected tags"

@@ -18,6 +18,7 @@ from test_run_faults import start  # noqa: F401
 from induct_learn import Prompt
 from induct_learn.core.batches import desk
 from induct_learn.core.batches.services import SERVICES
+from induct_learn.core.models import bodies
 
 # ruff: noqa: F811
 GEMINI = "google_genai:gemini-3.8-flash"
@@ -78,10 +79,12 @@ def test_it_sends_and_writes_what_a_live_run_does_at_half_the_price(
     assert (result.code, OUT.read_bytes()) == (0, Path("live.jsonl").read_bytes())
     assert json.loads(result.out)["usage"] == live | {"cost": pytest.approx(live["cost"] / 2)}
     assert [len(job.lines) for job in services.jobs.values()] == [5, 5, 2]
-    bodies = [
+    batched, posted = (
         {one.last: one.body for one in own} for own in (services.submitted, provider.requests)
-    ]
-    assert bodies[0] == bodies[1]
+    )
+    for body in posted.values() if model == GEMINI else ():
+        del body["generationConfig"]["responseJsonSchema"]  # its batches go wrong with one
+    assert batched == posted
     assert "3 of 3 jobs out" in result.err
     assert len(services.files) == 3  # the results, and no upload
     assert batch().code == run(model=model).code == 0
@@ -204,7 +207,8 @@ def test_jobs_that_are_gone_are_paid_for_again_only_when_asked(batch, interrupte
 def test_jobs_for_an_earlier_prompt_are_kept_for_when_it_returns(batch, interrupted, services):
     interrupted()
     PROMPT.model_copy(update={"instruction": "Louder."}).save("p.yaml")
-    assert batch().code == 0
+    earlier, result = ", ".join(services.jobs), batch()
+    assert (result.code, result.err.count(f"still out ({earlier})")) == (0, 1)
     PROMPT.save("p.yaml")
     assert (batch().code, answers(), len(services.submitted)) == (0, shouted(12), 24)
 
@@ -280,3 +284,85 @@ def test_a_row_that_the_examples_answer_is_not_submitted(batch, services, provid
     write_csv(Path("in.csv"), [("Where is the courier??",), ("Zebra crossing?",)], ("input",))
     assert (batch().code, answers()) == (0, ["shipping", "technical"])
     assert list(sent(services)) == ["Zebra crossing?"]
+
+
+def refusing_to_start(services, message, times=float("inf")):
+    """Gives the requests to start a job, of which the first `times` get a 429."""
+    attempts = []
+
+    def refuse(method, path):
+        if method == "POST" and "batch" in path:
+            attempts.append(path)
+            require(len(attempts) > times, message, 429)
+
+    services.on_request = refuse
+    return attempts
+
+
+@both
+def test_a_passing_limit_on_starting_jobs_is_waited_out(batch, services):
+    refusing_to_start(services, "Rate limit reached", times=5)
+    assert (batch().code, answers(), sent(services)) == (0, shouted(12), once_each())
+    assert [len(job.lines) for job in services.jobs.values()] == [5, 5, 2]
+
+
+@both
+def test_jobs_grow_back_once_the_queue_has_room_again(batch, services):
+    services.queue = 1
+
+    def make_room(job):
+        if not job.error:
+            services.queue = 100
+
+    services.on_create = make_room
+    write_csv(Path("in.csv"), [(n, f"row {n}") for n in range(40)], ("id", "input"))
+    assert (batch().code, answers(), sent(services)) == (0, shouted(40), once_each(40))
+    sizes = [len(job.lines) for job in services.jobs.values() if not job.error]
+    assert (sizes[0], max(sizes), len(sizes) < 16) == (1, 5, True)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (MODEL, "You exceeded your current quota."),
+        (GEMINI, "Your prepayment credits are depleted."),
+    ],
+)
+def test_a_spent_account_stops_the_run_at_the_first_job(batch, services, message):
+    attempts = refusing_to_start(services, message)
+    result = batch()
+    assert (result.code, "no quota left" in result.err) == (1, True)
+    assert (len(attempts), services.files) == (1, {})
+
+
+@both
+@pytest.mark.parametrize("gives_up", [False, True])
+def test_a_result_that_cannot_be_read_is_kept_until_it_can_or_is_given_up(
+    batch, run, services, provider, model, monkeypatch, gives_up
+):
+    convert = bodies._first
+
+    def outdated(result):
+        if "ROW 3" in result.generations[0].text:
+            raise TypeError("an argument is missing")
+        return convert(result)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(bodies, "_first", outdated)
+        for result in batch(), batch(), run(model=model):
+            assert (result.code, "kept in the journal" in result.err) == (1, True)
+        assert (sent(services), provider.requests) == (once_each(), [])
+        if gives_up:
+            assert run("--abandon-batches", model=model).code == 0
+    assert (batch().code, answers(), sent(services)) == (0, shouted(12), once_each())
+    assert [request.last for request in provider.requests] == ["row 3"] * gives_up
+
+
+@pytest.mark.parametrize("model", [GEMINI])
+def test_a_failed_gemini_job_says_why(batch, services):
+    def fail(job):
+        job.fate, job.error = "failed", {"code": 3, "message": "The file has a bad line."}
+
+    services.on_create = fail
+    assert batch().code == 1
+    assert "The file has a bad line." in rows()[0]["error"]

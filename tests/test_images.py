@@ -23,6 +23,7 @@ from test_subgraph import THREAD, parent_of
 from induct_learn import Columns, InductLearnError, Prompt, learn
 from induct_learn.core import pixels
 from induct_learn.core.document import Document
+from induct_learn.core.example import Example
 from induct_learn.core.files.examples import read_examples
 from induct_learn.core.image import Image
 from induct_learn.core.models import wire
@@ -264,9 +265,26 @@ def test_a_request_that_would_be_too_large_is_compressed_or_refused(provider, mo
     monkeypatch.setattr(wire, "MAX_REQUEST_BYTES", 10_000)
     PROMPT.ask(document=heavy, model=MODEL)
     assert [mime for mime, _ in sent(provider.requests[0])] == ["image/jpeg"]
-    monkeypatch.setattr(wire, "MAX_REQUEST_PAGES", 2)
-    with pytest.raises(InductLearnError, match="3 images and pages"):
-        PROMPT.ask(image=square(), document=pdf("red", "blue"), model=MODEL)
+    long = Document.from_bytes(pdf(*["red"] * 25))
+    prompt = PROMPT.but(demonstrations=[Example(output="warm", document=long)] * 4)
+    with pytest.raises(InductLearnError, match="101 images and pages"):
+        prompt.ask(image=square(), model=MODEL)
+
+
+@pytest.mark.parametrize("method", ["induct-learn", "strategy-induct", "audio-induct"])
+def test_mistral_is_shown_no_more_images_at_once_than_it_takes(provider, method):
+    rows = [{"image": square((shade, 0, 0)), "answer": "warm"} for shade in range(9)]
+    prompt = learn(rows, "colours", method=method, n=9, model=MISTRAL)
+    assert prompt.instruction
+    assert max(len(request.media) for request in provider.requests) == 8
+    prompt = learn(rows, "colours", method="few-shot", n=8, k=8, model=MISTRAL)
+    with pytest.raises(InductLearnError, match=r"9 images.*takes 8"):
+        prompt.ask(image=square(), model=MISTRAL)
+
+
+def test_the_pages_of_a_pdf_that_mistral_takes_whole_are_not_images(provider):
+    PROMPT.ask(document=pdf(*["red"] * 9), model=MISTRAL)
+    assert [mime for mime, _ in sent(provider.requests[0])] == ["application/pdf"]
 
 
 def test_the_command_line_learns_checks_and_runs_on_a_column_of_another_name(provider, folder, cli):

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import json
 import os
 import subprocess
 import sys
@@ -263,6 +264,15 @@ def test_a_dataset_that_cannot_be_used_is_explained(langsmith, monkeypatch, name
     monkeypatch.setenv("LANGSMITH_API_KEY", key)
     with pytest.raises(InductLearnError, match=message):
         read_examples(f"langsmith:{name}")
+
+
+def test_the_key_of_a_login_profile_is_used(langsmith, monkeypatch, tmp_path):
+    langsmith.add_dataset("set", [({"text": "Hello"}, {"label": "greeting"})])
+    profiles = {"current_profile": "work", "profiles": {"work": {"api_key": KEY}}}
+    (config := tmp_path / "config.json").write_text(json.dumps(profiles))
+    monkeypatch.setenv("LANGSMITH_CONFIG_FILE", str(config))
+    monkeypatch.delenv("LANGSMITH_API_KEY")
+    assert [example.output for example in read_examples("langsmith:set")] == ["greeting"]
 
 
 @pytest.mark.parametrize("audio", [None, CLIP], ids=["text", "audio"])

@@ -28,7 +28,10 @@ def test_a_body_is_what_a_live_call_posts(provider, name, with_clip):
         Request([*PREFIX, user("Two", clip)], SCHEMA, shared=3),
     )
     model.send(request, model.prepare(request))
-    assert model.body(request) == provider.requests[0].body
+    live = provider.requests[0].body
+    if "google" in name:  # whose batches go wrong with a schema
+        del live["generationConfig"]["responseJsonSchema"]
+    assert model.body(request) == live
 
 
 @pytest.mark.parametrize(

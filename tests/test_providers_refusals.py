@@ -49,7 +49,8 @@ def error(format, status, message, **facts):
         ("azure_openai:gpt-6-luna", None),
         (CLAUDE, None),
         ("anthropic:claude-haiku-4-5", 0),
-        ("openai:gpt-4.1", 0),
+        *[(f"openai:gpt-{name}", 0) for name in ("4.1", "5.1", "5.2", "5.4-mini")],
+        ("openai:gpt-6.1-terra", None),
         (MISTRAL, 0),
     ],
 )
@@ -252,6 +253,40 @@ def test_other_clients_failures_are_sorted_like_the_rest(provider, others, model
     provider.respond = lambda request: failing(401, "User not found.")
     with pytest.raises(InductLearnError, match="refused the key"):
         PROMPT.ask(QUESTION, model=model)
+
+
+def openrouter_error(code, message="No.", **metadata):
+    return {"error": {"code": code, "message": message, "metadata": metadata}}
+
+
+@pytest.mark.parametrize("model", [OPENROUTER, OWN])
+@pytest.mark.parametrize(
+    "response",
+    [
+        Response(status=402, body=openrouter_error(402), headers={"Retry-After": "0.001"}),
+        Response(
+            status=402, body=openrouter_error(402, limit_source="openrouter_in_flight_budget")
+        ),
+        Response(body=openrouter_error(502)),
+        Response(body=openrouter_error(429)),
+        Response("", "error", extra=openrouter_error(503)),
+        Response("bill", "error"),
+    ],
+)
+def test_a_gateway_s_passing_errors_are_retried_whatever_their_status(
+    provider, others, model, response
+):
+    provider.respond = in_turn(response, "billing")
+    assert PROMPT.ask(QUESTION, model=model).answer == "billing"
+
+
+@pytest.mark.parametrize("model", [OPENROUTER, OWN])
+@pytest.mark.parametrize("status", [200, 402])
+def test_a_gateway_s_spent_account_stops_everything(provider, others, model, status):
+    provider.respond = lambda request: Response(status=status, body=openrouter_error(402))
+    with pytest.raises(InductLearnError, match="no quota left"):
+        PROMPT.ask(QUESTION, model=model)
+    assert len(provider.requests) == 1
 
 
 @pytest.mark.parametrize("model", [GROQ, OPENROUTER, "azure_openai:gpt-6-luna", CLAUDE])

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import wave
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -130,6 +131,29 @@ def test_learn_once_then_answer_by_name_and_version(ann, provider):
     item = ann.store.get_item(["prompts", "routing"], first["stored"]["version"])
     assert item["value"] == first["prompt"]
     assert "no version 'old'" in missing
+
+
+def test_a_stored_prompt_sends_its_fields_in_the_order_that_was_measured(ann, provider):
+    fields = {name: {"type": "string"} for name in ("summary", "team", "id")}
+    context = {"answer": {"type": "object", "properties": fields, "required": list(fields)}}
+    reply = '{"summary": "Charged twice", "team": "billing", "id": "7"}'
+    provider.respond = lambda request: f'{{"answer": {reply}}}'
+    given = {"name": "ordered", "questions": [QUESTION]}
+    learning = {"task": TASK, "examples": [{"input": "Twice!", "output": reply}]}
+    first = run(ann, given | learning, "few_shot", context=context)
+    run(ann, given)
+    measured, loaded = (json.dumps(request.body) for request in provider.requests)
+    assert loaded == measured
+    assert list(provider.requests[1].schema["properties"]["answer"]["properties"]) == list(fields)
+
+    ann.store.put_item(["prompts", "ordered"], first["stored"]["version"], PROMPT)
+    assert run(ann, {"name": "ordered"})["prompt"] == PROMPT
+
+
+def test_a_prompt_of_ones_own_is_stored_by_a_run_that_learns_nothing(ann, provider):
+    stored = run(ann, {"name": "mine", "task": TASK, "prompt": PROMPT}, "auto")["stored"]
+    loaded = run(ann, {"name": "mine"})
+    assert (loaded["stored"], loaded["prompt"], provider.requests) == (stored, PROMPT, [])
 
 
 def test_concurrent_saves_under_one_name_all_survive(ann):

@@ -80,6 +80,17 @@ def test_a_parents_chat_model_is_borrowed(provider):
     assert [request.model for request in provider.requests] == ["theirs", "their-object"]
 
 
+@pytest.mark.parametrize("model", ["ollama:theirs:8b", "azure_openai:theirs", "groq:theirs"])
+def test_a_parents_model_is_borrowed_from_any_provider(provider, monkeypatch, model):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.setenv("OPENAI_API_VERSION", "2026-01-01")
+    for name in ("AZURE_OPENAI_ENDPOINT", "GROQ_API_BASE"):
+        monkeypatch.setenv(name, provider.url)
+    monkeypatch.setenv("GROQ_API_KEY", "test-key-0123456789")
+    parent_of(build_graph("few-shot")).invoke(GIVEN, context={"model": model})
+    assert [request.model for request in provider.requests] == [model.partition(":")[2]]
+
+
 @pytest.mark.parametrize(
     "ours", [{"k": 2, "model": "openai:ours"}, Settings(k=2, model="openai:ours")]
 )

@@ -20,11 +20,16 @@ from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusabl
 from induct_learn.core.message import estimate_tokens
 from induct_learn.core.models.model import Model
 from induct_learn.core.request import Reply, Request
+from induct_learn.core.secrets import describe_error
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
 JOBS_AT_ONCE = 100  # Gemini's limit
 
 logger = logging.getLogger(__name__)
+
+
+class _Unreadable(InductLearnError):
+    """A result that was paid for, and that the client fails to convert."""
 
 
 class BatchCaller:
@@ -39,7 +44,8 @@ class BatchCaller:
         self._model, self._budget, self._requests = model, budget, requests
         self._journal, self._memory, self._ledger = journal, Memory(model, journal), Ledger(journal)
         self._jobs_at_once, self._most_rows = JOBS_AT_ONCE, float("inf")
-        self._has_adjusted = False
+        self._has_adjusted = self._is_abandoning = False
+        self._told: list[BatchJob] = []  # out with other rows, and named to the user
 
     def stream(self, fill_in: bool) -> Generator[Reply, None, None]:
         """As `Caller.stream`, but the first reply comes once every job has ended."""
@@ -58,9 +64,9 @@ class BatchCaller:
 
     def make_way_for_live_calls(self) -> None:
         """Takes in what earlier jobs gave, and refuses while one is still working on these rows."""
-        if not self._ledger.jobs or not (out := self._take_stock()[0]):
+        if not self._ledger.jobs:
             return
-        for job in out:
+        for job in self._take_stock()[0]:
             self._desk.check(job)
         if out := self._take_stock()[0]:
             raise InductLearnError(
@@ -70,6 +76,8 @@ class BatchCaller:
             )
 
     def abandon(self) -> None:
+        """Gives up the jobs that are out, and the results that cannot be read."""
+        self._is_abandoning = True
         if out := self._ledger.out:
             logger.info("Gave up on %s. Cancel them at the provider, if they run.", _named(out))
         for job in out:
@@ -102,18 +110,33 @@ class BatchCaller:
     def _take_stock(self) -> tuple[list[BatchJob], set[int]]:
         """The jobs that are out with these rows, and how often the rows still due have failed."""
         out: dict[BatchJob, None] = {}
-        due = set()
+        due, unreadable = set(), None
         for request in self._requests():
             key = self._memory.key(request)
             sent, entry = self._ledger.sent(key), self._memory.find(key, request)
             if sent and sent.job.ending:
-                entry = self._read(Job(key, request, entry), sent)
+                try:
+                    entry = self._read(Job(key, request, entry), sent)
+                except _Unreadable as error:
+                    if self._is_abandoning:
+                        self._ledger.release(key, failed=False)
+                    else:
+                        unreadable = error
             if self._memory.is_final(entry, request):
                 continue
             if sent and not sent.job.ending:
                 out[sent.job] = None
             elif not self._ledger.is_taken(key):
                 due.add(_failures(entry))
+        if unreadable:  # only now, so that giving it up costs none of the other results
+            raise unreadable
+        if others := [job for job in self._ledger.out if job not in out and job not in self._told]:
+            self._told += others
+            logger.warning(
+                "Batch jobs of an earlier prompt, model or input are still out (%s). They are "
+                "billed unless you cancel them at the provider.",
+                _named(others),
+            )
         return list(out), due
 
     def _read(self, row: Job, sent: Sent) -> Entry | None:
@@ -140,6 +163,12 @@ class BatchCaller:
             reply = self._model.read_body(body, request, status)
         except ModelUnusable as error:  # the other rows' replies are paid for, and must be read
             return Reply("", Usage(calls=1), str(error), failed=True)
+        except Exception as error:
+            raise _Unreadable(
+                f"A result of the batch job {sent.job.id} cannot be read, and is kept in the "
+                "journal. Update induct-learn and run this again, or add `abandon_batches=True` "
+                f"to pay again for such rows. ({describe_error(error)})"
+            ) from None
         cut_at = reply.cut_at and sent.job.max_tokens
         return replace(reply, usage=discounted(reply.usage), cut_at=cut_at)
 
@@ -188,7 +217,9 @@ class BatchCaller:
     def _fit_the_queue(self, jobs: list[BatchJob]) -> InductLearnError | None:
         """An account may queue only so many tokens, and only a refusal tells how many."""
         refused, self._desk.turned_away = self._desk.turned_away, []
-        if not refused:
+        if not refused:  # the queue may have been full of other work
+            self._jobs_at_once = min(2 * self._jobs_at_once, JOBS_AT_ONCE)
+            self._most_rows *= 2
             return None
         (job, reason), taken = refused[0], sum(bool(job.ending) for job in jobs)
         if not taken:

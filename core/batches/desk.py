@@ -1,5 +1,6 @@
 """One job's dealings with the provider: handing it in, asking after it, and fetching results."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -32,19 +33,22 @@ class Desk:
         self._done: dict[BatchJob, int] = {}
 
     def hand_in(self, job: BatchJob, path: Path) -> bool:
-        """False if the provider's queue has no room for it."""
+        """False if the provider goes on refusing it for minutes, as when its queue is full."""
         job.file = self._patiently("take the rows", lambda: self.service.upload(path))
-        job.noted_at = time.time()
-        self._ledger.keep(job)
+
+        def create() -> str:
+            job.noted_at = time.time()
+            self._ledger.keep(job)
+            return self.service.create(job.file, job.marker)
+
         try:
-            with self.service.trying("start a job"):
-                job.id = self.service.create(job.file, job.marker)
+            job.id = self._patiently("start a job", create, is_repeatable=False)
         except ServiceError as error:
-            if error.is_unclear:  # the list of jobs will tell
+            if error.fault not in (None, "busy"):  # it may have started: the list of jobs will tell
                 logger.info("%s (looking for the job)", error)
                 return True
             self._turn_away(job, str(error))
-            if error.status != 429:
+            if not error.fault:
                 raise
             return False
         self._ledger.keep(job)
@@ -107,9 +111,9 @@ class Desk:
         doing = f"give the results of {job.id}"
         with scratch_file() as path:
             self._patiently(doing, lambda: self.service.download(file, path))
-            with self.service.trying(doing):
-                for result in self.service.results(path):
-                    self._ledger.receive(result, job)
+            with self.service.trying(doing), path.open("rb") as lines:
+                for line in filter(bytes.strip, lines):
+                    self._ledger.receive(self.service.result(json.loads(line)), job)
 
     def _turn_away(self, job: BatchJob, reason: str) -> None:
         self._ledger.drop(job)
@@ -121,7 +125,8 @@ class Desk:
         with suppress(ServiceError), self.service.trying("delete a file"):
             self.service.delete(job.file)
 
-    def _patiently(self, doing: str, call: Callable[[], T]) -> T:
+    def _patiently(self, doing: str, call: Callable[[], T], is_repeatable: bool = True) -> T:
+        """Retries a call. One that is not repeatable is retried only when it was turned away."""
         waits, attempts = _waits(), 0
         while True:
             try:
@@ -129,11 +134,12 @@ class Desk:
                     return call()
             except ServiceError as error:
                 attempts += 1
-                if attempts == ATTEMPTS or not (error.is_unclear or error.status == 429):
+                may_retry = error.fault if is_repeatable else error.fault == "busy"
+                if attempts == ATTEMPTS or not may_retry:
                     raise
                 if attempts == 1:
                     logger.info("%s (trying again)", error)
-            time.sleep(next(waits))
+                time.sleep(min(max(next(waits), error.asked_wait), LONGEST_WAIT_SECONDS))
 
 
 @contextmanager

@@ -1,14 +1,18 @@
-"""OpenAI's and Gemini's batch services behind one interface, each through its vendor's SDK."""
+"""OpenAI's and Gemini's batch services behind one interface, each through its vendor's SDK.
+
+`create` tries once, since a second request would be a second paid job.
+"""
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.models.failures import Failure
 from induct_learn.core.models.model import Model
+from induct_learn.core.models.providers import traits
 from induct_learn.core.secrets import describe_error
 
 if TYPE_CHECKING:
@@ -34,20 +38,17 @@ class Result(NamedTuple):
 
 
 class ServiceError(InductLearnError):
-    def __init__(self, model: str, doing: str, error: Exception) -> None:
-        super().__init__(f"{model}: the batch service could not {doing}: {describe_error(error)}")
-        status = getattr(error, "status_code", None) or getattr(error, "code", None)
-        self.status = status if isinstance(status, int) else 0
-        kinds = {kind.__name__ for kind in type(error).__mro__}
-        # The request may or may not have been carried out.
-        self.is_unclear = self.status >= 500 or self.status == 408
-        self.is_unclear |= bool(kinds & {"TransportError", "APIConnectionError"})
+    def __init__(self, model: Model, doing: str, error: Exception) -> None:
+        failure = Failure(error)
+        lasting = failure.lasting_cause(traits(model.provider))
+        said = describe_error(error)
+        if lasting and failure.fault:  # such as a spent account, which looks like a passing limit
+            said = f"{lasting}. ({said})"
+        super().__init__(f"{model.name}: the batch service could not {doing}: {said}")
+        self.fault, self.asked_wait = None if lasting else failure.fault, failure.asked_wait
 
 
-class Service(ABC):
-    most_rows: int  # in one job
-    most_bytes: int
-
+class _Service:
     def __init__(self, model: Model) -> None:
         self._model = model
 
@@ -58,40 +59,11 @@ class Service(ABC):
         except InductLearnError:
             raise
         except Exception as error:
-            raise ServiceError(self._model.name, doing, error) from None
-
-    def results(self, path: Path) -> Iterator[Result]:
-        with path.open("rb") as file:
-            yield from (self._result(json.loads(line)) for line in file if line.strip())
-
-    @abstractmethod
-    def line(self, key: str, body: Json) -> Json: ...
-
-    @abstractmethod
-    def upload(self, path: Path) -> str: ...
-
-    @abstractmethod
-    def create(self, file: str, marker: str) -> str:
-        """Tries once, since a second request would be a second paid job."""
-
-    @abstractmethod
-    def find(self, marker: str) -> str | None: ...
-
-    @abstractmethod
-    def status(self, job: str) -> Status: ...
-
-    @abstractmethod
-    def download(self, file: str, path: Path) -> None: ...
-
-    @abstractmethod
-    def delete(self, file: str) -> None: ...
-
-    @abstractmethod
-    def _result(self, line: Json) -> Result: ...
+            raise ServiceError(self._model, doing, error) from None
 
 
-class OpenAIService(Service):
-    most_rows, most_bytes = 50_000, 200_000_000
+class OpenAIService(_Service):
+    most_rows, most_bytes = 50_000, 200_000_000  # in one job
     _endpoint: Final = "/v1/chat/completions"
 
     @property
@@ -138,13 +110,13 @@ class OpenAIService(Service):
     def delete(self, file: str) -> None:
         self._client.files.delete(file)
 
-    def _result(self, line: Json) -> Result:
+    def result(self, line: Json) -> Result:
         if response := line.get("response"):
             return Result(line["custom_id"], response["status_code"], response["body"])
         return Result(line["custom_id"], 500, {"error": line["error"]})
 
 
-class GeminiService(Service):
+class GeminiService(_Service):
     # There is no limit on rows, but a job that expires gives back none of them.
     most_rows, most_bytes = 10_000, 2_000_000_000
 
@@ -176,7 +148,11 @@ class GeminiService(Service):
         state = found.state.name.removeprefix("JOB_STATE_").lower() if found.state else "pending"
         file = found.dest and found.dest.file_name
         ended = state in ("succeeded", "partially_succeeded", "failed", "cancelled", "expired")
-        return Status(state, ended, files=(file,) if file else ())
+        reason = ""
+        if state == "failed":  # the SDK's object leaves out the operation's error
+            operation = json.loads(self._client._api_client.request("get", job, {}).body or "{}")
+            reason = operation.get("error", {}).get("message", "")
+        return Status(state, ended, files=(file,) if file else (), reason=reason)
 
     def download(self, file: str, path: Path) -> None:
         self._client.files.download(file=file, destination=path)
@@ -184,7 +160,7 @@ class GeminiService(Service):
     def delete(self, file: str) -> None:
         self._client.files.delete(name=file)
 
-    def _result(self, line: Json) -> Result:
+    def result(self, line: Json) -> Result:
         if "response" in line:
             return Result(line["key"], 200, line["response"])
         error = line.get("error") or line.get("status") or {}
@@ -194,6 +170,7 @@ class GeminiService(Service):
         )
 
 
+Service = OpenAIService | GeminiService
 SERVICES: dict[str, type[Service]] = {"openai": OpenAIService, "google_genai": GeminiService}
 
 

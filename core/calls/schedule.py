@@ -82,14 +82,14 @@ class Schedule:
             return
         self._flying.remove(attempt)
         job = attempt.job
-        if (
-            isinstance(outcome, Reply) and outcome.fault == "silent"
-        ):  # it may be billed all the same
-            self._budget.charge(self._model.cost_range(job.sent.messages, self._budget)[0])
         if isinstance(outcome, Exception):
             self._budget.settle(job.reserved, NO_USAGE)
             self._halt(outcome)
-        elif outcome.failed and self._may_send and self._patience.retries(job, outcome):
+            return
+        if outcome.fault == "silent":  # it may be billed all the same
+            self._budget.charge(self._model.cost_range(job.sent.messages, self._budget)[0])
+        if outcome.failed and self._may_send and self._patience.retries(job, outcome):
+            self._budget.charge(outcome.usage.cost)
             self._admitted.append(job)
         else:
             self._budget.settle(job.reserved, outcome.usage)

@@ -1,6 +1,5 @@
 """A call's JSON bodies without the call, for a batch service. The clients do the converting."""
 
-import json
 from typing import TYPE_CHECKING, Any, cast
 
 from induct_learn.core.errors import ModelUnusable
@@ -42,6 +41,8 @@ class _Gemini:
         from google.genai import _common, models, types
         from langchain_core.messages import convert_to_messages
 
+        # Users report that a batch with a schema gives malformed replies, or is refused.
+        options.pop("response_json_schema", None)
         call = types._GenerateContentParameters(
             **self._chat._prepare_request(convert_to_messages(turns), **options)
         )
@@ -55,7 +56,7 @@ class _Gemini:
         from google.genai import models, types
         from langchain_google_genai.chat_models import _response_to_result
 
-        fields = models._GenerateContentResponse_from_mldev(json.loads(json.dumps(body)))
+        fields = models._GenerateContentResponse_from_mldev(body)
         response = types.GenerateContentResponse._from_response(response=fields, kwargs={})
         return _first(_response_to_result(response))
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import ModelUnusable
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 # The others go to Chat Completions, since the Responses API drops audio without an error.
 _ONLY_IN_RESPONSES = re.compile(r"(gpt-[\d.]+|o\d)-pro|(gpt-.*)?codex")
+# These reason only when asked to, which their profiles leave unsaid.
+_NO_REASONING_BY_DEFAULT = re.compile(r"gpt-5\.[1-4]\b")
 
 
 def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
@@ -37,7 +40,7 @@ def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
         )
     except Exception as error:  # each SDK has a class of its own for a missing key
         raise ModelUnusable(f"Cannot use {model}: {describe_error(error)}") from None
-    return chat.model_copy(update=_suited(provider, chat, max_tokens))
+    return chat.model_copy(update=_suited(provider, name, chat, max_tokens))
 
 
 def is_compatible_server(provider: str, chat: Any) -> bool:
@@ -50,13 +53,17 @@ def is_compatible_server(provider: str, chat: Any) -> bool:
 
 
 def _options(provider: str, name: str) -> Options:
-    known, options = traits(provider), {}
+    known = traits(provider)
+    options: Options = {}
     if known.extra:
         require(known.extra[0], f"A model from {provider}", known.extra[1])
     if provider in ("openai", "azure_openai"):
-        from induct_learn.core.models.connections import client_options
+        options["use_responses_api"] = bool(_ONLY_IN_RESPONSES.match(name))
+        if not os.environ.get("OPENAI_PROXY"):  # LangChain allows that only with its own client
+            from openai import DefaultAsyncHttpxClient
 
-        options = client_options() | {"use_responses_api": bool(_ONLY_IN_RESPONSES.match(name))}
+            # LangChain's own logs an error when it is collected on a later event loop.
+            options["http_async_client"] = DefaultAsyncHttpxClient(verify=_certificates())
     if known.keys and not any(map(os.environ.get, known.keys)):
         own_server = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
         if not (provider == "openai" and own_server):
@@ -65,7 +72,14 @@ def _options(provider: str, name: str) -> Options:
     return options
 
 
-def _suited(provider: str, chat: "BaseChatModel", cap: int) -> Options:
+@cache  # they are slow to load
+def _certificates() -> Any:
+    from httpx2 import create_ssl_context
+
+    return create_ssl_context()
+
+
+def _suited(provider: str, name: str, chat: "BaseChatModel", cap: int) -> Options:
     """The fields that depend on the model, of which the client's profile tells."""
     profile: dict[str, Any] = dict(chat.profile or {})
     fields: Options = {}
@@ -73,13 +87,10 @@ def _suited(provider: str, chat: "BaseChatModel", cap: int) -> Options:
     reasons = (
         "none" in profile.get("reasoning_effort_levels", ())
         and profile.get("reasoning_effort_default") != "none"
+        and not _NO_REASONING_BY_DEFAULT.match(name)
     )
     if traits(provider).takes_temperature and profile.get("temperature", True) and not reasons:
         fields["temperature"] = 0
-    if provider == "openai":
-        from induct_learn.core.models.completions import plain_completions
-
-        fields |= plain_completions(chat)
     if is_compatible_server(provider, chat):  # all read the older name, and Ollama no other
         fields |= {"max_tokens": None, "extra_body": {"max_tokens": cap}}
     elif (most := profile.get("max_output_tokens")) and most < cap and hasattr(chat, "max_tokens"):

@@ -47,7 +47,8 @@ def read_ending(message: "AIMessage", usage: Usage, cap: int) -> Reply:
         return Reply(text, usage, BLOCKED)
     # Providers keep adding ways to break off, so it is the ordinary endings that are listed.
     if not reasons & _ORDINARY:
-        return Reply("", usage, f"the provider broke off its reply ({reason})", failed=True)
+        problem = f"the provider broke off its reply ({reason})"
+        return Reply("", usage, problem, True, "broken" if reason == "error" else None)
     if not text.strip():
         return Reply("", usage, "the reply was empty", failed=True)
     return Reply(text, usage, logprob=_logprob(metadata.get("logprobs")))

@@ -2,12 +2,14 @@
 
 import re
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from induct_learn.core.message import Message
 from induct_learn.core.models.providers import Provider
-from induct_learn.core.request import Fault, Request
+from induct_learn.core.request import Fault
 
 # These arrive as 400 or 429, the same codes as faults of a single call. A gateway passes on the
 # words of whoever is behind it, so all are looked for everywhere.
@@ -38,14 +40,20 @@ _UNREACHABLE = {"ConnectError", "ConnectTimeout", "ConnectionError", "EndpointCo
 class Failure:
     """An error of any client, read in one way."""
 
-    def __init__(self, error: BaseException, request: Request) -> None:
+    def __init__(self, error: BaseException, messages: Iterable[Message] = ()) -> None:
         self._error = error
         self.status, self._headers = _status_and_headers(error)
         # OpenAI's SDK leaves the error's type and code out of its message.
         self.text = f"{error} {getattr(error, 'body', None) or ''}"
-        for message in request.messages:  # what a server quotes of the input is no evidence
+        for message in messages:  # what a server quotes of the input is no evidence
             if " " in message.text:
                 self.text = self.text.replace(message.text, "")
+        # A gateway that has already sent its 200 gives the real status in the body.
+        if self.status in (None, 200) and (late := re.search(r"\bcode\W+(\d{3})\b", self.text)):
+            self.status = int(late[1])
+        # OpenRouter's limit on the cost of the calls in flight lifts as they end.
+        if self.status == 402 and ("in_flight_budget" in self.text or self.asked_wait):
+            self.status = 429
 
     def lasting_cause(self, provider: Provider) -> str | None:
         """What to fix, if every further call would fail in the same way."""

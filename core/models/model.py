@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable
-from induct_learn.core.media import Kind
+from induct_learn.core.media import Kind, Media
 from induct_learn.core.message import Message, clips_in, estimate_tokens, media_in
 from induct_learn.core.models import clients, ollama, providers, wire
 from induct_learn.core.models.bodies import Body, ErrorBody, bodies_of
@@ -47,6 +47,7 @@ class Model:
         self._loading = threading.Lock()
         self.provider, model_id = providers.identify(self._choice)
         self.name = providers.public_name(self.provider, model_id)
+        self._traits = providers.traits(self.provider)
         self._meter = Meter(self.provider, model_id, settings.price)
         local = self.provider == "local"
         self.max_tokens = settings.max_tokens or (LOCAL_MAX_TOKENS if local else HOSTED_MAX_TOKENS)
@@ -63,12 +64,17 @@ class Model:
 
     def prepare(self, request: Request) -> Turns:
         """Loads the client and converts the media, either of which may take long."""
-        messages = request.messages
-        self.require_senses(kinds := {one.kind for one in media_in(messages)})
+        media = media_in(messages := request.messages)
+        self.require_senses(kinds := {part.kind for part in media})
+        if not self.fits(media):
+            raise InductLearnError(
+                f"One request would hold {sum(part.pages for part in media)} images and pages, and "
+                f"{self.name} takes {self._traits.most_images}. Use shorter PDFs, or fewer "
+                "demonstrations with `k=`."
+            )
         if "audio" in kinds and (transcriber := self._settings.transcriber):
             messages = transcribed(messages, transcriber)
-        chat = self._load().chat
-        return wire.to_wire(messages, self.provider, "document" in kinds and wire.takes_pdf(chat))
+        return wire.to_wire(messages, self.provider, self._takes_pdf)
 
     async def aprepare(self, request: Request) -> Turns:
         if self._dialogue is None or media_in(request.messages):
@@ -97,21 +103,17 @@ class Model:
             return self._failure(error, request, call)
 
     def body(self, request: Request) -> Body:
-        """The JSON that `send` would post."""
+        """The request as JSON for a batch service."""
         call = self._call(request, self.prepare(request))
         return bodies_of(self.provider, call.chat).request(call.turns, call.options)
 
     def read_body(self, body: Body, request: Request, status: int = 200) -> Reply:
-        """What `send` would make of this response, or raise."""
+        """What `send` would make of this response. It raises if the client cannot convert it."""
         # The request may have gone out before any lesson that has been learned since.
         call = Call(self._load().chat, [], {}, frozenset(), held=bool(request.schema))
-        bodies = bodies_of(self.provider, call.chat)
-        try:
-            if status != 200:
-                raise ErrorBody(status, body)
-            return self._read(bodies.message(body), request, call)
-        except Exception as error:
-            return self._failure(error, request, call)
+        if status != 200 or body.get("error"):
+            return self._failure(ErrorBody(status, body), request, call)
+        return self._read(bodies_of(self.provider, call.chat).message(body), request, call)
 
     def sdk_client(self) -> Any:
         """The vendor's own client, with this model's key and endpoint."""
@@ -142,15 +144,43 @@ class Model:
 
     def require_senses(self, kinds: Collection[Kind]) -> None:
         """Refuses media that the model is known not to take, if need be without loading it."""
-        known = providers.traits(self.provider)
-        if "audio" in kinds and not self._settings.transcriber:
-            if not known.audio_formats:
-                raise wire.cannot_hear(self.name)
-            wire.refuse_if_deaf(self.name, self._load().chat)
-        if "image" in kinds or "document" in kinds:
-            if not known.takes_images:
-                raise wire.cannot_see(self.name)
-            wire.refuse_if_blind(self.name, self._load().chat, kinds)
+        hears = "audio" in kinds and not self._settings.transcriber
+        if hears and (not self._traits.audio_formats or self._lacks("audio_inputs")):
+            raise ModelUnusable(
+                f"{self.name} cannot hear audio. Name a model that can, or turn speech into text "
+                'with `transcriber="local:openai/whisper-base"` (other sounds are lost).'
+            )
+        if hears:
+            self._refuse_to_drop_audio(self._load().chat)
+        if ("image" in kinds or "document" in kinds) and (
+            not self._traits.most_images
+            or (self._lacks("image_inputs") and ("image" in kinds or not self._takes_pdf))
+        ):
+            raise ModelUnusable(f"{self.name} cannot see images or PDFs. Name a `model=` that can.")
+
+    def fits(self, media: list[Media]) -> bool:
+        """Whether one request to this model can hold all these images and PDF pages."""
+        pages, most = sum(part.pages for part in media), self._traits.most_images
+        images = sum(part.kind == "image" for part in media)
+        return pages <= most or (
+            pages <= providers.MOST_PAGES and images <= most and self._takes_pdf
+        )
+
+    @property
+    def _takes_pdf(self) -> bool:
+        """Only where that is known: every model that sees can take the pages as images."""
+        return bool((self._load().chat.profile or {}).get("pdf_inputs"))
+
+    def _lacks(self, feature: str) -> bool:
+        """False of a model with no profile, which may well have the feature."""
+        return (self._load().chat.profile or {}).get(feature) is False
+
+    def _refuse_to_drop_audio(self, chat: object) -> None:
+        if providers.uses_responses_api(chat):
+            raise ModelUnusable(
+                f"{self.name} is set to OpenAI's Responses API, which drops audio. "
+                "Create it with use_responses_api=False."
+            )
 
     def _load(self) -> Dialogue:
         with self._loading:
@@ -166,7 +196,7 @@ class Model:
     def _call(self, request: Request, turns: Turns) -> Call:
         call = self._load().call(request, turns)
         if call.ways and self._audio_seconds(request):  # it may now go where audio is dropped
-            wire.refuse_if_deaf(self.name, call.chat)
+            self._refuse_to_drop_audio(call.chat)
         return call
 
     def _audio_seconds(self, request: Request) -> float:
@@ -188,11 +218,11 @@ class Model:
     def _failure(self, error: Exception, request: Request, call: Call | None) -> Reply:
         if isinstance(error, InductLearnError):
             raise error
-        failure, detail = Failure(error, request), describe_error(error)
+        failure, detail = Failure(error, request.messages), describe_error(error)
         fault = failure.fault
         if call and self._load().adjust(failure, request, call):
             fault = "adjusted"
-        elif cause := failure.lasting_cause(providers.traits(self.provider)):
+        elif cause := failure.lasting_cause(self._traits):
             raise ModelUnusable(f"{self.name}: {cause}. ({detail})") from None
         elif failure.is_too_long:
             detail = (

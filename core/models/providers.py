@@ -11,6 +11,7 @@ from induct_learn.core.errors import ModelUnusable
 Options = dict[str, Any]
 
 MOST_UNIONS_FOR_ANTHROPIC = 16
+MOST_PAGES = 100  # in one request, where images count too. It is Anthropic's limit
 PDF = "application/pdf"
 
 
@@ -49,7 +50,7 @@ class Provider:
     }
     system_beside_audio: bool = True
     audio_billed_by_time: bool = False
-    takes_images: bool = True
+    most_images: int = MOST_PAGES  # in one request
     document_block: Callable[[str], Options] = pdf_block
     no_credit: str | None = None  # a pattern that means so here, but not at every provider
 
@@ -130,6 +131,7 @@ PROVIDERS = {
         audio_block=lambda data, format: {"type": "input_audio", "input_audio": data},
         system_beside_audio=False,
         audio_billed_by_time=True,
+        most_images=8,
         # Its client would send OpenAI's shape, which Mistral does not have.
         document_block=lambda data: {
             "type": "document_url",
@@ -154,7 +156,7 @@ PROVIDERS = {
         classes=("LocalChatModel",),
         gives_logprobs=lambda chat: True,
         audio_formats=(),
-        takes_images=False,
+        most_images=0,
     ),
 }
 _OTHER = Provider()

@@ -1,54 +1,16 @@
 """Putting messages, and above all their media, in the form that a provider accepts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from induct_learn.core.clip import Clip
 from induct_learn.core.document import Document
-from induct_learn.core.errors import InductLearnError, ModelUnusable
-from induct_learn.core.media import MAX_REQUEST_BYTES, Kind, Media
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.media import MAX_REQUEST_BYTES, Media
 from induct_learn.core.message import Message, Part, clips_in, media_in
-from induct_learn.core.models.providers import Provider, traits, uses_responses_api
-
-if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
-
-MAX_REQUEST_PAGES = 100  # images count too. It is Anthropic's limit
-
-
-def refuse_if_deaf(name: str, chat: "BaseChatModel") -> None:
-    # A model with no profile is unknown, not deaf.
-    if (chat.profile or {}).get("audio_inputs") is False:
-        raise cannot_hear(name)
-    if uses_responses_api(chat):
-        raise ModelUnusable(
-            f"{name} is set to OpenAI's Responses API, which drops audio. "
-            "Create it with use_responses_api=False."
-        )
-
-
-def cannot_hear(name: str) -> ModelUnusable:
-    return ModelUnusable(
-        f"{name} cannot hear audio. Name a model that can, or turn speech into text with "
-        '`transcriber="local:openai/whisper-base"` (other sounds are lost).'
-    )
-
-
-def refuse_if_blind(name: str, chat: "BaseChatModel", kinds: Collection[Kind]) -> None:
-    needs_images = "image" in kinds or not takes_pdf(chat)
-    if needs_images and (chat.profile or {}).get("image_inputs") is False:
-        raise cannot_see(name)
-
-
-def cannot_see(name: str) -> ModelUnusable:
-    return ModelUnusable(f"{name} cannot see images or PDFs. Name a `model=` that can.")
-
-
-def takes_pdf(chat: "BaseChatModel") -> bool:
-    """Only where that is known: every model that sees can take the pages as images."""
-    return bool((chat.profile or {}).get("pdf_inputs"))
+from induct_learn.core.models.providers import Provider, traits
 
 
 def to_wire(messages: list[Message], provider: str, pdf: bool = False) -> list[dict[str, Any]]:
@@ -90,11 +52,6 @@ def _without_system(messages: list[Message]) -> list[Message]:
 
 def _fit(media: list[Media], formats: Sequence[str]) -> dict[Media, Sequence[Media]]:
     """What to send for each: itself, unless its format or the request's size forbids that."""
-    if (pages := sum(one.pages for one in media)) > MAX_REQUEST_PAGES:
-        raise InductLearnError(
-            f"One request would hold {pages} images and pages, and the limit is "
-            f"{MAX_REQUEST_PAGES}. Use fewer examples with `n=` or `k=`."
-        )
     sendable = {one: [one] if one.format in formats else _converted(one) for one in media}
 
     def size() -> int:

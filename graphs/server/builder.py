@@ -11,7 +11,7 @@ from induct_learn.graphs import improving
 from induct_learn.graphs.builder import Graph, build_graph, nodes_of, wire
 from induct_learn.graphs.server.guard import asked_for, for_the_caller, guarded
 from induct_learn.graphs.server.policy import ServedSettings, operator_policy
-from induct_learn.nodes.prompt_store import load_prompt, refuse_if_overtaken, save_prompt
+from induct_learn.nodes.prompt_store import load_prompt, save_improved, save_prompt
 from induct_learn.nodes.served_state import (
     ServedImproveInput,
     ServedImproveOutput,
@@ -58,8 +58,7 @@ def served_improve() -> Any:
 
     async def save(state: Any, runtime: Runtime[Any]) -> Any:
         with for_the_caller():
-            await refuse_if_overtaken(state, runtime)
-        return await save_prompt(state, runtime)
+            return await save_improved(state, runtime)
 
     nodes |= {"read_corrections": load_and_read, "save_prompt": save}
     builder = StateGraph(
