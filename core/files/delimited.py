@@ -13,7 +13,7 @@ from induct_learn.core.files import limits
 from induct_learn.core.files.columns import Columns, fold
 from induct_learn.core.files.header import NAME
 from induct_learn.core.files.rows import CellRow
-from induct_learn.core.files.values import listed
+from induct_learn.core.files.values import listed, mark_unclear_numbers
 
 DELIMITERS = (",", ";", "\t", "|")
 # No text holds a NUL, so splitting on it leaves each line whole.
@@ -89,7 +89,7 @@ def _rows(
                     'If they are one cell, give `Columns(quotes="csv")`.'
                 )
             if any(map(str.strip, cells)):
-                yield CellRow(origin(), cells, after_gap=gap > 0)
+                yield CellRow(origin(), mark_unclear_numbers(cells, delimiter), after_gap=gap > 0)
                 gap = 0
             elif (gap := gap + 1) > limits.EMPTY_ROWS_IN_A_RUN:
                 raise limits.too_many_empty_rows(name)

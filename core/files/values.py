@@ -2,10 +2,15 @@
 
 import json
 import math
+import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import is_dataclass
 from enum import Enum
 from typing import Any, Self
+
+from pydantic import BaseModel, RootModel
+from pydantic_core import to_jsonable_python
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
@@ -26,8 +31,20 @@ class TypedFloat(float):
         return number if math.isfinite(number) else spelling
 
 
+class UnclearNumber(str):
+    """A cell such as `1,250` in a table split by `;`, where a comma is often the decimal mark."""
+
+
+def mark_unclear_numbers(cells: list[str], delimiter: str) -> list[str]:
+    """Only the answer's type can say whether such a cell is a number, so it is just marked."""
+    unclear = r"\D{0,9}[1-9]\d?\d?[.,]\d{3}\D{0,20}"
+    return [UnclearNumber(c) if delimiter == ";" and re.fullmatch(unclear, c) else c for c in cells]
+
+
 def as_text(value: Any, origin: str) -> str:
     """The value without its padding; "" for one that is missing."""
+    if isinstance(value, UnclearNumber):
+        return UnclearNumber(value.strip())
     if isinstance(value, Enum):
         value = value.value
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -66,18 +83,42 @@ def _spell(value: Any, origin: str, depth: int) -> str:
         return "[" + ", ".join(_spell(item, origin, depth + 1) for item in value) + "]"
     if value is None or isinstance(value, str | int | float):
         return _dump(value)
-    if hasattr(value, "model_dump"):
-        return _spell(value.model_dump(mode="json"), origin, depth + 1)
+    if isinstance(value, set | frozenset):
+        return _spell(sorted(value, key=str), origin, depth + 1)
     if hasattr(value, "tolist"):
         return _spell(value.tolist(), origin, depth + 1)
     if isinstance(value, Media):
         raise InductLearnError(f'{origin} has media in place of text. Put it under "{value.kind}".')
+    if isinstance(value, BaseModel | Enum) or is_dataclass(value):
+        data = to_jsonable_python(value, by_alias=True, round_trip=True)
+        return _spell(with_input_names(data, value), origin, depth + 1)
     if isinstance(value, bytes) or _has_no_text(value):
         raise InductLearnError(
             f"{origin} holds a {type(value).__name__} object. "
             "Give text, a number, a list or a dict."
         )
     return _dump(str(value)) if depth else str(value)
+
+
+def with_input_names(data: Any, value: Any) -> Any:
+    """Rename the keys of a value's dump to those that its models read, which their schema has.
+
+    Pydantic dumps by `serialization_alias` and reads by `validation_alias`, and the two can differ.
+    """
+    value = value.root if isinstance(value, RootModel) else value
+    if isinstance(data, dict) and (fields := getattr(value, "__pydantic_fields__", None)):
+        renamed = {}
+        for name, field in fields.items():
+            aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+            read_as = next((alias for alias in aliases if isinstance(alias, str)), name)
+            if (key := field.serialization_alias or name) in data:
+                renamed[read_as] = with_input_names(data.pop(key), getattr(value, name))
+        return renamed | data
+    if isinstance(data, dict) and isinstance(value, dict):
+        return dict(zip(data, map(with_input_names, data.values(), value.values()), strict=False))
+    if isinstance(data, list) and isinstance(value, Collection) and len(value) == len(data):
+        return list(map(with_input_names, data, value))
+    return data
 
 
 def _has_no_text(value: object) -> bool:
