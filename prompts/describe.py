@@ -20,7 +20,7 @@ def describe(answer: AnswerType) -> str:
     if isinstance(answer, Label | Labels):
         return _labels(answer)
     if isinstance(answer, Json):
-        return _json(answer.json_schema(""))
+        return _json(answer.expanded)
     if isinstance(answer, Number):
         return fill("format_whole_number" if answer.whole else "format_number")
     if isinstance(answer, Choice):

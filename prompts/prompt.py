@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from induct_learn.core.answers.declared import declare
+from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.media import Attachment
 from induct_learn.core.message import Message
@@ -37,9 +38,14 @@ class Prompt(PromptFields):
                 f"This prompt's answers are of the type {self.answer.type}, and `answer=` gives "
                 f"{declared.type}. Learn it again with that type."
             )
-        if descriptions := getattr(self.answer, "descriptions", None):
-            declared = declared.model_copy(update={"descriptions": descriptions})
-        return self.but(answer=declared)
+        if isinstance(declared, Listed) and isinstance(self.answer, Listed):
+            known = self.answer.descriptions
+            kept = {label: known[label] for label in declared.labels if label in known}
+            declared = declared.model_copy(update={"descriptions": declared.descriptions | kept})
+        prompt = self.but(answer=declared)
+        if declared != self.answer:  # its examples must still fit, or its file would not load
+            self.from_dict(prompt.to_dict(), "`answer=` does not suit this prompt")
+        return prompt
 
     def messages(self) -> list[Message]:
         """What is sent before every question. It never varies, so providers can cache it."""

@@ -6,7 +6,7 @@ from string import Template
 from typing import Any
 
 from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
-from induct_learn.core.answers.reading import REFUSAL
+from induct_learn.core.answers.reading import NOTHING, REFUSAL
 from induct_learn.core.media_kinds import KINDS
 from induct_learn.core.message import whole_characters
 from induct_learn.prompts.privacy import echoes
@@ -33,6 +33,7 @@ _ABOUT_OUR_REQUEST = re.compile(
 _OFFER = re.compile(r"\n[ #*_]{0,8}(?:would you like|let me know|I hope th|feel free to)", re.I)
 _EXAMPLE = re.compile(r"[ #*_-]{0,8}(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)", re.I)
 _PART_OF_ONE = re.compile(r"[ *_-]{0,8}(?:input|output|answer|question|reasoning)\W{0,3}:", re.I)
+_NUMBERING = re.compile(r"^(?:\d\d?[.)]|[-*•]) ")
 _STEP = re.compile(r"[ *]{0,8}(?:step )?(\d\d?)[.):] ", re.I)
 
 
@@ -52,20 +53,25 @@ def json_within(text: str) -> object:
 
 
 def read_list(reply: str, key: str) -> list[str]:
-    return [
-        line.partition(". ")[2]
-        for line in read_sections(reply, [key]).get(key, "").splitlines()
-        if _STEP.match(line)
-    ]
+    """Return the items of the list under `key`, which a model may also write as one string."""
+    given = _fields_within(strip_thinking(reply)).get(key) or []
+    items = given if isinstance(given, list) else re.split(r"\n(?=\d\d?[.)] |[-*•] )", str(given))
+    texts = (" ".join(_NUMBERING.sub("", _as_text(item)).split()) for item in items)
+    kept = (text for text in texts if text.lower() not in NOTHING and not _EXAMPLE.match(text))
+    return list(dict.fromkeys(kept))
+
+
+def _fields_within(text: str) -> dict[str, object]:
+    fields = data.items() if isinstance(data := json_within(text), dict) else ()
+    return {key.replace("_", " ").title(): value for key, value in fields}
 
 
 def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
     """From the JSON that was asked for, or from headings where a model wrote those instead."""
     text = strip_thinking(reply)
-    if isinstance(data := json_within(text), dict):
-        given = {key.replace("_", " ").title(): _as_text(value) for key, value in data.items()}
-        if found := {name: without_afterword(given[name]) for name in names if name in given}:
-            return found
+    given = _fields_within(text)
+    if found := {name: without_afterword(_as_text(given[name])) for name in names if name in given}:
+        return found
     if tagged := _TAGGED.findall(text):
         text = tagged[-1]
     # Only a name's first heading counts: "3. Output format: ..." may also be one of the steps.

@@ -128,7 +128,8 @@ def test_an_example_that_a_correction_breaks_is_named(provider):
         return script.answer(request, "privacy" if "Erase my data now" in request.text else None)
 
     provider.respond = script = Scripted(dict(PAIRS) | {"": "billing"}, answer=answer)
-    prompt = improve(learn(PAIRS, TASK, model=MODEL), list(NEW.items())[:1], model=MODEL)
+    prompt = learn(PAIRS, TASK, model=MODEL)
+    prompt = improve(prompt, list(NEW.items())[:1], model=MODEL, new_label="privacy")
     assert prompt.improved.broken == [f"the prompt's demonstration {n}" for n in (1, 2, 3)]
     checks = [one for one in provider.requests if "Erase my data now" in one.text]
     assert not any(one.last.endswith(text) for one in checks for text in one.texts[1:-1])
@@ -340,7 +341,7 @@ def test_a_correction_has_the_input_that_the_run_sent(answered, cli, provider):
     Path("chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert cli("run", "p.yaml", "chats.jsonl", "--input-column", "body", "-o", "a.csv").code == 0
     Path("a.csv").write_bytes(Path("a.csv").read_bytes().replace(b",\r\n", b",privacy\r\n", 1))
-    assert cli("improve", "p.yaml", "a.csv").code == 0
+    assert cli("improve", "p.yaml", "a.csv", "--new-label", "privacy").code == 0
     assert Prompt.load("p.yaml").examples[-1].input == "Erase my data now"
 
 

@@ -202,7 +202,8 @@ def test_a_stored_prompt_is_improved_after_a_review_and_keeps_its_earlier_versio
     first = run(ann, LEARN | {"name": "mended"}, "few_shot")["stored"]
     provider.respond = Scripted(dict(PAIRS) | {"Delete my account": "privacy", "": "billing"})
     given = {"input": "Delete my account", "output": "privacy", "given": "technical"}
-    thread, mend = new_thread(ann), {"name": "mended", "corrections": [given]}
+    thread = new_thread(ann)
+    mend = {"name": "mended", "corrections": [given], "new_label": "privacy"}
     paused = run(ann, mend, "improve", thread, context={"review": True})["__interrupt__"][0][
         "value"
     ]

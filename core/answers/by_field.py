@@ -3,12 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any
 
-from induct_learn.core.answers.json_values import agreement, is_filled
+from induct_learn.core.answers.json_values import (
+    agreement,
+    branch_for,
+    is_filled,
+    paired_fields,
+    paired_items,
+)
 from induct_learn.core.answers.types import Json
-from induct_learn.core.schemas import branches
 
 WHOLE = "(the whole answer)"
 
@@ -31,7 +35,7 @@ class FieldScore:
 
 def score_fields(answer: Json, pairs: Sequence[tuple[str | None, str]]) -> list[FieldScore]:
     """Each pair is the answer given, if any, and the one expected. Most mistakes come first."""
-    schema, tallies = answer.json_schema(""), defaultdict[str, Counter[str]](Counter)
+    schema, tallies = answer.expanded, defaultdict[str, Counter[str]](Counter)
     for texts, count in Counter(pairs).items():
         given, wanted = (None if text is None else answer.shown(text, "") for text in texts)
         for field, outcome in _outcomes(given, wanted, schema, ""):
@@ -41,20 +45,15 @@ def score_fields(answer: Json, pairs: Sequence[tuple[str | None, str]]) -> list[
 
 
 def _outcomes(given: Any, wanted: Any, schema: Any, path: str) -> Iterator[tuple[str, str]]:
-    if not (filled := [one for one in (given, wanted) if is_filled(one)]):
+    if not (filled := list(filter(is_filled, (given, wanted)))):
         return
-    if all(isinstance(one, dict) for one in filled):
-        for name in (given or {}) | (wanted or {}):
-            field = _keyword(schema, "properties", name) or _keyword(schema, "additionalProperties")
-            default = _keyword(field, "default")
-            one, other = (
-                side.get(name, default) if isinstance(side, dict) else None
-                for side in (given, wanted)
-            )
-            yield from _outcomes(one, other, field, f"{path}.{name}" if path else name)
-    elif all(map(_holds_objects, filled)) and not _keyword(schema, "uniqueItems"):
-        for one, other in zip_longest(given or (), wanted or ()):
-            yield from _outcomes(one, other, _keyword(schema, "items"), f"{path}[]")
+    branch = branch_for(filled[-1], schema)
+    if all(isinstance(side, dict) for side in filled):
+        for name, own, other, field in paired_fields(given, wanted, schema):
+            yield from _outcomes(own, other, field, f"{path}.{name}" if path else name)
+    elif all(map(_holds_objects, filled)) and not branch.get("uniqueItems"):
+        for own, other in paired_items(given or [], wanted or [], branch.get("items")):
+            yield from _outcomes(own, other, branch.get("items"), f"{path}[]")
     elif len(filled) == 1:
         yield path or WHOLE, "added" if is_filled(given) else "missed"
     else:
@@ -63,12 +62,3 @@ def _outcomes(given: Any, wanted: Any, schema: Any, path: str) -> Iterator[tuple
 
 def _holds_objects(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(one, dict) for one in value)
-
-
-def _keyword(schema: Any, keyword: str, name: str | None = None) -> Any:
-    """From the first alternative of a union that has it."""
-    for option in branches(schema):
-        found = option.get(keyword) if name is None else option.get(keyword, {}).get(name)
-        if found is not None:
-            return found
-    return None

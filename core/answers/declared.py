@@ -1,5 +1,6 @@
 """The answer type that a user declares, in any of the ways to say it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
@@ -107,13 +108,26 @@ def _from_python(python: Any) -> Declared:
         return _from_members(Labels, inner[0])
     try:
         if isinstance(python, type) or get_origin(python):
-            return Json(schema=TypeAdapter(python).json_schema()).giving(python)
+            return _from_pydantic(python)
     except PydanticUserError:
         pass
     raise InductLearnError(
         f"{python!r:.80} is no answer type. Give `answer=` one of {', '.join(KINDS)}, a Literal, "
         "an Enum, a Pydantic model or a JSON Schema. A list of labels goes in `labels=`."
     )
+
+
+def _from_pydantic(python: Any) -> Json:
+    adapter = TypeAdapter(python)
+    # These are the two ways to have Pydantic match with `re`, wherever they are nested.
+    if re.search(r"'pattern': re\.compile|'regex_engine': 'python-re'", str(adapter.core_schema)):
+        raise InductLearnError(
+            "`answer=` has a pattern for Python's `re`, which one reply could stall. Give each "
+            "`pattern` as a string, with no `regex_engine`, or check it in a validator."
+        )
+    answer = Json(schema=adapter.json_schema())
+    answer.json_schema("")  # It refuses a pattern that cannot be run.
+    return answer.giving(python)
 
 
 def _is_closed(python: Any) -> bool:

@@ -1,6 +1,5 @@
 """Grade a reply: find its answer, then compare that with the expected one."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,6 +13,9 @@ from induct_learn.core.answers.replies import read
 from induct_learn.core.answers.types import AnswerType, Json, Labels, Misfit, Text
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.core.files.values import as_text
+
+ORIGIN = "The expected answer"
 
 Verdict = Literal["correct", "wrong", "unanswered", "failed"]  # the last: no reply to grade
 
@@ -41,14 +43,16 @@ def grade(
     `answer` is an answer type, given as to `learn`, by which the reply is read and compared.
     """
     several = expected if isinstance(expected, Sequence) else [expected]
-    accepted = [expected] if isinstance(expected, str) else [str(one) for one in several]
+    accepted = (
+        [expected] if isinstance(expected, str) else [as_text(one, ORIGIN) for one in several]
+    )
     kind: AnswerType = Text()
     if (declared := declare(answer)) is None:
         candidates = _untyped(reply, question, accepted)
     else:
-        if not isinstance(expected, str) and isinstance(declared, Labels):
-            accepted = [json.dumps(accepted)]  # the list is the set
-        examples = [Example(question, one, origin="The expected answer") for one in accepted]
+        if isinstance(declared, Labels):
+            accepted = [as_text(expected, ORIGIN)]  # the list is the set
+        examples = [Example(question, one, origin=ORIGIN) for one in accepted]
         kind = _completed(declared, examples) if isinstance(declared, str) else declared
         examples = conform(examples, kind)
         accepted = [text for one in examples for text in (one.output or "", *one.also_accepted)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from induct_learn.core.answers import evidence, lists
+from induct_learn.core.answers.decimal_marks import with_decimal_points
 from induct_learn.core.answers.declared import Declared
 from induct_learn.core.answers.evidence import NEARLY_ALL, Solved, sample, share
 from induct_learn.core.answers.lists import json_items
@@ -104,6 +105,13 @@ def _without_working(examples: list[Example]) -> list[Example]:
 
 def _in_form(examples: list[Example], answer: AnswerType, *, strict: bool) -> list[Example]:
     known: dict[tuple[str, str], list[str]] = {}
+    if isinstance(answer, Number):
+        examples = with_decimal_points(examples)
+    if isinstance(answer, Labels) and lists.are_flags(example.answer for example in examples):
+        raise InductLearnError(
+            f"{examples[0].origin}: {quote(examples[0].answer)} is a flag for each label, and no "
+            'set of labels. Write the names of the labels that apply, or give `answer="json"`.'
+        )
 
     def forms(text: str, example: Example) -> list[str]:
         key = (text, example.input if isinstance(answer, Choice) else "")
@@ -173,6 +181,7 @@ def _complete(kind: str, examples: list[Example]) -> AnswerType:
             f'`answer="{kind}"` needs from 2 to {MOST_LABELS:,} labels, and the examples show '
             f'{len(labels):,}. List them with `labels=`, or give `answer="text"`.'
         )
+    _refuse_objects(labels)
     return Labels(labels=labels) if kind == "labels" else Label(labels=labels)
 
 
@@ -188,12 +197,35 @@ def _infer(rows: list[Solved], others: list[Solved], open_ended: bool) -> Answer
         values = _json_values(rows)
         if len(values) >= NEARLY_ALL * len({row.answer for row in rows}):
             return Json(schema=schema_of(values))
+    if not open_ended:
+        _refuse_spaced_sets([row.answer for row in rows])
     # Bare letters may name options that are spoken, or listed in a way that we cannot read.
     stays_open = open_ended or all(re.fullmatch(r"[A-F]", row.answer) for row in rows)
     if not stays_open and (labels := evidence.closed_list(rows + others)):
+        _refuse_objects(labels)
         return Label(labels=labels)
     text = _text(rows)
     return Number() if evidence.are_numbers(rows) and not text.exact else text
+
+
+def _refuse_objects(labels: list[str]) -> None:
+    for label in labels:
+        if label.startswith("{") and container(label):
+            raise InductLearnError(
+                f"The answer {quote(label)} is a JSON object, and no label. Write the labels "
+                'alone, and give `answer="labels"` if an answer may be several.'
+            )
+
+
+def _refuse_spaced_sets(answers: Sequence[str]) -> None:
+    """Stop where every longer answer is only several of the one-word answers."""
+    words = set(filter(str.isidentifier, answers))
+    longer = [answer.split() for answer in answers if " " in answer]
+    if longer and all(len(words.intersection(listed)) == len(listed) for listed in longer):
+        raise InductLearnError(
+            f"The answer {quote(' '.join(longer[0]))} may be a set of labels. If so, separate "
+            'them with commas. If not, give `answer="label"` or `answer="text"`.'
+        )
 
 
 def _text(rows: Sequence[Solved]) -> Text:

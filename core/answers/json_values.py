@@ -1,9 +1,18 @@
 """JSON values beside their schema: tidying one, and comparing two."""
 
-import json
 import math
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cache
+from ipaddress import IPv6Address
+from itertools import zip_longest
+from operator import itemgetter
 from typing import Any
+from uuid import UUID
+
+from pydantic import TypeAdapter
 
 from induct_learn.core.answers.loose_json import decode
 from induct_learn.core.answers.matching import overlap
@@ -11,12 +20,26 @@ from induct_learn.core.answers.quantities import NUMERAL
 from induct_learn.core.answers.reading import Misfit
 from induct_learn.core.schemas import Schema, branches, kind_of, kinds
 
+ABSENT = ()  # in place of an array's item: it is empty, yet equals no JSON value
+MOST_PAIRS = 50_000  # of items, beyond which two arrays are compared place by place
+
+# The formats that Pydantic writes for the types whose values have several spellings.
+_TYPES = {
+    "date": date,
+    "date-time": datetime,
+    "time": time,
+    "duration": timedelta,
+    "uuid": UUID,
+    "ipv6": IPv6Address,
+}
+_adapter = cache(TypeAdapter)
+
 
 def is_filled(value: Any) -> bool:
-    return value not in (None, "", [], {})
+    return value not in (None, "", [], {}, ABSENT)
 
 
-def _branch(value: Any, schema: Any) -> Schema:
+def branch_for(value: Any, schema: Any) -> Schema:
     """The alternative of a union that the value is most likely meant as."""
     options = branches(schema)
     if len(options) == 1:
@@ -36,7 +59,9 @@ def _branch(value: Any, schema: Any) -> Schema:
 
 def tidy(value: Any, schema: Any) -> Any:
     """The value as the schema would have it, wherever that cannot change its meaning."""
-    schema = _branch(value, schema)
+    if isinstance(value, Decimal) and _is_decimal(schema) and value != Decimal(str(float(value))):
+        return str(value)  # A float would lose digits.
+    schema = branch_for(value, schema)
     if isinstance(value, dict):
         fields, required = schema.get("properties", {}), schema.get("required", ())
         others = schema.get("additionalProperties")
@@ -48,9 +73,10 @@ def tidy(value: Any, schema: Any) -> Any:
             if value[name] is not None or name in required or "null" in kinds(fields.get(name))
         }
     if isinstance(value, list):
-        items = [tidy(one, schema.get("items")) for one in value]
-        unique = schema.get("uniqueItems")
-        return list({_canonical(one): one for one in items}.values()) if unique else items
+        items = [tidy(item, schema.get("items")) for item in value]
+        if schema.get("uniqueItems"):
+            return list({_canonical(item, schema.get("items")): item for item in items}.values())
+        return items
     if isinstance(value, str):
         if "string" in kinds(schema):
             listed = [one for one in schema.get("enum", ()) if str(one).lower() == value.lower()]
@@ -65,29 +91,80 @@ def tidy(value: Any, schema: Any) -> Any:
     return value
 
 
-def _canonical(value: Any) -> str:
+def _is_decimal(schema: Any) -> bool:
+    """Pydantic's schema for a Decimal is a union of a number and a string."""
+    return kinds(schema) >= {"number", "string"} and len(branches(schema)) > 1
+
+
+def _canonical(value: Any, schema: Any) -> Hashable:
+    """Return a form that equal values share, such as 12.5 and "12.50" for a Decimal."""
     if isinstance(value, dict):
-        return str(sorted((name, _canonical(one)) for name, one in value.items() if is_filled(one)))
+        fields = paired_fields(value, {}, schema)
+        return frozenset(
+            (name, _canonical(own, field)) for name, own, default, field in fields if own != default
+        )
     if isinstance(value, list):
-        return str(list(map(_canonical, value)))
-    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+        schema = branch_for(value, schema)
+        items = (_canonical(item, schema.get("items")) for item in value)
+        return "array", frozenset(items) if schema.get("uniqueItems") else tuple(items)
+    for option in branches(schema):
+        if python := Decimal if _is_decimal(schema) else _TYPES.get(option.get("format", "")):
+            with suppress(ValueError):
+                return "typed", _adapter(python).validate_python(value)
+    return isinstance(value, bool), value  # Python alone would take true for 1.
+
+
+def paired_fields(given: Any, wanted: Any, schema: Any) -> Iterator[tuple[str, Any, Any, Any]]:
+    """Yield the name, both values and the schema of each field that either object fills."""
+    schema = branch_for(wanted or given, schema)
+    for name in (given or {}) | (wanted or {}):
+        field = schema.get("properties", {}).get(name, schema.get("additionalProperties"))
+        default = field.get("default") if isinstance(field, dict) else None
+        own, other = (
+            side.get(name, default) if isinstance(side, dict) else None for side in (given, wanted)
+        )
+        if is_filled(own) or is_filled(other):
+            yield name, own, other, field
+
+
+def paired_items(given: list[Any], wanted: list[Any], schema: Any) -> list[tuple[Any, Any]]:
+    """Align two arrays in order, so that one missing item does not shift all those after it.
+
+    `schema` is that of an item. An item that has no counterpart is paired with ABSENT.
+    """
+    are_plain = len(given) == len(wanted) and not any(isinstance(item, dict) for item in wanted)
+    if are_plain or len(given) * len(wanted) > MOST_PAIRS:
+        return list(zip_longest(given, wanted, fillvalue=ABSENT))
+
+    def parts(item: Any) -> frozenset[Hashable]:
+        form = _canonical(item, schema)
+        return form if isinstance(form, frozenset) else frozenset([form])
+
+    # The longest common subsequence, weighted by shared fields: `best[n]` covers n wanted items.
+    best: list[tuple[float, list[Any]]]
+    best = [(0, [(ABSENT, item) for item in wanted[:end]]) for end in range(len(wanted) + 1)]
+    wanted_parts = list(map(parts, wanted))
+    for item in given:
+        above, own = best, parts(item)
+        best = [(score, [*pairs, (item, ABSENT)]) for score, pairs in above]
+        for at, other in enumerate(wanted):
+            # Even items that share nothing are paired, as one mistake and not two.
+            both = above[at][0] + len(own & wanted_parts[at]) + 1e-4, [*above[at][1], (item, other)]
+            missed = best[at][0], [*best[at][1], (ABSENT, other)]
+            best[at + 1] = max(both, missed, best[at + 1], key=itemgetter(0))
+    return best[-1][1]
 
 
 def agreement(given: Any, wanted: Any, schema: Any) -> float:
-    """The share of the fields, among those that either side fills, that agree."""
-    schema = _branch(wanted, schema)
+    """Return the share of the fields, among those that either side fills, that agree."""
     if isinstance(given, dict) and isinstance(wanted, dict):
-        marks = []
-        for name in given | wanted:
-            field = schema.get("properties", {}).get(name, schema.get("additionalProperties"))
-            default = field.get("default") if isinstance(field, dict) else None
-            one, other = given.get(name, default), wanted.get(name, default)
-            marks += [agreement(one, other, field)] if is_filled(one) or is_filled(other) else []
+        marks = [agreement(*field) for _, *field in paired_fields(given, wanted, schema)]
         return sum(marks) / len(marks) if marks else 1.0
     if isinstance(given, list) and isinstance(wanted, list) and given and wanted:
+        schema = branch_for(wanted, schema)
+        each = schema.get("items")
         if schema.get("uniqueItems"):
-            return overlap(set(map(_canonical, given)), set(map(_canonical, wanted)))
-        pairs = zip(given, wanted, strict=False)
-        agreed = sum(agreement(one, other, schema.get("items")) for one, other in pairs)
-        return agreed / max(len(given), len(wanted))
-    return float(_canonical(given) == _canonical(wanted))
+            return overlap(*({_canonical(item, each) for item in side} for side in (given, wanted)))
+        pairs = paired_items(given, wanted, each)
+        return sum(agreement(*pair, each) for pair in pairs) / len(pairs)
+    return float(_canonical(given, schema) == _canonical(wanted, schema))

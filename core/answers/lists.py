@@ -19,7 +19,7 @@ from induct_learn.core.answers.reading import NOTHING
 from induct_learn.core.answers.shapes import schema_of
 from induct_learn.core.answers.types import AnswerType, Json, Labels, Text
 from induct_learn.core.answers.types.labels import SEPARATOR
-from induct_learn.core.answers.types.listed import label_text
+from induct_learn.core.answers.types.listed import label_text, unboxed
 
 OFTEN = 0.05  # of the lists: in a large file, any rarer sign may be a coincidence
 
@@ -46,6 +46,8 @@ def is_list_of_texts(answer: str) -> bool:
 def items_of(answer: str) -> list[str]:
     if (items := json_items(answer)) is not None:
         return items
+    if answer.startswith("{"):  # such as {"choices": ["late", "damaged"]}
+        return json_items(label_text(unboxed(answer))) or [answer]
     items = [item for item in map(str.strip, SEPARATOR.split(answer)) if item]
     return [] if answer.casefold() in NOTHING else items
 
@@ -54,6 +56,11 @@ def list_type(rows: Sequence[Solved], *, open_ended: bool) -> AnswerType | None:
     """The type of answers that list words, or None if they do not. Raises Unclear."""
     answers = list(dict.fromkeys(row.answer for row in rows))
     if any(re.match(r"(?:\[\s*)?\{|\[\s*\[", text) for text in answers):
+        # An export may write one label as it is, and several as an object.
+        known = set(answers)
+        for answer in answers:
+            if answer[0] == "{" and known.intersection(items_of(answer)) - {answer}:
+                raise Unclear(answer)
         return None
     lists = {text: items_of(text) for text in answers}
     in_json = next(filter(is_list_of_texts, answers), None)
@@ -72,7 +79,7 @@ def list_type(rows: Sequence[Solved], *, open_ended: bool) -> AnswerType | None:
     are_sequences = share(len(set(items)) < len(items) for _, items in signs) > OFTEN
     # One input that is answered in two orders settles it.
     by_input = ((question, lists[answer]) for question, answer in several if question)
-    any_order = not are_shuffles and bool(_in_two_orders(by_input))
+    any_order = in_one_input = not are_shuffles and bool(_in_two_orders(by_input))
     reordered = _in_two_orders(("", lists[row.answer]) for row in several)
     are_tuples = not are_words and len(sizes) == 1  # such as 3,5 and 5,3
     if reordered > OFTEN * len(several) and not (any_order or are_sequences or are_tuples):
@@ -85,6 +92,11 @@ def list_type(rows: Sequence[Solved], *, open_ended: bool) -> AnswerType | None:
     if not open_ended and (any_order or (combined and not (are_sequences or may_be_sorted))):
         items = [Solved(row.question, item) for row in rows for item in lists[row.answer]]
         if labels := closed_list(items):
+            # A set is written in the labels' order, which would spoil steps or a ranking.
+            if 1 not in sizes and not in_one_input:
+                for written, listed in lists.items():
+                    if listed != sorted(listed):
+                        raise Unclear(written)
             return Labels(labels=labels)
     if not in_json and several[0].answer.startswith("["):  # arrays of numbers
         return None
@@ -99,6 +111,15 @@ def list_type(rows: Sequence[Solved], *, open_ended: bool) -> AnswerType | None:
     if open_ended:
         return None
     raise Unclear(in_json)
+
+
+def are_flags(answers: Iterable[str]) -> bool:
+    """Tell whether the answers hold a 0 or a 1 for each label, in place of the labels' names."""
+    lists = {tuple(items_of(answer.lower())) for answer in answers}
+    items = {item.removesuffix(".0") for listed in lists for item in listed}
+    # As sets, they would be fewer or shorter.
+    lost = sum(map(len, lists)) - sum(map(len, set(map(frozenset, lists))))
+    return items <= {"0", "1", "true", "false"} and len(set(map(len, lists))) == 1 and lost > 0
 
 
 def _in_two_orders(lists: Iterable[tuple[str, Sequence[str]]]) -> int:

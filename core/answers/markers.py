@@ -5,7 +5,13 @@ import re
 from collections import deque
 
 from induct_learn.core.answers.markup import ABBREVIATION, BLOCK, braced, unwrap
-from induct_learn.core.answers.reading import PLACEHOLDER, REFUSAL, RETRACTION, Reading, lead_up
+from induct_learn.core.answers.reading import (
+    PLACEHOLDER,
+    RETRACTION,
+    STOCK_REFUSAL,
+    Reading,
+    lead_up,
+)
 
 _FINAL = (
     r"final[ _]answer|réponse finale|respuesta final|(?:endgültige|finale) antwort|endantwort"
@@ -58,7 +64,7 @@ def read_marked(text: str) -> Reading | None:
         return Reading(None, text) if any(m["final"] or m["label"] for m in markers) else None
     taken_back = best["phrase"] and _SECOND_THOUGHTS.search(text, best.end())
     still_reasoning = not best["final"] and _REASONING_STARTS.match(answer)
-    if taken_back or still_reasoning or REFUSAL.match(answer):
+    if taken_back or still_reasoning or STOCK_REFUSAL.fullmatch(answer):
         return Reading(None, text)
     # A model that repeats its last line had finished reasoning the first time.
     first = next((marker for marker in MARKER.finditer(text) if marker["final"]), best)
@@ -70,7 +76,8 @@ def read_marked(text: str) -> Reading | None:
 def _replaces(text: str, old: re.Match[str], new: re.Match[str], content: str) -> bool:
     """The last marker counts, unless it is a looser one that only comments on an earlier one."""
     between = text[old.end() : new.start()].lstrip("* \r\n")
-    if new["final"] or RETRACTION.search(between):
+    is_doubled = not between and "\n" in text[old.end() : new.start()]
+    if new["final"] or is_doubled or RETRACTION.search(between):
         return True
     if new["box"] and "\n" not in between:
         return False  # The earlier marker's content already holds it.
@@ -112,7 +119,9 @@ def _content(text: str, marker: re.Match[str]) -> str:
     answer = unwrap(line)
     if lead.endswith('"') and answer.endswith('"'):  # The whole sentence was in quotes.
         answer = unwrap(answer[:-1])
-    return "" if PLACEHOLDER.fullmatch(answer) or MARKER.fullmatch(answer) else answer
+    # The word "Answer" is a marker only on a line of its own. Here it may be a label.
+    is_marker = MARKER.fullmatch(answer) and MARKER.match(f"{answer} .")
+    return "" if is_marker or PLACEHOLDER.fullmatch(answer) else answer
 
 
 def _boxed_alternatives(text: str, box: re.Match[str]) -> str:

@@ -20,12 +20,15 @@ _TAG = re.compile(
     r"|<\|(?:(?:begin_of|end_of|start|end)_(?:solution|response)|return)\|>",
     re.I,
 )
+_END_OF_TURN = re.compile(
+    r"(?:\s?(?:[<\[][|｜][\w▁]+[|｜][>\]]|<(?:/s|eos|end_of_turn|turn\|)>))+\Z"
+)
 _SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
 _LATEX_GROUP = re.compile(r"\\(?:boxed|text(?:bf)?|math(?:rm|bf))(?=\{)")
 
 
 def strip_thinking(text: str) -> str:
-    """Return the text without its blocks of thinking, or "" if one is left open."""
+    """Return the text without its thinking and end-of-turn tokens, or "" if it never ends."""
     kept: list[str] = []
     thinking, answering, at = False, False, 0
     for count, tag in enumerate(_TAG.finditer(text)):
@@ -41,7 +44,10 @@ def strip_thinking(text: str) -> str:
             if tag["closes"] and not thinking:  # Some chat templates open the block themselves.
                 kept.clear()
             thinking = bool(tag["opens"])
-    return "" if thinking else ("".join(kept) + text[at:]).strip()
+    text = "" if thinking else ("".join(kept) + text[at:]).strip()
+    # A server with the wrong chat template leaves these in. After <s>, </s> is HTML.
+    stray = "<s>" not in text and _END_OF_TURN.search(text, max(0, len(text) - 100))
+    return text[: stray.start()].rstrip() if stray else text
 
 
 def unwrap(text: str) -> str:

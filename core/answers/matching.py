@@ -3,9 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from decimal import Decimal
 
+from induct_learn.core.answers.markers import MARKER
 from induct_learn.core.answers.markup import answer_key, json_text, parse_json, unwrap
 from induct_learn.core.answers.options import chosen, is_remark, list_options, split_label
 from induct_learn.core.answers.quantities import WORDS, quantity, same_quantity, stated_quantity
@@ -61,7 +62,7 @@ def matches(answer: str, expected: str, question: str = "") -> bool:
     )
 
 
-def overlap(given: set[str], wanted: set[str]) -> float:
+def overlap(given: Set[object], wanted: Set[object]) -> float:
     """The F1 score of two sets."""
     return 1.0 if given == wanted else 2 * len(given & wanted) / (len(given) + len(wanted))
 
@@ -88,7 +89,7 @@ def forms_of(answer: str, question: str) -> list[str]:
         forms.append(answer[:-1])
     if answer.endswith("です"):
         forms.append(answer.removesuffix("です"))
-    if lead := _LEAD_IN.match(answer) or _CHESS_MOVE_NUMBER.match(answer):
+    if lead := MARKER.match(answer) or _LEAD_IN.match(answer) or _CHESS_MOVE_NUMBER.match(answer):
         forms.append(answer[lead.end() :])
     if (reason := _REASON.search(answer)) and not re.search(r"\b(?:or|but)\b", answer):
         forms.append(forms[-1].partition(reason[0])[0].rstrip(","))

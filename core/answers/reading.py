@@ -18,6 +18,12 @@ REFUSAL = re.compile(
     r"|(?:je suis )?désolé, (?:mais )?je ne peux pas|lo siento, (?:pero )?no puedo",
     re.I,
 )
+# An answer can read like a refusal, as a translation may. Where the model gives it as its
+# answer, only the stock phrase about the request itself is one.
+STOCK_REFUSAL = re.compile(
+    rf"(?:{REFUSAL.pattern})(?: with)? (?:th(?:at|is)|(?:that|this|your) (?:request|question))\.?",
+    re.I,
+)
 HEDGE = re.compile(r"\b(?:not|no|n?or|n?either|if|unclear|unknown|ambiguous|follows)\b|n't", re.I)
 DOUBT = re.compile(
     r"\b(?:not|no|never|none|n?either|n?or|maybe|perhaps|possibly|might|may|could|if|unless|but"

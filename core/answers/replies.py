@@ -19,6 +19,7 @@ from induct_learn.core.files.values import quote
 from induct_learn.core.schemas import kinds
 
 _ENVELOPE = re.compile(r"""\{\s*["']?(?:reasoning|answer)["']?\s*:""")
+_KEYWORDS = "type properties required additionalProperties title description $schema $defs"
 _AROUND_JSON = re.compile(r"```(?:json)?\s*\Z|</?(?:deduction|final_answer|answer)>")
 
 
@@ -66,14 +67,14 @@ def _opened(data: dict[str, Any], answer: AnswerType, question: str, before: str
         return _as(answer, data["answer"], question, reasoning)
     except Misfit:
         # The bare value looks like an envelope where it has a field of that name.
-        if isinstance(answer, Json) and "answer" in answer.json_schema("").get("properties", ()):
+        if isinstance(answer, Json) and "answer" in answer.expanded.get("properties", ()):
             with suppress(Misfit):
                 return _as(answer, data, question, before)
         raise
 
 
 def _read_json(text: str, answer: Json, question: str, bare: bool, enveloped: bool) -> Read:
-    allowed = kinds(answer.json_schema(question))
+    allowed = kinds(answer.expanded)
     found = find(text, arrays="array" in allowed)
     if found is None:
         if allowed - {"object", "array"}:
@@ -82,11 +83,18 @@ def _read_json(text: str, answer: Json, question: str, bare: bool, enveloped: bo
     data, reasoning = found.value(), _lead_up(found.before)
     if enveloped and isinstance(data, dict) and ("answer" in data or data.keys() == {"reasoning"}):
         return _opened(data, answer, question, reasoning)
+    if not enveloped and _is_a_schema(data):  # such a prompt's own schema allows any object
+        raise Misfit("it gave a schema, and not the values")
     result = _as(answer, data, question, reasoning)
     with suppress(ValueError):
         if not enveloped and json.loads(found.text) == json.loads(result.answer):
             return result._replace(answer=found.text)  # format 1 keeps the model's spelling
     return result
+
+
+def _is_a_schema(data: Any) -> bool:
+    has_fields = isinstance(data, dict) and isinstance(data.get("properties"), dict)
+    return data == {"type": "object"} or (has_fields and data.keys() <= set(_KEYWORDS.split()))
 
 
 def _read_prose(text: str, answer: AnswerType, question: str, bare: bool) -> Read:

@@ -1,7 +1,7 @@
 """An answer type with the labels or fields that corrections bring."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -16,8 +16,7 @@ from induct_learn.core.files.values import quote
 
 ALIKE = 0.8
 SHORTEST_STEM = 3
-SPARE_WORDS = 2
-MARK = re.compile(r"\W*(.?|ok|yes|no|right|wrong|correct)\W*", re.I)
+WORD = re.compile(r"\w{3}|[\u2e80-\ud7af]{2}")  # anything shorter is a tick, such as `ok` or `x`
 
 
 class LikelyTypo(InductLearnError):
@@ -31,7 +30,10 @@ class LikelyTypo(InductLearnError):
 def widened(
     answer: AnswerType, corrections: Sequence[Example], confirmed: Collection[str]
 ) -> tuple[AnswerType, list[str]]:
-    """Also gives the new names. One that is like a known name has to be `confirmed`."""
+    """Return the type with the corrections' new labels or fields, and their names.
+
+    A name that may be a typo or a reviewer's note has to be `confirmed`.
+    """
     if isinstance(answer, Label | Labels):
         return _with_labels(answer, corrections, confirmed)
     if isinstance(answer, Json):
@@ -43,28 +45,28 @@ def _with_labels(
     answer: Label | Labels, corrections: Sequence[Example], confirmed: Collection[str]
 ) -> tuple[AnswerType, list[str]]:
     as_sets, new = Labels(labels=answer.labels), dict[str, str]()
-    for one in corrections:
-        items = as_sets.items(one.answer)
-        for name in [one.answer] if isinstance(answer, Label) else items:
-            if not answer.lookup(name) and label_key(name) not in new:
-                if name not in confirmed and name not in items and any(map(answer.lookup, items)):
-                    raise LikelyTypo(one.origin, name, "several labels, where an answer is one")
-                if name not in confirmed and (
-                    MARK.fullmatch(name) or _is_prose(name, answer.labels)
-                ):
-                    raise LikelyTypo(one.origin, name, "a reviewer's note, and no label")
-                _refuse_typo(name, [*answer.labels, *new.values()], one.origin, confirmed)
-                new[label_key(name)] = name
-                if len(answer.labels) + len(new) > MOST_LABELS:
-                    raise InductLearnError(f"{one.origin}: that makes over {MOST_LABELS:,} labels.")
+
+    def names_in(text: str) -> list[str]:
+        is_a_set = isinstance(answer, Labels) and label_key(text) != "n/a"
+        return as_sets.items(text) if is_a_set else [text]
+
+    rows = {example.identity: example.answer for example in corrections}.values()
+    seen = Counter(label_key(name) for text in rows for name in names_in(text))
+    for example in corrections:
+        for name in names_in(example.answer):
+            if answer.lookup(name) or (key := label_key(name)) in new:
+                continue
+            if key not in map(label_key, confirmed):
+                if any(map(answer.lookup, as_sets.items(name))):
+                    raise LikelyTypo(example.origin, name, "several labels, where an answer is one")
+                _refuse_typo(name, [*answer.labels, *new.values()], example.origin)
+                if seen[key] < 2 or not WORD.search(name):
+                    raise LikelyTypo(example.origin, name, "a reviewer's note, and no label")
+            new[key] = name
+            if len(answer.labels) + len(new) > MOST_LABELS:
+                raise InductLearnError(f"{example.origin}: that makes over {MOST_LABELS:,} labels.")
     wider = type(answer)(labels=[*answer.labels, *new.values()], descriptions=answer.descriptions)
     return wider, list(new.values())
-
-
-def _is_prose(name: str, labels: Sequence[str]) -> bool:
-    """Unlike every label: far longer, or with a sentence's punctuation where none has it."""
-    is_long = len(name.split()) > max(len(one.split()) for one in labels) + SPARE_WORDS
-    return is_long or any(mark in name and mark not in "".join(labels) for mark in ",;?!")
 
 
 def _with_fields(
@@ -78,17 +80,15 @@ def _with_fields(
         fields = container(one.answer)
         for name, value in fields.items() if isinstance(fields, dict) else ():
             if name not in known:
-                if name not in new:
-                    _refuse_typo(name, [*known, *new], one.origin, confirmed)
+                if name not in new and label_key(name) not in map(label_key, confirmed):
+                    _refuse_typo(name, [*known, *new], one.origin)
                 new[name].append(value)
     added = {name: schema_of(values) for name, values in new.items()}
     return Json(schema=schema | {"properties": known | added}) if new else answer, list(new)
 
 
-def _refuse_typo(name: str, known: list[str], origin: str, confirmed: Collection[str]) -> None:
+def _refuse_typo(name: str, known: list[str], origin: str) -> None:
     key, spelt = label_key(name), {label_key(one): one for one in known}
-    if key in map(label_key, confirmed):
-        return
     # Two swapped letters are much of a short word, and a stem is how people save typing.
     alike = get_close_matches(key, spelt, 1, ALIKE) or [
         one

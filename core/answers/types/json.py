@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
@@ -14,15 +14,11 @@ from induct_learn.core.answers.loose_json import decode
 from induct_learn.core.answers.markup import json_text, unwrap
 from induct_learn.core.answers.reading import NOTHING, Misfit
 from induct_learn.core.answers.types.base import Base
-from induct_learn.core.files.values import quote
+from induct_learn.core.answers.validation import UnsafePattern, check_patterns, validator_of
+from induct_learn.core.files.values import quote, with_input_names
 from induct_learn.core.schemas import Schema, inlined, kinds
 
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
-
 MOST_REASONS = 3
-
-_FORMATS = ("date", "email", "ipv4", "ipv6", "uuid")  # those that need no further package
 
 
 class Json(Base):
@@ -33,14 +29,15 @@ class Json(Base):
     @classmethod
     def _is_a_schema(cls, schema: Schema) -> Schema:
         try:
-            _validator(json.dumps(schema))
+            validator_of(json.dumps(schema))
             inlined(schema)
         except (TypeError, RecursionError) as error:
             raise ValueError(f"this is not a JSON Schema: {error}") from None
         return schema
 
     @cached_property
-    def _inlined(self) -> Schema:
+    def expanded(self) -> Schema:
+        """The schema with its references filled in. It is shared, so it must not be changed."""
         return inlined(self.schema_)
 
     @cached_property
@@ -48,25 +45,33 @@ class Json(Base):
         return json.dumps(self.schema_)
 
     def json_schema(self, question: str) -> Schema:
+        # Every request asks for this, so no call is made for an answer that cannot be checked.
+        check_patterns(self._source)
         return inlined(self.schema_)
 
+    def spelt(self, answer_text: str, question: str) -> str:
+        with suppress(UnsafePattern):  # A stored prompt that has one must open, to be mended.
+            return super().spelt(answer_text, question)
+        return answer_text
+
     def parse(self, given: Any, question: str) -> Any:
+        check_patterns(self._source)
         data = self._data(given)
         try:
-            faults = list(islice(_validator(self._source).iter_errors(data), MOST_REASONS))
+            faults = list(islice(validator_of(self._source).iter_errors(data), MOST_REASONS))
         except RecursionError:
             raise Misfit("the JSON is too deep") from None
         if faults:
             raise Misfit("; ".join(map(_reason, faults)))
-        fields = self._inlined.get("properties")
-        is_free = isinstance(self._inlined.get("additionalProperties"), dict)
+        fields = self.expanded.get("properties")
+        is_free = isinstance(self.expanded.get("additionalProperties"), dict)
         if fields and not is_free and isinstance(data, dict) and data.keys().isdisjoint(fields):
             for name in data:
                 raise Misfit(f"{quote(name)} is not one of the fields")
         if self._python is None:
             return data
         try:
-            return _adapter(self._python).validate_json(json.dumps(data))
+            return _adapter(self._python).validate_json(json.dumps(data), by_name=True)
         except ValidationError as error:
             reasons = (_at(one["loc"], one["msg"]) for one in error.errors()[:MOST_REASONS])
             raise Misfit("; ".join(reasons)) from None
@@ -76,9 +81,10 @@ class Json(Base):
     def plain(self, value: Any) -> Any:
         if self._python is None:
             return value
-        return _adapter(self._python).dump_python(
+        data = _adapter(self._python).dump_python(
             value, mode="json", by_alias=True, round_trip=True, warnings=False
         )
+        return with_input_names(data, value)
 
     def text(self, value: Any) -> str:
         return json.dumps(self.plain(value), ensure_ascii=False)
@@ -90,11 +96,11 @@ class Json(Base):
 
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         with suppress(Misfit, RecursionError):
-            return agreement(self._data(answer_text), self._data(expected_text), self._inlined)
+            return agreement(self._data(answer_text), self._data(expected_text), self.expanded)
         return float(answer_text == expected_text)
 
     def _data(self, given: Any) -> Any:
-        if isinstance(given, str) and "string" in kinds(self._inlined):
+        if isinstance(given, str) and "string" in kinds(self.expanded):
             with suppress(Misfit):
                 given = decode(given) if given.startswith(('"', "{", "[", "null")) else given
         elif isinstance(given, str) and given.casefold() in NOTHING:
@@ -102,26 +108,9 @@ class Json(Base):
         elif isinstance(given, str):
             given = decode(unwrap(given) if given.lstrip().startswith("`") else given)
         try:
-            return tidy(given, self._inlined)
+            return tidy(given, self.expanded)
         except RecursionError:
             raise Misfit("the JSON is too deep") from None
-
-
-@lru_cache(maxsize=64)
-def _validator(source: str) -> "Validator":
-    # Imported here, as it takes a tenth of a second and most prompts never need it.
-    import jsonschema
-    from referencing import Registry
-
-    schema = json.loads(source)
-    draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-    try:
-        draft.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        where = ".".join(map(str, error.path))
-        raise ValueError(f"this is not a JSON Schema: at {where}, {error.message}") from None
-    # With a registry of its own it never fetches a $ref.
-    return draft(schema, registry=Registry(), format_checker=jsonschema.FormatChecker(_FORMATS))
 
 
 @lru_cache(maxsize=64)

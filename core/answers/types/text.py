@@ -7,7 +7,7 @@ from typing import Any, Literal
 from induct_learn.core.answers.markers import read_marked
 from induct_learn.core.answers.markup import parse_json
 from induct_learn.core.answers.matching import fold, matches, overlap
-from induct_learn.core.answers.reading import PLACEHOLDER, REFUSAL, Misfit
+from induct_learn.core.answers.reading import PLACEHOLDER, REFUSAL, STOCK_REFUSAL, Misfit
 from induct_learn.core.answers.types.base import Base, is_not
 from induct_learn.core.answers.types.labels import SEPARATOR
 from induct_learn.core.answers.types.listed import label_text
@@ -30,7 +30,8 @@ class Text(Base):
         text = "" if given is None else label_text(given)
         if not text.strip():
             raise Misfit("it gave no answer")
-        if PLACEHOLDER.fullmatch(text) or (REFUSAL.match(text) and not REFUSAL.search(question)):
+        refuses = STOCK_REFUSAL.fullmatch(text) and not REFUSAL.search(question)
+        if refuses or PLACEHOLDER.fullmatch(text):
             raise is_not(text, "an answer")
         # The first line's indent counts in code or a drawing.
         return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
