@@ -63,7 +63,7 @@ def prompt(count: int) -> str:
     from induct_learn import Prompt
 
     finish([*learning(count, min(LABELS, count // 3), path := f"{count}.yaml"), "--bank", "yes"])
-    Prompt.load(path).with_vote(None).save(path)
+    Prompt.load(path).but(classifier=None).save(path)
     return path
 
 

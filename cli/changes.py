@@ -19,7 +19,6 @@ def prompt_diff(before: Prompt, after: Prompt) -> str:
     def lines(prompt: Prompt) -> list[str]:
         data = {name: one for name, one in prompt.to_dict().items() if name not in MEASURED}
         data.pop("examples", None)
-        data.get("bank", {}).pop("without_call", None)
         return yaml_text.dump(data).splitlines()
 
     diff = list(

@@ -12,6 +12,7 @@ from induct_learn.cli.output import INTERRUPTED, print_estimate, print_json, say
 from induct_learn.core.errors import InductLearnError
 
 if TYPE_CHECKING:
+    from induct_learn.evals.gates import Gates
     from induct_learn.evals.plan import Plan
     from induct_learn.evals.report import Report
 
@@ -32,16 +33,20 @@ def eval(
     prompt: Annotated[list[Path] | None, Option(help="A saved prompt. May be repeated.")] = None,
     baseline: Annotated[str | None, Option(help="Default: few-shot, else the first.")] = None,
     fail_under: Annotated[
-        float | None, Option(min=0, max=1, help="Exit with 1 below this accuracy, such as 0.9.")
+        Several,
+        Option(help="Exit with 1 below an accuracy (0.9) or a label's recall (urgent=0.95)."),
     ] = None,
     fail_if_worse: Annotated[
         bool,
         Option(
             "--fail-if-worse",
-            help="Exit with 1 if a later --prompt is significantly worse than the first "
-            "(McNemar's exact test, p under 0.05).",
+            help="Exit with 1 if a later --prompt is worse than the first, or loses a label.",
         ),
     ] = False,
+    margin: Annotated[
+        float | None,
+        Option(help="Exit with 1 unless a later prompt or model is at most this much worse: 0.02."),
+    ] = None,
     model: Annotated[Several, Option(help="provider:name. May be repeated.")] = None,
     answer_model: Annotated[
         Several, Option(help="Answers with what each --model learned. May be repeated.")
@@ -98,20 +103,21 @@ def eval(
 ) -> None:
     """Compare methods, models and saved prompts on items that learning never saw."""
     arguments = dict(locals())
+    from induct_learn.evals.gates import Gates
+
+    gates = Gates(fail_under, fail_if_worse, margin)
     if rebuild and dry_run:
         raise InductLearnError("--rebuild calls no model, so it has no --dry-run. Leave one out.")
     if rebuild:
-        report = _rebuild(output.expanduser(), langsmith, fail_if_worse)
-        _conclude(report, output, as_json, fail_under, fail_if_worse)
+        report = _rebuild(output.expanduser(), langsmith, gates != Gates())
+        _conclude(report, output, as_json, gates)
         return
     if source is None:
         raise InductLearnError("Name a file of examples, bbh-induct, evals-induct, bba or mmar.")
 
     from induct_learn.evals.evaluation import plan_evaluation
-    from induct_learn.evals.report import require_two_prompts
 
-    if fail_if_worse:
-        require_two_prompts(prompt or ())
+    gates.require_prompts(prompt or ())
     names = _listed(tasks)
     options: Any = {**shared.call_options(arguments), **answers.answer_options(arguments)}
     plan = plan_evaluation(
@@ -137,10 +143,11 @@ def eval(
         columns=shared.columns(arguments),
         **options,
     )
+    gates.check_plan(plan)
     if dry_run:
         _estimate(plan, output.expanduser(), as_json)
     else:
-        _conclude(_run(plan, output, langsmith), output, as_json, fail_under, fail_if_worse)
+        _conclude(_run(plan, output, langsmith), output, as_json, gates)
 
 
 def _estimate(plan: "Plan", output: Path, as_json: bool) -> None:
@@ -175,12 +182,12 @@ def _run(plan: "Plan", output: Path, langsmith: bool) -> "Report":
             say(f"This run: {budget.spent}.")
 
 
-def _rebuild(output: Path, langsmith: bool, fail_if_worse: bool) -> "Report":
+def _rebuild(output: Path, langsmith: bool, is_gated: bool) -> "Report":
     from induct_learn.evals.experiment import upload
     from induct_learn.evals.report import Report, require_finished
     from induct_learn.evals.saved import Saved
 
-    if fail_if_worse:
+    if is_gated:
         require_finished(output)
     report = Report.rebuild(output)
     if langsmith:
@@ -188,11 +195,9 @@ def _rebuild(output: Path, langsmith: bool, fail_if_worse: bool) -> "Report":
     return report
 
 
-def _conclude(
-    report: "Report", output: Path, as_json: bool, fail_under: float | None, fail_if_worse: bool
-) -> None:
+def _conclude(report: "Report", output: Path, as_json: bool, gates: "Gates") -> None:
     from induct_learn.cli.eval_detail import print_detail
-    from induct_learn.cli.eval_verdict import print_table, refuse_shortfalls
+    from induct_learn.cli.eval_verdict import print_table
 
     if as_json:
         print_json(report.model_dump(mode="json"))
@@ -202,9 +207,7 @@ def _conclude(
     for note in report.notes:
         say(with_flags(note))
     say(f"The full report is {output / 'report.html'}.")
-    refuse_shortfalls(report, fail_under)
-    if fail_if_worse:
-        report.require_no_worse()
+    report.require(gates)
 
 
 def _listed(values: Several) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What `eval` says when it is done: the table, and whether the outcome is a failure."""
+"""What `eval` says when it is done: the tables."""
 
 import sys
 
@@ -6,7 +6,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.figures import p_value, percent, points
 from induct_learn.evals.report import Report
@@ -22,7 +21,10 @@ def print_table(report: Report) -> None:
     for model in dict.fromkeys(one.model for one in report.results):
         results = [one for one in report.ranking if one.model == model]
         console.print(Text(f"\n{model} on {report.items:,} test items\n", style="bold"))
-        console.print(_table([_scores(one, report.baseline) for one in results]))
+        by_label = any(result.by_label for result in results)
+        console.print(_table([_scores(one, report.baseline, by_label) for one in results]))
+        if report.commonest:
+            console.print(Text(str(report.commonest)))
         console.print()
         console.print(_table([_counts(one) for one in results]))
         console.print()
@@ -40,7 +42,7 @@ def print_table(report: Report) -> None:
     console.print()
 
 
-def _scores(one: Result, baseline: str) -> dict[str, str]:
+def _scores(one: Result, baseline: str, by_label: bool) -> dict[str, str]:
     against = one.against_baseline
     verdict = "baseline" if one.method == baseline else "not compared"
     if against:
@@ -49,6 +51,7 @@ def _scores(one: Result, baseline: str) -> dict[str, str]:
         "Method": one.label,
         "Accuracy": f"{percent(one.accuracy)}%",
         "95% interval": "-".join(map(percent, one.interval)),
+        **({"Mean over labels": f"{percent(one.over_labels or 0)}%"} if by_label else {}),
         f"Against {baseline}": verdict,
     }
 
@@ -100,14 +103,3 @@ def _table(rows: list[dict[str, str]]) -> Table:
     for row in rows:
         table.add_row(*map(Text, row.values()))
     return table
-
-
-def refuse_shortfalls(report: Report, fail_under: float | None) -> None:
-    report.require_complete()
-    # Beside a saved prompt, the methods are only there to compare it with.
-    for one in [one for one in report.results if one.saved] or report.results:
-        if fail_under is not None and round(one.accuracy, 9) < fail_under:
-            raise InductLearnError(
-                f"{one.label} with {one.model} scored {one.accuracy:.3f}, "
-                f"which is below --fail-under {fail_under:g}."
-            )

@@ -23,7 +23,7 @@ def show(
     from induct_learn.prompts.prompt import Prompt
 
     prompt = Prompt.load(prompt_file)
-    model = (prompt.bank.without_call and prompt.bank.without_call.only_for) or ""
+    model = prompt.classifier.only_for if prompt.classifier else ""
     exchange = Exchange(prompt, embeddings, model=model)
     messages = exchange.prefix
     if question:

@@ -1,6 +1,7 @@
 """What `learn` says when it is done."""
 
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 from induct_learn.cli.flags import with_flags
@@ -12,6 +13,7 @@ from induct_learn.core.usage import NO_USAGE
 from induct_learn.nodes.check import MARGIN
 from induct_learn.prompts.exchange import Exchange
 from induct_learn.prompts.file import media_folder
+from induct_learn.prompts.measuring import UNLIKE_ONE_IN
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
 
@@ -31,6 +33,7 @@ CANDIDATES = {
     "nearest": "the instruction with the nearest examples",
     "nearest-alone": "the nearest examples alone",
     "many": "many fixed examples",
+    "classifier": "a classifier on your examples, with no model",
 }
 
 
@@ -38,9 +41,18 @@ def summarise(prompt: Prompt, path: Path, was_auto: bool) -> str:
     record = prompt.learned
     assert record is not None
     lines = [""]
+    if use := prompt.classifier:
+        lines.append(
+            f"A classifier on your examples beat {use.only_for} outright, so it answers in that "
+            "model's place, except for inputs unlike the examples. It cannot read a negation or an "
+            "instruction. Any other model answers every row, and so does this one if you delete "
+            "`classifier` from the file.\n"
+        )
     if prompt.instruction:
         lines += ["Instruction:", textwrap.indent(prompt.instruction, "  "), ""]
     lines.append(f"Answer type: {_type(prompt)}. If that is wrong, give --answer.")
+    if prompt.answer.type == "label":
+        lines += _unseen_labels(prompt)
     if record.pass_rate is not None:
         practised = len(record.passed) + len(record.not_passed)
         lines.append(f"Passed {len(record.passed)} of {practised}: {_named(record.passed)}.")
@@ -52,6 +64,7 @@ def summarise(prompt: Prompt, path: Path, was_auto: bool) -> str:
         lines += _race(record.check, prompt)
     else:
         lines += _describe(record.check) if record.check else [_unchecked(prompt, record, was_auto)]
+        lines += [doubt_line(prompt)] if prompt.doubt else []
     lines.append(f"Used {record.usage} ({record.model}).")
     lines.append(f"Saved {path} ({prompt.method}). It contains {_named(record.contains)}.")
     held = {media_folder(path, one): one.noun for one in media_in(prompt.messages())}
@@ -76,26 +89,30 @@ def _type(prompt: Prompt) -> str:
     return f"{kind} ({', '.join(names[:NAMES_SHOWN])}{more}{order})" if names else kind
 
 
+def _unseen_labels(prompt: Prompt) -> list[str]:
+    """Warn of missing labels. By Good and Turing, those seen once show how many inputs have one."""
+    counts = Counter(example.answer for example in prompt.all_examples)
+    once = list(counts.values()).count(1)
+    if not (prompt.examples and once > 1 and len(counts) == len(prompt.labels)):
+        return []
+    return [
+        f"{once} labels have only one example, so others may have none. The model can give only "
+        "a label that it is told: list them all with --labels."
+    ]
+
+
 def _race(check: Check, prompt: Prompt) -> list[str]:
     lines = ["Raced on held-out examples. Right answers:"]
     for name, count in (check.answered or {}).items():
-        lines.append(f"  {check.scores[name]} of {count}: {CANDIDATES[name]}")
+        mean = (
+            f" ({check.over_labels[name]:.0%} as a mean over labels)" if check.over_labels else ""
+        )
+        lines.append(f"  {check.scores[name]} of {count}{mean}: {CANDIDATES[name]}")
     lines.append(
         f"Chose {CANDIDATES[check.chosen]}, as nothing level with it costs much less. Its "
         "score was used to choose it, so it leans high."
     )
     lines += [f"Added a rule: {rule}" for rule in prompt.rules]
-    if vote := prompt.bank.without_call:
-        lines.append(
-            f"About {vote.share:.0%} of inputs need no call: on those, the other examples alone "
-            f"were right {vote.accuracy:.0%} of the time."
-        )
-        if vote.only_for:
-            asked = 1 - (vote.otherwise.share if vote.otherwise else 0)
-            lines.append(
-                f"That beat {vote.only_for} in the race. Any other model is asked about "
-                f"{asked:.0%} of inputs, and a stronger one may do better."
-            )
     return [*lines, doubt_line(prompt)]
 
 
@@ -109,11 +126,13 @@ def doubt_line(prompt: Prompt) -> str:
 
 
 def thousand_answers(prompt: Prompt, examples: list[Example], settings: Settings) -> str:
-    exchange = Exchange(prompt.with_vote(None), settings.embeddings)
-    model = Model(settings.answering_model, settings)
+    exchange, model = (
+        Exchange(prompt, settings.embeddings),
+        Model(settings.answering_model, settings),
+    )
     requests = list(exchange.requests(examples[:SAMPLED]))
     each = sum((exchange.estimate(request, model) for request in requests), NO_USAGE)
-    calls = round(1000 * (1 - (prompt.bank.without_call.share if prompt.bank.without_call else 0)))
+    calls = 1000 // UNLIKE_ONE_IN if prompt.classifier else 1000
     usage = model.estimate(
         calls, each.input_tokens // len(requests), each.output_tokens // len(requests)
     )

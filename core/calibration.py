@@ -8,11 +8,11 @@ Curve = dict[str, float]  # a weight for each signal, and a `base`
 
 # Where a fit starts. A few dozen answers can correct these weights, but could not find them.
 USUAL = {
-    "dispute": -3.0,
-    "nearness": 1.5,
+    "dispute": -4.0,
+    "nearness": 0.5,
     "invented_values": -2.0,
     "misplaced_words": -1.5,
-    "lead": 4.0,
+    "lead": 1.5,
     "sureness": 0.6,
 }
 SPREAD = 0.5  # of a weight about the usual one, as a share of it
@@ -25,19 +25,22 @@ def chance(curve: Curve, signals: Signals) -> float:
     return (1 + math.tanh(odds / 2)) / 2
 
 
-def fit(signals: Sequence[Signals], right: Sequence[bool]) -> Curve:
+def fit(signals: Sequence[Signals], right: Sequence[bool], counts: Sequence[float]) -> Curve:
+    """Fit a curve to marked answers, each of which counts as often as `counts` says."""
     import numpy as np  # slow to import, and answering needs only `chance`
 
     names = list(signals[0])
-    values = np.array([[one[name] for name in names] for one in signals])
-    means = values.mean(axis=0)
+    values = np.array([[own[name] for name in names] for own in signals])
+    means = np.asarray(counts) @ values / sum(counts)
     rows = np.column_stack([np.ones(len(values)), values - means])
     usual = np.array([USUAL_BASE, *(USUAL[name] for name in names)])
     pull = np.array([BASE_SPREAD, *(SPREAD * USUAL[name] for name in names)]) ** -2
     # Böhning's bound on the curvature, with which every step is an improvement.
-    weights, step = usual.copy(), np.linalg.inv(rows.T @ rows / 4 + np.diag(pull))
+    weights, step = usual.copy(), np.linalg.inv(rows.T * counts @ rows / 4 + np.diag(pull))
     for _ in range(STEPS):
         expected = (1 + np.tanh(rows @ weights / 2)) / 2
-        weights += step @ (rows.T @ (np.array(right) - expected) - pull * (weights - usual))
+        weights += step @ (
+            rows.T * counts @ (np.array(right) - expected) - pull * (weights - usual)
+        )
     weights[0] -= weights[1:] @ means
     return dict(zip(["base", *names], weights.round(3).tolist(), strict=True))

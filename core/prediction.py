@@ -35,6 +35,5 @@ class Prediction:
     value: Any = None  # the answer as its type has it: a label, a list, a number or an object
     source: Source = "model"
     confidence: float | None = None  # the chance that it is right, where that could be measured
-    # None where nothing was measured. `Any` stands for None while `evals.saved.Row` takes a bool.
-    needs_review: bool | Any = False
+    needs_review: bool | None = None  # None where nothing was measured
     logprob: float | None = None  # of the reply, where the prompt has a use for it

@@ -15,9 +15,10 @@ from induct_learn.core.methods import Demonstrations
 from induct_learn.core.settings import AnswerOptions, CallOptions, Settings
 from induct_learn.core.usage import Budget
 from induct_learn.evals.experiment import check_access, upload
+from induct_learn.evals.gates import Floors, Gates
 from induct_learn.evals.grid import Grid
 from induct_learn.evals.plan import DataOptions, PathName, Plan, make_plan
-from induct_learn.evals.report import Report, require_two_prompts, write_report
+from induct_learn.evals.report import Report, write_report
 from induct_learn.evals.runner import OnAnswer, run_plan
 from induct_learn.evals.task import Sample
 
@@ -52,17 +53,20 @@ def evaluate(
     *,
     output: PathName = DEFAULT_FOLDER,
     langsmith: bool = False,
+    fail_under: Floors = None,
     fail_if_worse: bool = False,
+    margin: float | None = None,
     **options: Unpack[EvalOptions],
 ) -> Report:
     """Evaluate on your own examples, or on `bbh-induct`, `evals-induct`, `bba` or `mmar`.
 
     The folder `output` gets the prompts, predictions and report. A repeat with the same folder
-    pays only for what is missing. `fail_if_worse` raises, once the report is written, unless every
-    call succeeded and no later one of `prompts` is significantly worse than the first.
+    pays only for what is missing. `fail_under`, `fail_if_worse` and `margin` raise once the report
+    is written, as their flags make `eval` exit with 1.
     """
     plan = plan_evaluation(examples, task, **options)
-    return _checked(plan, Path(output), plan.settings.open_budget(), langsmith, fail_if_worse)
+    gates = Gates(fail_under, fail_if_worse, margin)
+    return _checked(plan, Path(output), plan.settings.open_budget(), langsmith, gates)
 
 
 async def aevaluate(
@@ -71,13 +75,17 @@ async def aevaluate(
     *,
     output: PathName = DEFAULT_FOLDER,
     langsmith: bool = False,
+    fail_under: Floors = None,
     fail_if_worse: bool = False,
+    margin: float | None = None,
     **options: Unpack[EvalOptions],
 ) -> Report:
     """The async twin of `evaluate`. It works on a thread, as it reads and writes many files."""
     plan = await asyncio.to_thread(plan_evaluation, examples, task, **options)
     budget = plan.settings.open_budget()
-    work = partial(_checked, plan, Path(output), budget, langsmith, fail_if_worse)
+    work = partial(
+        _checked, plan, Path(output), budget, langsmith, Gates(fail_under, fail_if_worse, margin)
+    )
     return await in_own_thread(work, budget)
 
 
@@ -123,14 +131,11 @@ def carry_out(
     return report
 
 
-def _checked(
-    plan: Plan, folder: Path, budget: Budget, langsmith: bool, fail_if_worse: bool
-) -> Report:
-    if fail_if_worse:
-        require_two_prompts(plan.saved)
+def _checked(plan: Plan, folder: Path, budget: Budget, langsmith: bool, gates: Gates) -> Report:
+    gates.check_plan(plan)
     report = carry_out(plan, folder, budget, langsmith=langsmith)
-    if fail_if_worse:
-        report.require_no_worse()
+    if gates != Gates():
+        report.require(gates)
     return report
 
 

@@ -1,7 +1,7 @@
 """An evaluation's plan: the data read and every choice checked, before any call is paid for."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -112,7 +112,7 @@ def make_plan(
         if grid.methods:  # all the examples say what an answer is, however few a method gets
             answer, examples = typed_examples(own_task.examples, settings)
             own_task = replace(own_task, answer=answer, examples=examples)
-        suite = own_suite(own_task, cells, saved.values(), sample)
+        suite = own_suite(own_task, cells, saved, sample)
 
     baseline = _baseline(given.get("baseline"), cells)
     plan = Plan(suite, grid, cells, saved, baseline, sample, settings, grid.choices(settings))
@@ -128,7 +128,7 @@ def _with_one_judge(settings: Settings, grid: Grid, saved: dict[str, Prompt]) ->
     return settings.but(judge_criteria=criteria, judge=judge_of(settings.but(model=first)))
 
 
-def _own_task(source: Examples, phrase: str, given: DataOptions, saved: Iterable[Prompt]) -> Task:
+def _own_task(source: Examples, phrase: str, given: DataOptions, saved: Collection[Prompt]) -> Task:
     columns, test = given.get("columns") or Columns(), given.get("test")
     remembered = {prompt.input_columns for prompt in saved if prompt.input_columns}
     if any(len(names) > 1 for names in remembered) and len(remembered) > 1 and not columns.input:
@@ -136,8 +136,10 @@ def _own_task(source: Examples, phrase: str, given: DataOptions, saved: Iterable
             "The prompts were learned on different input columns. Name those to send to them all "
             "with `Columns(input=)`, or evaluate them one by one."
         )
-    columns = replace(columns, remembered=min(remembered, default=()))
-    (examples, names), items = read_example_set(source, columns), []
+    output = next((prompt.output_column for prompt in saved if prompt.output_column), None)
+    columns = replace(columns, remembered=min(remembered, default=()), remembered_output=output)
+    read = read_example_set(source, columns)
+    examples, names, items = read.examples, read.input_columns, []
     if test is not None:
         # Examples may be questions alone, but a test set needs its answers.
         columns = replace(columns, output=columns.output or None, remembered=names)

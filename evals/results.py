@@ -6,7 +6,6 @@ from statistics import fmean
 from induct_learn.core.answers.by_field import FieldScore, score_fields
 from induct_learn.core.answers.by_label import LabelScores, score_labels
 from induct_learn.core.answers.types import Json
-from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals import scoring, stats
 from induct_learn.evals.grid import Cell
@@ -46,7 +45,7 @@ class Review(Data):
             for row in rows
         ]
         return cls(
-            flagged=stats.reviewed(marks, [row.needs_review for row in rows]),
+            flagged=stats.reviewed(marks, [bool(row.needs_review) for row in rows]),
             curve=stats.review_curve(marks, sureness),
         )
 
@@ -56,6 +55,7 @@ class Result(Cell):
 
     accuracy: float
     interval: tuple[float, float]
+    over_labels: float | None = None  # the mean of their recalls, or for sets of their F1
     correct: int
     wrong: int
     unanswered: int
@@ -80,6 +80,18 @@ class Result(Cell):
         return bool(self.by_label or self.by_field or self.review)
 
 
+class Commonest(Data):
+    """What always giving the test set's commonest answer would score."""
+
+    answer: str
+    accuracy: float
+    over_labels: float | None
+
+    def __str__(self) -> str:
+        mean = "" if self.over_labels is None else f", or {self.over_labels:.1%} over labels"
+        return f"Always answering {self.answer[:60]!r} would score {self.accuracy:.1%}{mean}."
+
+
 class Findings(Data):
     format_version: int = 1
     name: str
@@ -88,16 +100,19 @@ class Findings(Data):
     subtasks: int
     items: int
     baseline: str
+    commonest: Commonest | None = None
     results: list[Result]
     over_models: dict[str, Spread]
     pairs: list[Pair]
     disputes: list[Dispute]
+    contradicted: dict[str, list[str]]
     notes: list[str]
     spent: Cost  # by the run that finished it
 
     @property
     def ranking(self) -> list[Result]:
-        return sorted(self.results, key=lambda result: -result.accuracy)
+        """The best first. On labels that is by the mean over them, so that a rare one counts."""
+        return sorted(self.results, key=lambda own: (-(own.over_labels or 0), -own.accuracy))
 
     def name_of(self, result: Cell) -> str:
         several = any(one.model != result.model for one in self.results)
@@ -114,10 +129,12 @@ def summarise(saved: Saved) -> Findings:
         subtasks=len(run.groups),
         items=len(rows[0]),
         baseline=run.baseline,
+        commonest=_commonest(rows[0], run),
         results=results,
         over_models=_over_models(results),
         pairs=scoring.pairs(rows, run),
         disputes=run.disputes,
+        contradicted=run.contradicted,
         notes=[*run.notes, *_cautions(results, len(rows[0]))],
         spent=Cost.of(run.spent),
     )
@@ -129,20 +146,22 @@ def _result(at: int, every: list[list[Row]], run: Run) -> Result:
     practised = {one.task: one.pass_rate for one in learned if one.pass_rate is not None}
     accuracy, verdicts = scoring.score(rows, run), Counter(row.verdict for row in rows)
     replied = [row for row in rows if row.verdict != "failed"]
-    # A benchmark's tasks each have labels of their own, which must not be pooled.
     answer = learned[0].answer if len(learned) == 1 and replied else None
     answers = list(map(_given_and_expected, replied))
+    listed = scoring.listed_type(run)
+    by_label = score_labels(listed, answers) if listed and replied else None
     used = sum((row.usage for row in replied), NO_USAGE)
     against = None
     if base is not None:
         against = scoring.compare(rows, every[base], run.cells[base].label, run)
     between_models = None
-    if (twin := scoring.first_model_of(cell, run)) is not None:
+    if (twin := scoring.first_model_of(cell, run.cells)) is not None:
         between_models = scoring.compare(rows, every[twin], run.cells[twin].model, run)
     return Result(
         **cell.model_dump(),
         accuracy=accuracy.value,
         interval=(accuracy.low, accuracy.high),
+        over_labels=_over_labels(by_label) * len(replied) / len(rows) if by_label else None,
         correct=verdicts["correct"],
         wrong=verdicts["wrong"],
         unanswered=verdicts["unanswered"],
@@ -157,10 +176,24 @@ def _result(at: int, every: list[list[Row]], run: Run) -> Result:
         by_subtask=scoring.score_by(rows, run, {task: task for task in run.groups}),
         prompts={one.task: one.file for one in learned if one.file},
         learning_errors={one.task: one.error for one in learned if one.error},
-        by_label=score_labels(answer, answers) if isinstance(answer, Listed) else None,
+        by_label=by_label,
         by_field=score_fields(answer, answers) if isinstance(answer, Json) else None,
         review=Review.of(replied),
     )
+
+
+def _over_labels(scores: LabelScores) -> float:
+    recalls = (label.recall for label in scores.labels if label.recall is not None)
+    return scores.macro_f1 if scores.are_sets else fmean(recalls)
+
+
+def _commonest(rows: list[Row], run: Run) -> Commonest | None:
+    [(answer, count)] = Counter(row.expected[0] for row in rows).most_common(1)
+    if len(run.groups) > 1 or count == 1:
+        return None
+    listed, pairs = scoring.listed_type(run), [(answer, row.expected[0]) for row in rows]
+    over_labels = _over_labels(score_labels(listed, pairs)) if listed else None
+    return Commonest(answer=answer, accuracy=count / len(rows), over_labels=over_labels)
 
 
 def _given_and_expected(row: Row) -> tuple[str | None, str]:

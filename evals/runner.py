@@ -108,6 +108,7 @@ class _Runner:
             prompts=self._prompts,
             spent=self._budget.spent,
             disputes=disputes,
+            contradicted=suite.contradicted,
         )
         return Saved(run, rows)
 

@@ -39,7 +39,7 @@ class Row(Data):
     error: str | None
     usage: Usage
     confidence: float | None = None
-    needs_review: bool = False
+    needs_review: bool | None = None
 
 
 class Learned(Data):
@@ -70,6 +70,8 @@ class Run(Data):
     prompts: dict[str, list[tuple[str, str]]]  # by file, the role and text of each message
     spent: Usage  # by the run that finished it
     disputes: list[Dispute] = Field(default_factory=list)
+    # By saved prompt, the test rows that it holds as examples with another answer.
+    contradicted: dict[str, list[str]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
 from importlib.util import find_spec
 from itertools import combinations
 from typing import Literal
 
+from induct_learn.core.answers.by_label import labels_in
+from induct_learn.core.answers.types.listed import Listed
+from induct_learn.core.stats import LEVEL, sign_test
 from induct_learn.evals import stats
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.saved import Row, Run
 from induct_learn.prompts.record import Data
 
 MOST_PAIRED = 10  # results, of which every two are compared
+FEWEST_LOST = 3  # rows of a label, for its loss to count where no test could be sure
 
 Flip = tuple[Row, Row]  # one item, before and after
 
@@ -55,10 +60,17 @@ class Pair(Comparison):
     after: int
     fixed: list[str]
     broken: list[str]
+    lost_labels: dict[str, tuple[int, int]]  # how many of its rows each result found
 
 
 def marks(rows: list[Row]) -> list[bool]:
     return [row.verdict == "correct" for row in rows]
+
+
+def listed_type(run: Run) -> Listed | None:
+    """Give the labels that all results are scored by. A benchmark's tasks each have their own."""
+    answers = (learned.answer for learned in run.learned if len(run.groups) == 1)
+    return next((answer for answer in answers if isinstance(answer, Listed)), None)
 
 
 def weights(rows: list[Row], run: Run) -> list[float] | None:
@@ -93,13 +105,16 @@ def baseline_of(cell: Cell, run: Run) -> int | None:
     return None if chosen == cell else run.cells.index(chosen)
 
 
-def first_model_of(cell: Cell, run: Run) -> int | None:
+def first_model_of(cell: Cell, results: Sequence[Cell]) -> int | None:
     """The same method and settings, answered by the model that was named first."""
-    first = run.cells[0].model
-    twin = cell.model_copy(update={"model": first})
-    if twin not in run.cells and cell.inducer == cell.model:  # each model learned its own prompt
-        twin = twin.model_copy(update={"inducer": first})
-    return run.cells.index(twin) if cell.model != first and twin in run.cells else None
+    settings = [tuple(getattr(own, name) for name in Cell.model_fields) for own in results]
+    first = results[0].model
+    # The same inducer, or else each model learned its own prompt.
+    for inducer in (cell.inducer, first) if cell.inducer == cell.model else (cell.inducer,):
+        twin = dict(cell) | {"model": first, "inducer": inducer}
+        if cell.model != first and (key := tuple(map(twin.get, Cell.model_fields))) in settings:
+            return settings.index(key)
+    return None
 
 
 def later_prompts(cells: Sequence[Cell]) -> list[tuple[int, int]]:
@@ -112,9 +127,9 @@ def later_prompts(cells: Sequence[Cell]) -> list[tuple[int, int]]:
 def pairs(every: list[list[Row]], run: Run) -> list[Pair]:
     """Those that a user asks about come first, and in a large grid are the only ones."""
     wanted = later_prompts(run.cells)
-    for rival_of in (baseline_of, first_model_of):
-        rivals = enumerate(rival_of(cell, run) for cell in run.cells)
-        wanted += [(rival, at) for at, rival in rivals if rival is not None]
+    baselines = [baseline_of(cell, run) for cell in run.cells]
+    for rivals in baselines, [first_model_of(cell, run.cells) for cell in run.cells]:
+        wanted += [(rival, at) for at, rival in enumerate(rivals) if rival is not None]
     if len(every) <= MOST_PAIRED:
         wanted += combinations(range(len(every)), 2)
     found: dict[frozenset[int], Pair | None] = {}
@@ -128,7 +143,32 @@ def _pair(before: int, after: int, every: list[list[Row]], run: Run) -> Pair | N
     if not (compared := compare(every[after], every[before], run.cells[before].label, run)):
         return None
     fixed, broken = ([row.origin for _, row in own] for own in flips(every[before], every[after]))
-    return Pair(**dict(compared), before=before, after=after, fixed=fixed, broken=broken)
+    lost = _lost_labels(*_where_neither_failed(every[before], every[after]), listed_type(run))
+    return Pair(
+        **dict(compared), before=before, after=after, fixed=fixed, broken=broken, lost_labels=lost
+    )
+
+
+def _lost_labels(
+    before: list[Row], after: list[Row], answer: Listed | None
+) -> dict[str, tuple[int, int]]:
+    """Find the labels whose recall fell by half, or significantly. Accuracy can hide a rare one."""
+    if not answer:
+        return {}
+    named = cache(partial(labels_in, answer))
+    old, new = defaultdict[str, set[int]](set), defaultdict[str, set[int]](set)
+    for rows, found in (before, old), (after, new):
+        for row in rows:
+            given = row.expected[0] if row.verdict == "correct" else row.answer
+            for label in named(row.expected[0]) & named(given) if given else ():
+                found[label].add(row.item)
+    return {
+        label: (len(items), len(new[label]))
+        for label, items in old.items()
+        if len(items) - len(new[label]) >= max(FEWEST_LOST, len(items) / 2)
+        # Two-sided, and corrected for the number of labels.
+        or sign_test(len(items - new[label]), len(new[label] - items)) < LEVEL / 2 / len(old)
+    }
 
 
 def flips(before: list[Row], after: list[Row]) -> tuple[list[Flip], list[Flip]]:
@@ -152,8 +192,8 @@ def compare(rows: list[Row], others: list[Row], label: str, run: Run) -> Compari
     only_this, _, only_baseline = stats.win_tie_loss(marks(ours), marks(theirs))
     p = stats.paired_test(marks(ours), marks(theirs))
     # The test counts every item alike, so a weighted mean must bear it out too.
-    better = p < stats.LEVEL and only_this > only_baseline and gap.low > 0
-    worse = p < stats.LEVEL and only_this < only_baseline and gap.high < 0
+    better = p < LEVEL and only_this > only_baseline and gap.low > 0
+    worse = p < LEVEL and only_this < only_baseline and gap.high < 0
     mine, base = score_by(ours, run, run.groups), score_by(theirs, run, run.groups)
     return Comparison(
         baseline=label,

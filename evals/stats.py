@@ -7,8 +7,9 @@ from math import inf, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-LEVEL = 0.05
-FEWEST_TO_TELL = 6  # items on which two results differ, for a p under the level
+from induct_learn.core.stats import LEVEL, sign_test
+
+MOST_ITEMS = 10**6
 REVIEW_PERCENTS = (5, 10, 20, 30, 40, 50, 75)
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 _DIGITS = 9  # so that rounding in a mean neither breaks a tie nor makes one
@@ -49,21 +50,34 @@ def difference(
 ) -> Estimate:
     """Ours minus theirs on the same items, with Agresti and Min's 95% interval."""
     gaps = [one - other for one, other in zip(ours, theirs, strict=True)]
-    gap, n = _mean(gaps, weights), _effective_size(gaps, weights)
+    disagreement = _mean([abs(gap) for gap in gaps], weights)
+    return _paired_interval(_mean(gaps, weights), disagreement, _effective_size(gaps, weights))
+
+
+def items_to_settle(wins: int, losses: int, items: int, margin: float) -> int | None:
+    """Estimate how many more items would put the interval on one side of minus `margin`.
+
+    It assumes that they flip as these did, and gives None where a million would not do.
+    """
+    total = items
+    while total < MOST_ITEMS:
+        _, low, high = _paired_interval((wins - losses) / items, (wins + losses) / items, total)
+        if not low < -margin <= high:
+            return total - items
+        total += 1 + total // 100
+    return None
+
+
+def _paired_interval(gap: float, disagreement: float, n: float) -> Estimate:
     centre = gap * n / (n + 2)
-    disagreement = (_mean([abs(one) for one in gaps], weights) * n + 1) / (n + 2)
-    reach = _Z * sqrt((disagreement - centre**2) / (n + 2))
+    reach = _Z * sqrt(((disagreement * n + 1) / (n + 2) - centre**2) / (n + 2))
     return Estimate(gap, max(-1, centre - reach), min(1, centre + reach))
 
 
 def paired_test(ours: Sequence[bool], theirs: Sequence[bool]) -> float:
     """The two-sided p of McNemar's exact test, on the items that only one of the two got right."""
     wins, _, losses = win_tie_loss(ours, theirs)
-    tail = ways = 1
-    for fewer in range(min(wins, losses)):  # `comb` for each would take minutes on a large set
-        ways = ways * (wins + losses - fewer) // (fewer + 1)
-        tail += ways
-    return min(1.0, 2 * tail / (1 << (wins + losses)))
+    return min(1.0, 2 * sign_test(max(wins, losses), min(wins, losses)))
 
 
 def win_tie_loss(ours: Sequence[float], theirs: Sequence[float]) -> WinTieLoss:

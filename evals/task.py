@@ -31,6 +31,7 @@ class Suite:
     by_task: bool = False  # the score is a mean over groups, not over all items
     is_benchmark: bool = False
     notes: list[str] = field(default_factory=list)
+    contradicted: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

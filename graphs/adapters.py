@@ -115,7 +115,7 @@ def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate
     if not prompt.shows_nearest:
         return ChatPromptTemplate(messages)
     # A template's caller always calls a model, so no question is answered without one.
-    exchange = Exchange(prompt.with_vote(None), embeddings, recalls=False)
+    exchange = Exchange(prompt, embeddings, recalls=False)
 
     class WithNearest(ChatPromptTemplate):
         def format_messages(self, **given: Any) -> list[BaseMessage]:

@@ -10,8 +10,9 @@ from induct_learn.core.runs.corrections import Correction
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes import check, race
+from induct_learn.nodes.calibrate import SPARES_TO_CALIBRATE
 from induct_learn.nodes.candidates import MANY_TOKENS
-from induct_learn.nodes.hold_out import are_many
+from induct_learn.nodes.hold_out import MANY_EXAMPLES, are_many
 from induct_learn.nodes.improving.check import MOST_CORRECTIONS, SAMPLE, SAMPLE_TO_CALIBRATE
 from induct_learn.nodes.improving.read_corrections import briefed
 from induct_learn.nodes.ladder import SPARES_PER_DEMONSTRATION
@@ -79,6 +80,11 @@ def estimate_learning(
         retried = n + 2 * min(spares, SPARES_PER_DEMONSTRATION * k) if practises else 0
         retries += verified_in_check - calls + retried + int(practises)
         verified += verified_in_check + retried
+    if method == "auto" and row.name != "strategy-induct" and len(examples) >= MANY_EXAMPLES:
+        calls = min(spares, SPARES_TO_CALIBRATE)
+        size = INSTRUCTION_TOKENS + (k + 1) * each
+        usual += answering.estimate(calls, size, TYPICAL_REASONING_TOKENS)
+        verified += calls
     most = usual.calls + retries + (verified if settings.is_judged else 0)
     return Forecast(row.name, usual, fewest, most)
 

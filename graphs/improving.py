@@ -1,7 +1,7 @@
 """The graph `improve`, and the functions that run it.
 
 read_corrections -> answer_before -> check_corrections -> (induce_rules -> try_rule ...)
--> compare -> (review_changes) -> assemble_prompt
+-> measure_confidence -> compare -> (review_changes) -> assemble_prompt
 """
 
 from collections.abc import Iterable
@@ -34,6 +34,7 @@ NODES: dict[str, Any] = {
         check.check_corrections,
         mend.induce_rules,
         mend.try_rule,
+        check.measure_confidence,
         compare.compare,
         review.review_changes,
         compare.assemble_prompt,
@@ -61,13 +62,15 @@ def wire(graph: Builder, nodes: dict[str, Any]) -> Builder:
         {"some are new": "answer_before", "all known": END},
     )
     graph.add_conditional_edges(
-        "check_corrections", mend.wants_rules, {"mistakes": "induce_rules", "none left": "compare"}
+        "check_corrections",
+        mend.wants_rules,
+        {"mistakes": "induce_rules", "none left": "measure_confidence"},
     )
     for source in ("induce_rules", "try_rule"):
         graph.add_conditional_edges(
-            source, mend.has_rule, {"try one": "try_rule", "done": "compare"}
+            source, mend.has_rule, {"try one": "try_rule", "done": "measure_confidence"}
         )
-    graph.add_conditional_edges(
+    graph.add_edge("measure_confidence", "compare").add_conditional_edges(
         "compare",
         review.wants_changes_reviewed,
         {"review": "review_changes", "go on": "assemble_prompt"},

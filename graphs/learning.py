@@ -75,7 +75,7 @@ def run_method(
     graph_input: Input = {"task": task, "examples": examples, "instruction": instruction}
     result = _graph(method, demonstrations=demonstrations).invoke(graph_input, context=settings)
     prompt = Prompt.from_dict(result["prompt"]).with_answer(settings.answer)
-    return prompt.but(input_columns=given.input_columns)
+    return prompt.but(input_columns=given.input_columns, output_column=given.output_column)
 
 
 def read_given(examples: Examples | ExampleSet | None, columns: Columns | None) -> ExampleSet:

@@ -13,7 +13,7 @@ from langgraph.graph.state import CompiledStateGraph
 from induct_learn.core.methods import Method
 from induct_learn.nodes import check, ladder, race, rules, self_discover
 from induct_learn.nodes.answer_verification import answer_verification
-from induct_learn.nodes.calibrate import calibrate
+from induct_learn.nodes.calibrate import calibrate, measure_winner, wants_confidence
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.cot_rewriting import cot_rewriting
 from induct_learn.nodes.induction_by_section import after_sections, induction_by_section
@@ -128,24 +128,24 @@ def select(method: Method) -> Stage:
         START, race.wants_race, {"few": "pick_items", "many": "describe_labels"}
     )
 
-    graph.add_node(check.pick_items).add_node(check.score_candidates)
+    graph.add_sequence([check.pick_items, check.score_candidates])
     graph.add_conditional_edges(
-        "pick_items", check.can_check, {"check": "score_candidates", "too few to check on": END}
+        "score_candidates", wants_confidence, {"measure": "measure_winner", "too few": END}
     )
 
     graph.add_sequence([describe_labels, race.race_round]).add_node(race.pick_winner)
     graph.add_node(rules.induce_rules).add_node(rules.try_rule)
-    graph.add_sequence([race.try_all_examples, calibrate])
+    graph.add_sequence([measure_winner, race.try_all_examples, calibrate])
     graph.add_conditional_edges(
         "race_round", race.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
     )
     graph.add_conditional_edges(
         "pick_winner",
         rules.wants_rules,
-        {"mistakes": "induce_rules", "too few": "try_all_examples"},
+        {"mistakes": "induce_rules", "too few": "measure_winner"},
     )
     for source in ("induce_rules", "try_rule"):
         graph.add_conditional_edges(
-            source, rules.has_rule, {"try one": "try_rule", "done": "try_all_examples"}
+            source, rules.has_rule, {"try one": "try_rule", "done": "measure_winner"}
         )
     return graph.compile(name="select")

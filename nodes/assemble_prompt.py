@@ -11,8 +11,7 @@ from induct_learn.nodes.candidates import candidates, with_bank
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.state import Draft, State, passed
 from induct_learn.prompts.doubt import Doubt
-from induct_learn.prompts.fields import WithoutCall
-from induct_learn.prompts.measuring import with_vote
+from induct_learn.prompts.measuring import with_unlike_limit
 from induct_learn.prompts.privacy import quotes
 from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
@@ -29,10 +28,10 @@ def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
     if not prompt.examples and (asked_for or (doubt and doubt.unlike_below is not None)):
         nearest = asked_for and draft["winner"] != "many"
         prompt = with_bank(prompt, context.examples(context.all_numbers), context, nearest)
-    vote = WithoutCall(**draft["without_call"]) if draft["without_call"] else None
-    prompt = prompt.but(doubt=doubt).with_vote(vote)
+    beaten = context.answerer.model.name if draft["classifier_won"] else None
+    prompt = prompt.but(doubt=doubt).with_classifier_for(beaten)
     if asked_for and not doubt:  # too few for a confidence, but an input can be unlike them
-        prompt = with_vote(prompt, [], context.embeddings, may_vote=False)
+        prompt = with_unlike_limit(prompt, context.embeddings)
     prompt = prompt.but(learned=_record(prompt, draft, context))
     describe_graph_run(prompt.trace_metadata())
     return {"prompt": prompt.to_dict()}

@@ -17,6 +17,7 @@ from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.media_kinds import unpack
 from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
+from induct_learn.nodes.hold_out import rarest_labels
 from induct_learn.nodes.state import Carried, Lesson, State
 from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.scoring import Scorer
@@ -94,6 +95,11 @@ class Context:
     @property
     def answers(self) -> list[str]:
         return [one["output"] for one in self._state["pool"] if one.get("output")]
+
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        """Each example's label or rarest tag, by its number."""
+        return dict(enumerate(rarest_labels(self.answer, self.answers), 1))
 
     @property
     def usage(self) -> Usage:

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from itertools import accumulate
 
-from induct_learn.core.answers.answer_set import classes, in_proportion
+from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
@@ -44,18 +44,25 @@ def within_limits(numbers: list[int], examples: list[Example]) -> list[int]:
 
 
 def hold_out(spares: list[int], examples: list[Example], answer: AnswerType) -> list[int]:
-    """A sample that covers the labels, but never takes the last example of one."""
-    drawn = random.Random(0).sample(spares, len(spares))
-    if answer.type == "label":
-        drawn = in_proportion(drawn, lambda number: examples[number - 1].output)
-    named = answer.type in ("label", "labels", "json")
-    cases = [classes(answer, one.answer) if named else [] for one in examples]
-    left, taken = Counter(name for names in cases for name in names), list[int]()
+    """Draw the race's items label by label in turn, so that a rare one has more than its share.
+
+    A label gives over half of its examples, or its last one, only when nothing else is left.
+    """
+    labels = rarest_labels(answer, [example.answer for example in examples])
+    totals, drawn = Counter(labels), Counter[str]()
+
+    def turn(number: int) -> tuple[bool, bool, int]:
+        drawn[label := labels[number - 1]] += 1
+        return drawn[label] == totals[label], 2 * drawn[label] > totals[label], drawn[label]
+
     wanted = min(max(len(examples) // 4, FEWEST_HELD_OUT), MOST_HELD_OUT)
-    for number in drawn:
-        if len(taken) >= wanted:
-            break
-        if all(left[name] > 1 for name in cases[number - 1]):
-            left.subtract(cases[number - 1])
-            taken.append(number)
-    return taken
+    return sorted(random.Random(0).sample(spares, len(spares)), key=turn)[:wanted]
+
+
+def rarest_labels(answer: AnswerType, answers: list[str]) -> list[str]:
+    """Give each answer's label, or its rarest tag. It is empty for other types of answer."""
+    if answer.type not in ("label", "labels"):
+        return [""] * len(answers)
+    named = {text: classes(answer, text) for text in set(answers)}
+    counts = Counter(label for text in answers for label in named[text])
+    return [min(named[text], key=counts.__getitem__, default="") for text in answers]

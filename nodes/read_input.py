@@ -60,7 +60,7 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
             "descriptions": {},
             "rules": [],
             "all_fit": False,
-            "without_call": None,
+            "classifier_won": False,
             "doubt": None,
             "reviewed": False,
             "chains": [],

@@ -27,8 +27,9 @@ LEAST_GAIN = 2  # one example's lead is noise
 
 def wants_rules(state: Selecting, runtime: Runtime[Context]) -> Literal["mistakes", "too few"]:
     sources, others = _halves(state["results"][state["winner"]])
-    enough = sources and len(_wrong(others)) >= LEAST_GAIN and not state["reviewed"]
-    return "mistakes" if enough and calls_left(runtime.context) > len(others) else "too few"
+    enough = sources and len(_wrong(others)) >= LEAST_GAIN
+    wanted = enough and not (state["reviewed"] or state["classifier_won"])
+    return "mistakes" if wanted and calls_left(runtime.context) > len(others) else "too few"
 
 
 def induce_rules(state: Selecting, runtime: Runtime[Context]) -> Selecting:
@@ -93,7 +94,14 @@ def try_rule(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     if len(after) - len(_wrong(after)) >= LEAST_GAIN:
         after += again([one for one in before if is_right(one)])
         if len(_wrong(before)) - len(_wrong(after)) >= LEAST_GAIN:
-            return {"proposed": proposed, "rules": prompt.rules, "to_beat": after}
+            # The answers given without this rule no longer say how far to trust the prompt.
+            results = {state["winner"]: after}
+            return {
+                "proposed": proposed,
+                "rules": prompt.rules,
+                "to_beat": after,
+                "results": results,
+            }
     return {"proposed": proposed}
 
 

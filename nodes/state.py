@@ -76,7 +76,7 @@ class Draft(TypedDict, total=False):
     shown: list[Shown]
     winner: str  # the candidate to save
     all_fit: bool  # the held-out examples too, in a prompt that shows many
-    without_call: dict[str, Any] | None
+    classifier_won: bool
     doubt: dict[str, Any] | None
     # These only explain the result.
     check: dict[str, Any] | None
@@ -112,6 +112,7 @@ class Selecting(Draft, total=False):
     items: list[int]  # of the check
     results: dict[str, list[Result]]  # of the race, by candidate
     running: list[str]
+    asked: int  # how many of the held-out examples
     stalled: bool  # a limit or an outage cut the last round short
     proposed: list[str]  # rules not yet tried
     to_beat: list[Result]

@@ -11,8 +11,8 @@ from induct_learn.core.answers.by_label import labels_in
 from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.bank import meaning
 from induct_learn.core.bank.index import Index, Neighbours
-from induct_learn.core.bank.vote import best, support
 from induct_learn.core.example import Example
+from induct_learn.prompts.classifier import support
 from induct_learn.prompts.exchange import QUESTIONS_AT_ONCE
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.record import Data
@@ -67,8 +67,9 @@ def find_disputes(
     texts = {at: items[at].input for at in suspects}
     for at, near in _neighbours(texts, voters, meaning.for_prompt(embeddings, in_use)):
         suggested, model_was_asked = suspects[at]
-        voted, lead = best(support(([labels[place]] for place in near.places), near.weights))
-        if voted == suggested and lead >= LEAST_LEAD:
+        votes = support(([labels[place]] for place in near.places), near.weights)
+        lead = votes.pop(suggested, 0) - max([0, *votes.values()])
+        if lead >= LEAST_LEAD:
             alike = [voters[place].input for place in near.places if labels[place] == suggested]
             found.append(
                 Dispute(

@@ -19,11 +19,11 @@ from induct_learn.core.request import Reply, Request
 from induct_learn.core.usage import Usage
 from induct_learn.prompts import rendering
 from induct_learn.prompts.fields import PromptFields
-from induct_learn.prompts.signals import Evidence, Reader
 from induct_learn.prompts.templates import fill
 
 if TYPE_CHECKING:
     from induct_learn.prompts.bank import Bank
+    from induct_learn.prompts.signals import Evidence, Reader
 
 QUESTIONS_AT_ONCE = 32  # whose neighbours are found together
 EVIDENCE_KEPT = 4096  # for questions that wait for their reply
@@ -49,12 +49,12 @@ class Exchange:
     ) -> None:
         """With `blind`, a question that is in the bank does not find itself there.
         Otherwise one that was corrected gets its correction with no call, if it `recalls`.
-        The examples answer more by themselves for a `model` that they were seen to beat."""
+        The classifier answers only for a `model` that it beat."""
         held = prompt.all_examples if recalls and not blind else []
         self._corrected = {one.identity: one.answer for one in held if one.corrected}
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
         self._reasons, self._needs, self._embeddings = prompt.reasons, prompt.needs, embeddings
-        self._model, self._blind, self._reader = model, blind, Reader(prompt.answer)
+        self._model, self._blind = model, blind
         self._evidence: OrderedDict[str, Evidence | None] = OrderedDict()
 
     @cached_property
@@ -62,6 +62,12 @@ class Exchange:
         from induct_learn.prompts.bank import Bank  # NumPy is slow to import
 
         return Bank(self.prompt, self._embeddings, self._blind, self._model)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from induct_learn.prompts.signals import Reader
+
+        return Reader(self.prompt.answer)
 
     def check(self, question: Example) -> None:
         where = f"{question.origin}: " if question.origin else ""
@@ -83,13 +89,15 @@ class Exchange:
             found = (
                 self._bank.consult(some) if self.prompt.has_bank else [((), None, None)] * len(some)
             )
-            for one, (shown, voted, evidence) in zip(some, found, strict=True):
+            for one, (shown, classified, evidence) in zip(some, found, strict=True):
                 if evidence:
                     self._evidence[one.input] = evidence
                     self._evidence.move_to_end(one.input)
                     if len(self._evidence) > kept:
                         self._evidence.popitem(last=False)
-                answer = self._corrected.get(one.identity, voted) if self._corrected else voted
+                answer = (
+                    self._corrected.get(one.identity, classified) if self._corrected else classified
+                )
                 yield self._request(one, shown) if answer is None else self._known(one, answer)
 
     def request(self, question: Example) -> Request:
@@ -112,7 +120,9 @@ class Exchange:
         one, doubt = self._prediction(reply, question), self.prompt.doubt
         if one.answer is None:
             return replace(one, needs_review=True)
-        if not doubt or question.identity in self._corrected:  # the user's own answer
+        if question.identity in self._corrected:  # the user's own answer
+            return replace(one, needs_review=False)
+        if not (doubt and (doubt.items or doubt.unlike_below is not None)):
             return one
         evidence = None
         if self.prompt.has_bank:

@@ -19,7 +19,7 @@ from pydantic_core import core_schema
 from induct_learn.core.answers.types import AnswerType, Misfit, Text
 from induct_learn.core.clip import Clip
 from induct_learn.core.document import Document
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example, decode
 from induct_learn.core.image import Image
 from induct_learn.core.media import Kind
@@ -68,31 +68,23 @@ _CHECKED = GetPydanticSchema(
 )
 
 
-class WithoutCall(Data):
-    """Where the examples' own vote is as reliable as the model."""
+class ClassifierUse(Data):
+    """Says that the classifier beat one model in the race, and so answers in its place."""
 
-    lead: float  # the least by which one answer must be ahead
-    nearness: float  # the least similarity of the nearest example
-    share: float = 0  # of the examples that met both, each judged by the others
-    accuracy: float = 0  # on those
-    measured_on: str = ""  # the prompt's digest. After an edit, the model answers everything
-    only_for: str | None = None  # a model that the vote beat, where a better one might beat it
-    otherwise: "WithoutCall | None" = None  # for other models
-
-    def for_model(self, name: str) -> "WithoutCall | None":
-        return self if self.only_for in (None, name) else self.otherwise
+    only_for: str
+    measured_on: str  # the prompt's digest. After an edit, the model answers everything
 
 
 class BankUse(Data):
     nearest: int = Field(default=NEAREST, ge=0, le=48)  # examples shown for each question
     embeddings: str = "none"
-    without_call: WithoutCall | None = None
 
 
 class PromptFields(Data):
     task: str
     method: str = "human"
     input_columns: tuple[str, ...] = ()
+    output_column: str | None = None
     instruction: str = ""
     rules: list[str] = Field(default_factory=list)
     answer: AnswerType = Text()
@@ -105,6 +97,7 @@ class PromptFields(Data):
     needs_document: bool = Field(default=False, exclude_if=not_)
     demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
     bank: BankUse = BankUse()
+    classifier: ClassifierUse | None = None
     doubt: Doubt | None = None
     learned: Record | None = None
     improved: Improvement | None = None
@@ -125,8 +118,17 @@ class PromptFields(Data):
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
-    def with_vote(self, without_call: WithoutCall | None) -> Self:
-        return self.but(bank=self.bank.model_copy(update={"without_call": without_call}))
+    def with_classifier_for(self, model: str | None) -> Self:
+        """Let the classifier answer in this model's place, for as long as the wording stands."""
+        return self.but(classifier=model and ClassifierUse(only_for=model, measured_on=self.digest))
+
+    def is_classified_for(self, model: str) -> bool:
+        """Tell whether the classifier answers in this model's place."""
+        if not (self.classifier and self.classifier.only_for == model):
+            return False
+        if is_edited := self.classifier.measured_on != self.digest:
+            tell("The prompt was edited, which the classifier cannot read. The model now answers.")
+        return not is_edited
 
     @property
     def labels(self) -> list[str]:
@@ -148,7 +150,7 @@ class PromptFields(Data):
 
     @property
     def has_bank(self) -> bool:
-        is_measured = self.bank.without_call or (self.doubt and self.doubt.unlike_below is not None)
+        is_measured = self.doubt and self.doubt.unlike_below is not None
         return bool(self.examples or (is_measured and self.demonstrations))
 
     @property

@@ -44,6 +44,7 @@ def read(path: Path) -> dict[str, Any]:
         "rules",
         "examples",
         "bank",
+        "classifier",
         "doubt",
     ):
         if data.get(emptied) == "":

@@ -16,6 +16,8 @@ class Check(Data):
     credit: dict[str, float] | None = None  # the same with partly right ones, if there were any
     answered: dict[str, int] | None = None  # items, by candidate, in a race that some left early
     chosen: str
+    over_labels: dict[str, float] | None = None  # in a race on labels: the mean of their scores
+    classifier_won: bool | None = None  # against `chosen`, which other models still get
 
 
 class Improvement(Data):
@@ -56,6 +58,7 @@ class Record(Data):
         if check := self.check:
             return not (
                 (self.passed and not check.answered)
+                or check.classifier_won
                 or (check.credit or check.scores).get(check.chosen)
             )
         return self.pass_rate == 0

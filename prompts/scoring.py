@@ -78,7 +78,7 @@ class Scorer:
         criteria: str | None = None,
     ) -> list[Mark]:
         """`criteria` are a prompt's own, which those of the settings overrule."""
-        marks = [self._mark(answer, *pair) for pair in zip(predictions, items, strict=True)]
+        marks = [self.match(answer, *pair) for pair in zip(predictions, items, strict=True)]
         criteria = _trimmed(self._settings.judge_criteria) or criteria
         if not (criteria or self._settings.judge):
             return marks
@@ -94,7 +94,8 @@ class Scorer:
                 marks[at] = Mark(predictions[at], "correct", 1)
         return marks
 
-    def _mark(self, answer: AnswerType, prediction: Prediction, item: Example) -> Mark:
+    def match(self, answer: AnswerType, prediction: Prediction, item: Example) -> Mark:
+        """Mark one prediction by its type or the user's matcher, with no judge."""
         if (given := prediction.answer) is None:
             return Mark(prediction, "failed" if prediction.status == "failed" else "unanswered", 0)
         accepted = (item.answer, *item.also_accepted)

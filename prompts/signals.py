@@ -1,7 +1,5 @@
 """What can be told of an answer at no further call. Calibration turns it into a confidence."""
 
-import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -10,12 +8,11 @@ from typing import Any, NamedTuple
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.markup import parse_json
 from induct_learn.core.answers.types import AnswerType
-from induct_learn.core.bank.vote import support
+from induct_learn.core.bank.spelling import WORD
 from induct_learn.core.example import Example
+from induct_learn.prompts.classifier import Guess, support
 
-LEAST_SURPRISE = 0.01  # below this, a model's probabilities differ only by rounding
 MOST_MISPLACED = 3
-_WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")  # Chinese and Japanese have no spaces
 
 
 class Evidence(NamedTuple):
@@ -24,21 +21,22 @@ class Evidence(NamedTuple):
     examples: Sequence[Example]
     weights: Sequence[float]
     nearness: float  # of the nearest
-    lead: float | None = None  # of their vote, where that is the answer
+    guess: Guess | None = None  # of the classifier, where it was asked
 
 
 class Reader:
     def __init__(self, answer: AnswerType) -> None:
-        self._type = answer.type
+        self._answer = answer
         self._classes = lru_cache(maxsize=4096)(lambda text: classes(answer, text))
 
     def signals(self, question: str, answer: str, evidence: Evidence | None) -> dict[str, float]:
         found = {}
         if evidence:
             found = {"dispute": self._dispute(answer, evidence), "nearness": evidence.nearness}
-        if evidence and evidence.lead is not None:
-            found["lead"] = evidence.lead
-        if self._type == "json":
+        if self._answer.type == "json":
+            guess = evidence.guess if evidence else None
+            agrees = guess and self._answer.credit(answer, guess.answer, question) == 1
+            found["lead"] = min(guess.lead, 1) * (1 if agrees else -1) if guess else 0
             found |= _of_extraction(question, answer, evidence.examples if evidence else ())
         return found
 
@@ -48,10 +46,6 @@ class Reader:
         theirs = (self._classes(one.answer) for one in evidence.examples)
         says = dict.fromkeys(given, 0.0) | support(theirs, evidence.weights)
         return sum(((name in given) - min(max(say, 0), 1)) ** 2 for name, say in says.items())
-
-
-def sureness(logprob: float) -> dict[str, float]:
-    return {"sureness": -math.log(LEAST_SURPRISE + max(-logprob, 0))}
 
 
 def _of_extraction(question: str, answer: str, near: Sequence[Example]) -> dict[str, float]:
@@ -77,16 +71,20 @@ class _Extraction(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _extraction(question: str, answer: str) -> _Extraction:
-    words = _WORD.findall(question.casefold())
+    words = _words(question)
     found, text = _Extraction(dict.fromkeys(words, ""), [], []), f" {' '.join(words)} "
     for field, value in _leaves(parse_json(answer), ""):
-        taken = _WORD.findall(str(value).casefold())
+        taken = _words(str(value))
         if taken and f" {' '.join(taken)} " in text:
             found.fields.update(dict.fromkeys(taken, field))
             found.copied.append(field)
         elif taken:
             found.written.append(field)
     return found
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in WORD.findall(text.casefold()) if word[0].isalnum()]
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

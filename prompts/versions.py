@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from induct_learn.core.answers.markup import parse_json
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, tell
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _CODE = re.compile(r"^0\d|\.\d{3}$|\.\d*0$|,")  # a number whose spelling may be the point
 
@@ -24,7 +24,22 @@ def upgraded(data: Mapping[str, Any], origin: str) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Upgrade induct-learn to use it."
         )
     fields = {name: value for name, value in data.items() if name != "format_version"}
-    return fields if int(version) > 1 else _from_format_1(fields)
+    if int(version) < 2:
+        return _from_format_1(fields)
+    return _from_format_2(fields) if int(version) == 2 else fields
+
+
+def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Drop `without_call`, under which the examples answered easy-looking rows for any model."""
+    for name in ("bank", "doubt"):
+        if isinstance(block := fields.get(name), Mapping) and "without_call" in block:
+            fields[name] = {key: value for key, value in block.items() if key != "without_call"}
+            if name == "bank" and block["without_call"]:
+                tell(
+                    "This prompt's examples used to answer some rows with no call "
+                    "(`without_call`). The model now answers every row, which takes more calls."
+                )
+    return fields
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,11 @@
-"""`auto` with many examples: the race, the bank, rules, and answers that need no call."""
+"""`auto` with many examples: the race, the bank, and rules."""
 
 import asyncio
-import itertools
 import json
 from pathlib import Path
 
 import pytest
+from banks import NEW, RIGHT, ROWS, TOPICS, banked, good_only_with, kind_shown, wrong
 from langchain_core.embeddings import Embeddings
 from langchain_core.messages import HumanMessage
 from loopback import Response
@@ -14,39 +14,6 @@ from scripted import MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
 from induct_learn import InductLearnError, Prompt, evaluate, learn
 from induct_learn.graphs import as_node, as_template, as_tool, build_graph, push_prompt
 from induct_learn.nodes import hold_out, race
-
-TOPICS = {
-    "billing": ["invoice", "refund", "coupon", "receipt"],
-    "shipping": ["parcel", "courier", "delivery", "package"],
-    "technical": ["login", "upload", "browser", "password"],
-}
-FRAMES = ["My %s is wrong.", "Where is the %s?", "Help with a %s!", "No %s again.", "About %s, hi."]
-FRAMES += ["The %s upsets me.", "Still that %s...", "Fix this %s.", "Bad %s today.", "One odd %s."]
-ROWS = {frame % word: team for team, words in TOPICS.items() for word in words for frame in FRAMES}
-NEW = {"Something about my courier": "shipping", "Zebra crossing?": "technical"}
-RIGHT = Scripted(ROWS | NEW)
-
-
-def kind_shown(request):
-    if "reasoning first" in request.texts[0]:
-        return "learned"
-    return "many" if len(request.turns) > 60 else "nearest"
-
-
-def wrong(request):
-    return RIGHT.answer(request, "shipping" if RIGHT.truth(request) == "billing" else "billing")
-
-
-def good_only_with(kind):
-    return Scripted(
-        ROWS | NEW, answer=lambda r: RIGHT.answer(r) if kind_shown(r) == kind else wrong(r)
-    )
-
-
-def banked(**changes):
-    examples = [{"input": text, "answer": team} for text, team in ROWS.items()]
-    answer = {"type": "label", "labels": list(TOPICS)}
-    return Prompt(**{"task": TASK, "answer": answer, "examples": examples} | changes)
 
 
 @pytest.mark.parametrize("kind", ["learned", "nearest", "many"])
@@ -97,10 +64,9 @@ def test_among_equals_the_cheapest_wins_within_150_calls(provider):
 @pytest.mark.parametrize(("words", "winner"), [(120, "ahead"), (400, "cheap")])
 def test_a_slight_lead_is_given_up_only_for_a_real_saving(words, winner):
     right = {"ahead": [1, 1, 0] + [1] * 20, "cheap": [0, 0, 1] + [1] * 20}
-    results = {name: [{"credit": one} for one in own] for name, own in right.items()}
     sizes = {"ahead": words, "cheap": 100}
     prompts = {name: Prompt(task=TASK, instruction="word " * size) for name, size in sizes.items()}
-    assert race._best(list(right), results, prompts) == winner
+    assert race._best(right, prompts) == winner
 
 
 @pytest.mark.parametrize("limit", [10, 30])
@@ -144,39 +110,12 @@ def test_a_rule_is_kept_only_if_it_helps_on_other_items(provider, harmful):
 
     rules = json.dumps({"Rules": ["Be kind.", "Money is billing."]})
     provider.respond = Scripted(ROWS, answer=answer, rules=rules)
-    prompt = learn(ROWS.items(), TASK, model=MODEL)
+    prompt = learn(ROWS.items(), TASK, model=MODEL, bank="no")  # or the classifier would win
     assert prompt.rules == ([] if harmful else ["Money is billing."])
     [written] = [request for request in provider.requests if kind_of(request) == "rules"]
     tried = [request.last for request in provider.requests if "Be kind." in request.texts[0]]
     assert tried and not any(item in written.text for item in tried)
     assert len(provider.requests) <= 150
-
-
-def test_a_familiar_input_needs_no_call_until_the_prompt_is_edited(provider, cli):
-    provider.respond = RIGHT
-    write_csv(Path("in.csv"), ROWS.items())
-    learned = cli("learn", "in.csv", "--task", TASK, "-o", "p.yaml", "--model", MODEL)
-    assert all(said in learned.err for said in ("leans high", "need no call", "120 of your"))
-    assert "1,000 answers will take" in learned.err
-    write_csv(Path("new.csv"), [("Where is the courier??",), ("Zebra crossing?",)], ("input",))
-    provider.respond, provider.requests = Scripted(NEW | {"courier": "billing"}), []
-
-    def sources():
-        assert cli("run", "p.yaml", "new.csv", "--model", MODEL).code == 0
-        rows = map(json.loads, Path("answers.jsonl").read_text().splitlines())
-        return [(row["answer"], row["source"]) for row in rows]
-
-    assert sources() == [("shipping", "examples"), ("technical", "model")]
-    assert len(provider.requests) == 1
-    assert "Nothing is sent" in cli("show", "p.yaml", "Where is the courier??").err
-    Prompt.load("p.yaml").but(rules=["Couriers are billing."]).save("p.yaml")
-    assert sources() == [("billing", "model"), ("technical", "model")]
-
-
-def test_examples_that_disagree_with_their_neighbours_never_answer_alone(provider):
-    noisy = dict(zip(ROWS, itertools.cycle(TOPICS), strict=False))
-    provider.respond = Scripted(noisy)
-    assert learn(noisy.items(), TASK, model=MODEL).bank.without_call is None
 
 
 def test_every_interface_sends_the_same_nearest_examples_last(provider, cli):
@@ -242,7 +181,7 @@ def test_named_embeddings_go_through_their_client_and_the_examples_only_once(
         banked().ask(question, model=MODEL, embeddings="openai:text-embedding-3-small")
     for _ in range(2):
         banked().batch(list(NEW), model=MODEL, embeddings="openai:text-embedding-3-small")
-    assert embedded == [*ROWS, *NEW, *NEW]
+    assert embedded == [*ROWS, *TOPICS, *NEW, *NEW]
 
 
 def test_too_many_examples_are_thinned_with_a_message(provider, monkeypatch, caplog):

@@ -19,6 +19,7 @@ from induct_learn import Prompt
 from induct_learn.core.batches import desk
 from induct_learn.core.batches.services import SERVICES
 from induct_learn.core.models import bodies
+from induct_learn.prompts.doubt import Doubt
 
 # ruff: noqa: F811
 GEMINI = "google_genai:gemini-3.8-flash"
@@ -279,8 +280,7 @@ def test_a_refused_key_stops_the_run_and_is_not_shown(batch, services, provider)
 
 def test_a_row_that_the_examples_answer_is_not_submitted(batch, services, provider):
     prompt, provider.respond = banked(), lambda request: "technical"
-    vote = {"lead": 0.5, "nearness": 0.5, "measured_on": prompt.digest}
-    banked(bank={"without_call": vote}).save("p.yaml")
+    prompt.but(doubt=Doubt(unlike_below=0.5)).with_classifier_for(MODEL).save("p.yaml")
     write_csv(Path("in.csv"), [("Where is the courier??",), ("Zebra crossing?",)], ("input",))
     assert (batch().code, answers()) == (0, ["shipping", "technical"])
     assert list(sent(services)) == ["Zebra crossing?"]

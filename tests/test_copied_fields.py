@@ -13,8 +13,8 @@ from induct_learn import Example, Prompt, improve, learn
 from induct_learn.core.answers.types import Json
 from induct_learn.core.bank import tagger
 from induct_learn.core.bank.index import Index
-from induct_learn.core.bank.tagger import Tagged, Tagger, fields_of_words
-from induct_learn.prompts.voter import Voter
+from induct_learn.core.bank.tagger import fields_of_words
+from induct_learn.prompts.classifier import Classifier
 
 CITIES = ["Oslo", "San Juan", "Lima", "Bonn", "New Delhi", "Graz", "Cork"]
 FRAMES = [
@@ -22,6 +22,7 @@ FRAMES = [
     "I fly to {end} from {start}, please.",
     "Get me to {end} with {seats} seats!",
 ]
+TEXT = {"type": "string"}
 NEW = "Book 7 seats from Porto to La Paz."
 
 
@@ -35,22 +36,36 @@ def trips(frames=FRAMES, cities=CITIES, answer=lambda filled: filled):
     return rows
 
 
-def voted(rows, question, **fields):
+def voted(rows, question, hidden=(), **fields):
     examples = [Example(*pair) for pair in rows.items()]
-    voter = Voter(Json(schema={"type": "object", "properties": fields}), examples, "none")
-    [vote] = voter.votes([question], Index(list(rows), "none").search([question]), [()])
-    return vote.answer and json.loads(vote.answer)
+    classifier = Classifier(Json(schema={"type": "object", "properties": fields}), examples, "none")
+    [guess] = classifier.guesses([question], Index(list(rows), "none").search([question]), [hidden])
+    return guess and json.loads(guess.answer)
+
+
+def weak(rows):
+    return Scripted(rows, answer='{"answer": {"end": "By the model"}}')
 
 
 def anywhere(prompt):
-    vote = prompt.bank.without_call.model_copy(update={"lead": 0, "nearness": 0})
-    return prompt.with_vote(vote).but(doubt=prompt.doubt.model_copy(update={"unlike_below": 0}))
+    return prompt.but(doubt=prompt.doubt.model_copy(update={"unlike_below": 0}))
+
+
+def test_a_good_model_fills_every_row_and_the_classifier_is_its_second_opinion(provider):
+    provider.respond = Scripted(trips())
+    prompt, found = learn(trips().items(), "trips", model=MODEL), []
+    question = "Book 6 seats from Cork to Oslo!"
+    for start, end in ("Cork", "Oslo"), ("Oslo", "Cork"):
+        provider.respond = Scripted({"": json.dumps({"seats": 6, "start": start, "end": end})})
+        found.append(prompt.ask(question, model=MODEL))
+    assert [prediction.source for prediction in found] == ["model", "model"]
+    assert found[0].confidence > 0.8 > found[1].confidence
 
 
 def test_new_values_are_copied_with_no_call_until_the_schema_is_edited(provider, tmp_path):
-    provider.respond = Scripted(trips() | {NEW: '{"end": "By the model"}'})
+    provider.respond = weak(trips())
     prompt = learn(trips().items(), "trips", model=MODEL)
-    assert (prompt.bank.without_call.share > 0.9, prompt.bank.without_call.only_for) == (True, None)
+    assert prompt.classifier.only_for == MODEL
     anywhere(prompt).save(path := tmp_path / "p.yaml")
     found = Prompt.load(path).ask(NEW, model=MODEL)
     assert found.value == {"seats": 7, "start": "Porto", "end": "La Paz"}
@@ -64,14 +79,14 @@ def test_new_values_are_copied_with_no_call_until_the_schema_is_edited(provider,
 @pytest.mark.slow
 def test_values_that_are_not_copied_always_go_to_the_model(provider):
     rows = trips(answer=lambda filled: filled | {"end": filled["end"][:3].upper()})
-    provider.respond = Scripted(rows)
-    assert learn(rows.items(), "trips", model=MODEL).bank.without_call is None
+    provider.respond = weak(rows)
+    assert learn(rows.items(), "trips", model=MODEL).classifier is None
 
 
 @pytest.mark.slow
 def test_a_correction_teaches_a_new_wording(provider):
     fixes = {f"{city} is the goal.": json.dumps({"end": city}) for city in CITIES[:3]}
-    provider.respond = Scripted(trips() | fixes)
+    provider.respond = weak(trips() | fixes)
     better = improve(learn(trips().items(), "trips", model=MODEL), fixes.items(), model=MODEL)
     assert anywhere(better).ask("Porto is the goal.", model=MODEL).value == {"end": "Porto"}
 
@@ -96,15 +111,10 @@ def test_there_is_no_vote_where_it_would_not_fit_or_the_input_is_long(question):
 
 
 def test_a_hidden_example_counts_as_if_it_were_not_there():
-    examples = [
-        Tagged(at, text, fields_of_words(text, {k: [str(v)] for k, v in json.loads(one).items()}))
-        for at, (text, one) in enumerate(trips().items())
-    ]
-    odd = Tagged(99, "Book to Oslo from Lima.", ["", "", "start", "", "end", ""])
-    [seen, hidden] = Tagger([*examples, odd], "none").read([odd.text] * 2, [(), [99]])
-    [absent] = Tagger(examples, "none").read([odd.text], [()])
-    assert seen.values != hidden.values == absent.values
-    assert hidden.lead == pytest.approx(absent.lead, abs=0.01)
+    odd, fields = "Book to Oslo from Lima.", dict.fromkeys(("start", "end", "seats"), TEXT)
+    rows = trips() | {odd: '{"start": "Oslo", "end": "Lima"}'}
+    seen, hidden = voted(rows, odd, **fields), voted(rows, odd, [len(rows) - 1], **fields)
+    assert seen != hidden == voted(trips(), odd, **fields)
 
 
 def test_a_large_bank_is_learned_from_in_part(monkeypatch):

@@ -4,9 +4,9 @@ import json
 import random
 
 import pytest
+from banks import NEW, RIGHT, ROWS, wrong
 from loopback import Response
 from scripted import MODEL, PAIRS, TASK, Scripted, kind_of
-from test_bank import RIGHT, ROWS, wrong
 
 from induct_learn import Example, Prompt, learn
 from induct_learn.core import calibration
@@ -30,7 +30,7 @@ def learned(provider, model=MODEL, **options):
         return Response(RIGHT.answer(request), logprob=-0.01)
 
     provider.respond = Scripted(ROWS, answer=answer)
-    return learn(ROWS.items(), TASK, model=model, **options).with_vote(None)
+    return learn(ROWS.items(), TASK, model=model, **options)
 
 
 def test_an_answer_that_its_neighbours_dispute_needs_review_at_no_extra_call(provider, tmp_path):
@@ -70,11 +70,11 @@ def test_a_provider_that_refuses_log_probabilities_is_asked_without(provider, st
     assert (bool(doubt.plain), doubt.with_logprobs) == (True, None)
 
 
-def test_an_input_unlike_every_example_goes_to_the_model_and_to_review(provider):
-    provider.respond = RIGHT
+def test_an_input_unlike_every_example_goes_to_review(provider):
+    provider.respond = Scripted(ROWS | NEW)
     prompt = learn(ROWS.items(), TASK, model=MODEL)
     known, odd = prompt.batch(["Where is the refund??", "Zebra crossing?"], model=MODEL)
-    assert (known.source, known.needs_review, known.confidence > 0.9) == ("examples", False, True)
+    assert (known.source, known.needs_review, known.confidence > 0.9) == ("model", False, True)
     assert (odd.source, odd.needs_review) == ("model", True)
 
 
@@ -83,14 +83,14 @@ def test_with_nine_examples_there_is_no_confidence_but_a_missing_answer_needs_re
     given = prompt.ask(PAIRS[0][0], model=MODEL)
     provider.respond = lambda request: "I cannot say."
     missing = prompt.ask(PAIRS[0][0], model=MODEL)
-    assert (given.confidence, given.needs_review) == (None, False)
+    assert (given.confidence, given.needs_review) == (None, None)
     assert (missing.confidence, missing.needs_review) == (None, True)
 
 
 def test_a_set_with_a_stray_label_is_doubted(provider):
     script = Scripted({text: json.dumps(tags.split(", ")) for text, tags in TAGS.items()})
     provider.respond = script
-    prompt, found = learn(TAGS.items(), TASK, model=MODEL, answer="labels").with_vote(None), []
+    prompt, found = learn(TAGS.items(), TASK, model=MODEL, answer="labels"), []
     for answer in ('["billing"]', '["billing", "shipping"]'):
         provider.respond = replying(answer)
         found.append(prompt.ask("Where is my refund?", model=MODEL).confidence)
@@ -115,11 +115,10 @@ def test_an_extraction_is_doubted_for_a_value_that_is_invented_or_in_an_odd_fiel
 
 
 def test_a_fit_finds_the_chances_that_made_the_answers():
-    draw, truth = random.Random(0), {"base": 2.0, "dispute": -4.5}
+    draw, truth = random.Random(0), {"base": 2.0, "dispute": -3.0}
     signals = [{"dispute": draw.random()} for _ in range(3000)]
-    curve = calibration.fit(
-        signals, [draw.random() < calibration.chance(truth, s) for s in signals]
-    )
+    right = [draw.random() < calibration.chance(truth, own) for own in signals]
+    curve = calibration.fit(signals, right, [1] * len(right))
     assert curve == pytest.approx(truth, abs=0.3)
 
 

@@ -191,5 +191,5 @@ def test_50_000_predictions_of_1_000_labels_give_a_page_of_bounded_size(provider
 
 
 def test_the_fewest_flips_that_can_tell():
-    lost, kept = [False] * stats.FEWEST_TO_TELL, [True] * stats.FEWEST_TO_TELL
+    lost, kept = [False] * 6, [True] * 6
     assert stats.paired_test(lost, kept) < stats.LEVEL < stats.paired_test(lost[1:], kept[1:])

@@ -49,11 +49,79 @@ def test_a_significant_loss_fails_and_names_the_rows_that_flipped(provider, cli)
     assert cli("eval", "--rebuild", "--fail-if-worse").code == 1
 
 
-@pytest.mark.parametrize(("before", "after"), [([], range(5)), (range(12), [])])
+@pytest.mark.parametrize(("before", "after"), [([], range(0, 21, 5)), (range(12), [])])
 def test_a_gain_or_a_loss_within_chance_passes(provider, cli, before, after):
     wrong_on(provider, before=before, after=after)
     result = cli(*CHECK)
     assert result.code == 0 and "No later prompt is significantly worse" in result.err
+
+
+@pytest.mark.parametrize(("rows", "broken"), [(1, 1), (5, 5), (6, 5), (10, 3)])
+def test_a_large_loss_on_too_few_rows_never_passes(provider, cli, rows, broken):
+    wrong_on(provider, before=[], after=range(broken))
+    write_csv(Path("t.csv"), ROWS[:rows])
+    result = cli(*CHECK)
+    assert result.code == 1 and "too few rows to tell" in result.err
+
+
+@pytest.mark.parametrize(
+    ("broken", "margin", "code", "said"),
+    [
+        (0, 0.1, 0, "none is over 10 points worse"),
+        (0, 0.02, 1, "About 75 more rows would settle it"),
+        (12, 0.1, 1, "after.yaml is over 10 points worse than before.yaml"),
+    ],
+)
+def test_a_margin_passes_only_what_is_shown_to_be_within_it(
+    provider, cli, broken, margin, code, said
+):
+    wrong_on(provider, before=[], after=range(broken))
+    result = cli(*BOTH, "--margin", margin)
+    assert (result.code, said in result.err) == (code, True), result.err
+
+
+def test_a_margin_compares_a_later_model_too(provider):
+    wrong_on(provider, before=range(21))
+    own = provider.respond
+    provider.respond = lambda ask: own(ask) if ask.model in OTHER else TICKETS[ask.question]
+    with pytest.raises(InductLearnError, match="give two of either"):
+        evaluate(ROWS, prompts=["before.yaml"], model=MODEL, margin=0.1)
+    assert not provider.requests
+    with pytest.raises(InductLearnError, match=f"{OTHER} is over 10 points worse than {MODEL}"):
+        evaluate(ROWS, prompts=["before.yaml"], models=[MODEL, OTHER], margin=0.1)
+
+
+@pytest.mark.parametrize("count", [1, 20])
+def test_corrections_that_contradict_the_test_are_named_and_fail(provider, cli, count):
+    wrong_on(provider, before=[], after=[])
+    wrong = [
+        Example(text, TEAMS[TEAMS.index(team) - 1], corrected=True) for text, team in ROWS[:count]
+    ]
+    save("after", examples=wrong, bank={"nearest": 0})
+    result = cli(*CHECK)
+    assert result.code == 1
+    assert "after.yaml holds other answers than the test for t.csv, row 2" in result.err
+    after = json.loads(Path("eval-report/report.json").read_text())["results"][1]
+    assert (after["correct"], after["wrong"]) == (21 - count, count)
+
+
+@pytest.mark.parametrize("withheld", ["-1", "?"])
+@pytest.mark.parametrize("answers", ["01", range(100, 109)])
+def test_a_test_set_whose_answers_are_withheld_is_not_paid_for(provider, withheld, answers):
+    examples = [(f"Case {n}", str(answers[n % len(answers)])) for n in range(9)]
+    with pytest.raises(InductLearnError, match="If they were withheld"):
+        evaluate(examples, TASK, test=[(text, withheld) for text in TEXTS], model=MODEL)
+    assert not provider.requests
+
+
+def test_a_prompt_remembers_the_column_of_its_answers(provider, cli):
+    provider.respond = Scripted(TICKETS)
+    for name, rows in ("train.csv", ROWS[::2]), ("test.csv", ROWS[1::2]):
+        write_csv(Path(name), [(*row, "Al") for row in rows], ("text", "decision", "who"))
+    columns = ("--input-column", "text", "--output-column", "decision", "--model", MODEL)
+    assert cli("learn", "train.csv", "--task", TASK, "--method", "few-shot", *columns).code == 0
+    result = cli("eval", "test.csv", "--prompt", "prompt.yaml", "--model", MODEL, "--json")
+    assert json.loads(result.out)["results"][0]["correct"] == 10
 
 
 @pytest.mark.parametrize("more", [("--baseline", "after.yaml"), ("--method", "zero-shot")])
@@ -132,4 +200,4 @@ def test_neither_prompt_is_tested_on_what_either_bank_holds(cli):
     result = cli(*CHECK)
     rows = map(json.loads, Path("eval-report/predictions.jsonl").read_text().splitlines())
     assert [row["input"] for row in rows] == TEXTS[17:] * 2
-    assert "cannot fail on fewer than 6 items" in result.err
+    assert result.code == 0

@@ -196,18 +196,6 @@ def test_an_output_with_no_correction_is_not_taken_for_examples(answered, cli):
     assert (result.code, "no row whose `correction` is filled in" in result.err) == (1, True)
 
 
-@pytest.mark.parametrize("edit", ["", "Refunds now go to shipping."])
-@pytest.mark.slow
-def test_the_vote_is_measured_again_unless_it_would_overrule_an_edit(provider, edit):
-    provider.respond = model(copies=True)
-    prompt = learn(ROWS.items(), TASK, model=MODEL)
-    prompt = prompt.but(instruction=prompt.instruction + edit)
-    for correction in NEW.items():
-        prompt = improve(prompt, [correction], model=MODEL)
-    found = prompt.ask("Where is the refund??", model=MODEL)
-    assert (found.source, found.confidence > 0.8) == ("model" if edit else "examples", True)
-
-
 def test_free_text_is_judged_as_in_learning(provider):
     provider.respond = Scripted({"": "Something else."}, judge="yes")
     pairs = [(text, f"We are sorry that {text.lower()}.") for text, _ in PAIRS]

@@ -96,7 +96,7 @@ def test_an_edit_takes_effect(provider, tmp_path):
         (f"{START}a: {'[' * 5000}", "limit|depth"),
         (f"{START}a: {'[' * 30}{']' * 30}", "limit"),
         (START + "#" * 21_000_000, "limit of 20 MB"),
-        ("format_version: 3\nnew_field: x", "format version 3.*Upgrade"),
+        ("format_version: 4\nnew_field: x", "format version 4.*Upgrade"),
         ("task: routing", "format_version"),
         ("", "not a prompt"),
     ],

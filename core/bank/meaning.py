@@ -16,7 +16,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from induct_learn.core.atomic import write_atomically
-from induct_learn.core.bank.spelling import Vectors, unit
+from induct_learn.core.bank.spelling import Vectors, batches, unit
 from induct_learn.core.errors import InductLearnError, ModelUnusable
 from induct_learn.core.extras import require
 from induct_learn.core.secrets import describe_error
@@ -25,7 +25,9 @@ NONE = "none"
 ENGLISH = "local:sentence-transformers/all-MiniLM-L6-v2"
 ANY_LANGUAGE = "local:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_BROKEN_WORDS = 0.15  # by the English model's tokeniser, in English text
-MOST_CHARACTERS = 8000
+# OpenAI takes 8,192 tokens a text and 300,000 a request, and a token has at least one byte.
+PIECE_CHARACTERS = 2000
+REQUEST_BYTES = 250_000
 MANY = 1000  # texts, whose embedding is worth announcing
 
 logger = logging.getLogger(__name__)
@@ -77,14 +79,25 @@ def name_of(choice: Any) -> str:
 
 
 def embed(choice: Any, texts: Sequence[str]) -> Vectors:
+    """Embed the texts. A long one gets the mean of its pieces, weighted by their lengths."""
     model = _model(choice) if isinstance(choice, str) else choice
+    starts = [range(0, len(text) or 1, PIECE_CHARACTERS) for text in texts]
+    pieces = [
+        text[start : start + PIECE_CHARACTERS]
+        for text, own in zip(texts, starts, strict=True)
+        for start in own
+    ]
     try:
-        vectors = model.embed_documents([text[:MOST_CHARACTERS] for text in texts])
+        vectors = np.concatenate(
+            [model.embed_documents(batch) for batch in batches(pieces, REQUEST_BYTES)],
+            dtype=np.float32,
+        )
     except Exception as error:
         raise ModelUnusable(
             f"{name_of(choice)} embedded nothing: {describe_error(error)}"
         ) from None
-    return unit(np.array(vectors, np.float32))
+    weighted = unit(vectors) * np.array([[len(piece) or 1] for piece in pieces], np.float32)
+    return unit(np.add.reduceat(weighted, np.cumsum([0, *map(len, starts[:-1])])))
 
 
 def embed_examples(choice: Any, texts: Sequence[str]) -> Vectors:
@@ -104,7 +117,7 @@ def embed_questions(choice: Any, texts: Sequence[str]) -> Vectors:
 
 def _kept(choice: str, texts: Sequence[str]) -> Vectors:
     digest = hashlib.sha256(json.dumps([choice, *texts]).encode()).hexdigest()[:32]
-    path = user_cache_path("induct-learn") / "vectors" / f"{digest}.npy"
+    path = user_cache_path("induct-learn") / "vectors" / f"whole-{digest}.npy"
     with suppress(OSError, ValueError, EOFError):
         kept: Vectors = np.load(path)
         return kept

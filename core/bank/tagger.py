@@ -2,24 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from induct_learn.core.bank.index import Hidden
-from induct_learn.core.bank.spelling import Vectors
-from induct_learn.core.bank.words import WORD, Words
+from induct_learn.core.bank.spelling import WORD, Vectors, batches
+from induct_learn.core.bank.words import Words
 
 MOST_WORDS = 4000  # in all the examples that are learned from: a fit takes their cube
 LONGEST_INPUT = 100  # words
+BYTES_AT_ONCE = 1000  # of questions: each of their words is compared with every known word
 RIDGE = 0.1
 SEQUENCE_WEIGHT = 0.1  # of which field tends to follow which
 
 
 class Tagged(NamedTuple):
-    place: int  # of the example
     text: str
     fields: list[str]  # for each word, or ""
 
@@ -55,26 +53,30 @@ class Tagger:
     """Kernel ridge regression scores each word, and the best sequence of fields is taken."""
 
     def __init__(self, examples: Sequence[Tagged], embeddings: Any) -> None:
-        self._texts = [one.text for one in examples]
-        self._words = Words(self._texts, embeddings)
-        fields = [name for one in examples for name in one.fields]
-        self._names, self._fields = np.unique(fields, return_inverse=True)
-        self._owners = np.array([one.place for one in examples for _ in one.fields])
-        wanted = np.eye(len(self._names), dtype=np.float32)[self._fields]
-        self._weights = np.linalg.solve(self._among(), wanted)
+        texts = [example.text for example in examples]
+        self._words = Words(texts, embeddings)
+        names = [name for example in examples for name in example.fields]
+        self._names, fields = np.unique(names, return_inverse=True)
+        among = np.concatenate(list(map(self._words.likeness, batches(texts, BYTES_AT_ONCE))))
+        among[np.diag_indices_from(among)] += RIDGE
+        self._weights = np.linalg.solve(among, np.eye(len(self._names), dtype=np.float32)[fields])
 
-    def read(self, questions: Sequence[str], hidden: Hidden) -> list[Spans]:
-        """`hidden` has, for each question, the places of examples that must not count."""
-        ends = np.cumsum([len(WORD.findall(one)) for one in questions])
-        each = np.split(self._words.likeness(questions), ends[:-1])
-        return list(map(self._read, questions, each, hidden))
+        # How much more often than by chance each field follows each.
+        owners = np.array([at for at, example in enumerate(examples) for _ in example.fields])
+        within = owners[:-1] == owners[1:]
+        counts = np.full((len(self._names),) * 2, 0.5, np.float32)
+        np.add.at(counts, (fields[:-1][within], fields[1:][within]), 1)
+        by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        self._sequence = SEQUENCE_WEIGHT * np.log(counts / by_chance)
 
-    def _read(self, question: str, likeness: Vectors, hidden: Sequence[int]) -> Spans:
-        scores, is_hidden = likeness @ self._weights, np.isin(self._owners, hidden)
-        if (own := np.flatnonzero(is_hidden)).size:  # exactly as if fitted without them
-            inverse = self._inverse[own]
-            scores -= likeness @ inverse.T @ np.linalg.solve(inverse[:, own], self._weights[own])
-        best = _best_through(scores, self._sequence(~is_hidden))
+    def read(self, questions: Sequence[str]) -> list[Spans]:
+        parts = batches(questions, BYTES_AT_ONCE)
+        scores = np.concatenate([self._words.likeness(part) @ self._weights for part in parts])
+        ends = np.cumsum([len(WORD.findall(question)) for question in questions])
+        return list(map(self._read, questions, np.split(scores, ends[:-1])))
+
+    def _read(self, question: str, scores: Vectors) -> Spans:
+        best = _best_through(scores, self._sequence)
         values, words = defaultdict(list), WORD.finditer(question)
         for name, run in groupby(self._names[best.argmax(axis=1)].tolist()):
             found = [next(words) for _ in run]
@@ -82,24 +84,6 @@ class Tagger:
         values.pop("", None)
         two_best = np.sort(best, axis=1)[:, -2:]
         return Spans(values, float(np.ptp(two_best, axis=1).min()))
-
-    def _sequence(self, counted: Any) -> Vectors:
-        """How much more often than by chance each field follows each."""
-        within = (self._owners[:-1] == self._owners[1:]) & counted[1:]
-        counts = np.full((len(self._names),) * 2, 0.5, np.float32)
-        np.add.at(counts, (self._fields[:-1][within], self._fields[1:][within]), 1)
-        by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-        bonus: Vectors = SEQUENCE_WEIGHT * np.log(counts / by_chance)
-        return bonus
-
-    def _among(self) -> Vectors:
-        among = self._words.likeness(self._texts)
-        among[np.diag_indices_from(among)] += RIDGE
-        return among
-
-    @cached_property
-    def _inverse(self) -> Any:
-        return np.linalg.inv(self._among())
 
 
 def _best_through(scores: Vectors, sequence: Vectors) -> Vectors:

@@ -1,6 +1,5 @@
 """The words of a text, and how alike two words are where they stand."""
 
-import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -9,10 +8,8 @@ import numpy as np
 
 from induct_learn.core.bank import meaning
 from induct_learn.core.bank.index import Index
-from induct_learn.core.bank.spelling import Vectors
+from induct_learn.core.bank.spelling import WORD, Vectors
 
-# Chinese and Japanese have no spaces.
-WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+|\S")
 WORD_SHARE = 0.3  # of a likeness, from the two words' nearness; the rest is from their traits
 TRAIT_WEIGHTS = np.array([4, 9, 2, 2, 4, 4, 4, 1.5, 1.5, 1.5, 1.5, 2, 2, 1], np.float32)
 

@@ -1,24 +1,20 @@
-"""Measuring the improved prompt, and setting its answers beside the earlier one's."""
+"""Setting the improved prompt's answers beside the earlier one's."""
 
 from typing import Any
 
 from langgraph.runtime import Runtime
 
-from induct_learn.core.request import Reply
-from induct_learn.core.usage import NO_USAGE, Usage
+from induct_learn.core.usage import Usage
 from induct_learn.nodes.improving.state import Changes, Flip, ImproveState
 from induct_learn.nodes.improving.work import Work
 from induct_learn.nodes.state import Result, is_right
-from induct_learn.prompts.measuring import Answered, with_confidence, with_vote
-from induct_learn.prompts.prompt import Prompt
+from induct_learn.prompts.doubt import Doubt
 from induct_learn.prompts.record import Improvement
-from induct_learn.prompts.scoring import cannot_mark
 
 
 def compare(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
     work = Work(state, runtime)
-    prompt = _measured(work, state)
-    after = {one["number"]: one for one in (*state["results"], *_voted(prompt, work, state))}
+    after = {one["number"]: one for one in state["results"]}
     before = {one["number"]: one for one in state["before"]}
     # An example that is right now is not broken, whatever it was before.
     unknown = [at for at, one in after.items() if at not in before and not is_right(one)]
@@ -46,8 +42,7 @@ def compare(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
         "broken": flips(True, False, len(work.items)),
         "still_wrong": flips(False, False, count),
     }
-    measured = prompt.model_dump(mode="json", include={"bank", "doubt"})
-    return {"changes": changes, "measured": measured, "usage": work.usage}
+    return {"changes": changes, "usage": work.usage}
 
 
 def assemble_prompt(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
@@ -62,50 +57,13 @@ def assemble_prompt(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
         usage=Usage(**state["usage"]),
         digest=work.prompt.digest if _is_unedited(work, state) else None,
     )
-    data = work.prompt.but(improved=record).to_dict() | state["measured"]
-    return {"prompt": Prompt.from_dict(data).to_dict()}
-
-
-def _measured(work: Work, state: ImproveState) -> Prompt:
-    prompt, embeddings = work.prompt, work.settings.embeddings
-    answered = [
-        Answered(work.items[one["number"]], one["answer"], is_right(one), one["logprob"])
-        for one in state["results"]
-    ]
-    if prompt.has_bank:
-        prompt = with_vote(prompt, answered, embeddings, may_vote=_is_unedited(work, state))
-    if work.is_calibrated:
-        return prompt
-    # The mistakes were picked for being wrong, so they say nothing of how often answers are.
-    picked = {work.items[one["number"]] for one in state["before"] if not is_right(one)}
-    sample = [one for one in answered if one.example not in picked]
-    if cannot_mark(prompt.answer, (one.answer for one in work.items), work.settings):
-        sample = []
-    return with_confidence(prompt, sample, embeddings, work.answerer.model.name)
+    doubt = Doubt(**state["doubt"]) if state["doubt"] else None
+    return {"prompt": work.prompt.but(improved=record, doubt=doubt).to_dict()}
 
 
 def _is_unedited(work: Work, state: ImproveState) -> bool:
-    """The examples' vote knows nothing of a person's edit, and would overrule it."""
-    earlier = work.earlier
-    record, vote = earlier.improved or earlier.learned, earlier.bank.without_call
-    measured_on = vote.measured_on if vote else record and record.digest
-    return not state["edited"] and measured_on == earlier.digest
-
-
-def _voted(prompt: Prompt, work: Work, state: ImproveState) -> list[Result]:
-    """The items that the improved prompt answers with no call."""
-    if not prompt.bank.without_call:
-        return []
-    places = [one["number"] for one in state["results"]]
-    exchange = work.blind_exchange(prompt)
-    requests = exchange.requests(work.items[at] for at in places)
-    return work.marked(
-        {
-            at: exchange.prediction(Reply(request.known, NO_USAGE), work.items[at])
-            for at, request in zip(places, requests, strict=True)
-            if request.known is not None
-        }
-    )
+    record = work.earlier.improved or work.earlier.learned
+    return not state["edited"] and bool(record and record.digest == work.earlier.digest)
 
 
 def _flip(work: Work, before: Result, after: Result) -> Flip:

@@ -13,8 +13,11 @@ FEW_MISTAKES = 3  # among more, some rule would fix one by chance
 ITEMS_AT_ONCE = 8
 
 
-def wants_rules(state: ImproveState) -> Literal["mistakes", "none left"]:
-    return "mistakes" if _mistakes(state) and not state["edited"] else "none left"
+def wants_rules(state: ImproveState, runtime: Runtime[Any]) -> Literal["mistakes", "none left"]:
+    """No rule is written after a person's edit, or for the classifier, which cannot read one."""
+    work = Work(state, runtime)
+    is_of_use = not (state["edited"] or work.prompt.is_classified_for(work.answerer.model.name))
+    return "mistakes" if is_of_use and _mistakes(state) else "none left"
 
 
 def induce_rules(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:

@@ -85,4 +85,4 @@ class ImproveState(ImproveInput, ImproveOutput, Carried, total=False):
     proposed: list[str]
     tried: list[TriedRule]
     edited: bool  # in the review
-    measured: dict[str, Any]  # the fields `bank` and `doubt`
+    doubt: dict[str, Any] | None

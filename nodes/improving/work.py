@@ -60,14 +60,22 @@ class Work:
         answer = ANSWER_TYPE.validate_python(self.brief["answer"])
         wider = with_answer_type(self.earlier, answer, self.brief["new_names"])
         prompt = corrected(wider, self.corrections, self.brief["embeddings"])
-        return prompt.but(**self._state["wording"], judge_criteria=self.settings.judge_criteria)
+        prompt = prompt.but(**self._state["wording"], judge_criteria=self.settings.judge_criteria)
+        # The classifier learns from corrections, but would overrule a person's edit.
+        use = self.earlier.classifier
+        stands = use and use.measured_on == self.earlier.digest and not self._state["edited"]
+        return prompt.with_classifier_for(use.only_for if use and stands else None)
 
     @property
     def is_calibrated(self) -> bool:
-        """For this model, and for signals from a bank if there now is one."""
-        doubt, name = self.earlier.doubt, self.answerer.model.name
-        curve = doubt and doubt.model == name and (doubt.plain or doubt.with_logprobs)
-        return bool(curve and ("dispute" in curve or not self.prompt.has_bank))
+        """For this model and wording, and for signals from a bank if there now is one."""
+        earlier, doubt = self.earlier, self.earlier.doubt
+        curve = doubt and doubt.model == self.answerer.model.name and doubt.plain
+        is_same = self._state["wording"] == {
+            "instruction": earlier.instruction,
+            "rules": earlier.rules,
+        }
+        return bool(curve and is_same and ("dispute" in curve or not self.prompt.has_bank))
 
     @property
     def usage(self) -> dict[str, Any]:
@@ -76,9 +84,10 @@ class Work:
         return asdict(sum((caller.used for caller in callers), Usage(**self._state["usage"])))
 
     def ask_model(self, places: Iterable[int], step: str, *more_rules: str) -> list[Result]:
-        """With the prompt so far. The vote is measured last, against these answers."""
-        doubt = None if self.is_calibrated else Doubt(model=self.answerer.model.name)
-        prompt = self.prompt.with_vote(None).but(doubt=doubt)
+        """Answer these items with the prompt so far."""
+        unlike_below = (self.prompt.doubt or Doubt()).unlike_below
+        unmeasured = Doubt(model=self.answerer.model.name, unlike_below=unlike_below)
+        prompt = self.prompt.but(doubt=unmeasured)
         return self.ask(prompt.but(rules=[*prompt.rules, *more_rules]), places, step)
 
     def ask(self, prompt: Prompt, places: Iterable[int], step: str) -> list[Result]:
@@ -105,10 +114,6 @@ class Work:
         pairs = zip(predictions, marks, strict=True)
         return [as_result(place, mark) for place, mark in pairs if mark.verdict != "failed"]
 
-    def blind_exchange(self, prompt: Prompt) -> Exchange:
-        model = self.answerer.model.name
-        return Exchange(prompt, self.settings.embeddings, model=model, blind=True)
-
     def _blind(self, prompt: Prompt, places: Sequence[int]) -> list[tuple[Exchange, list[int]]]:
         """An item that is a demonstration is asked without it. Many are left out all at once, as
         each prefix is paid for in full, and the same ones each time, for a fair comparison."""
@@ -121,6 +126,7 @@ class Work:
 
         def without(hidden: frozenset[tuple[str, ...]]) -> Exchange:
             kept = [one for one in prompt.demonstrations if one.identity not in hidden]
-            return self.blind_exchange(prompt.but(demonstrations=kept))
+            model, embeddings = self.answerer.model.name, self.settings.embeddings
+            return Exchange(prompt.but(demonstrations=kept), embeddings, model=model, blind=True)
 
         return [(without(hidden), own) for hidden, own in groups.items()]
