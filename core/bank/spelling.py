@@ -15,7 +15,7 @@ SIZES = (2, 3, 4, 5)
 WIDTH = 2048  # n-grams share these places with random signs, so collisions mostly cancel
 GRAM_BITS = 20
 BYTES_AT_ONCE = 200_000
-PASSAGE_WORDS = 30
+PASSAGE_WORDS = 60
 SAMPLED = 50
 # Chinese and Japanese have no spaces.
 WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+|\S")
