@@ -72,10 +72,11 @@ def improve(
     from induct_learn.graphs.improving import run_improve
     from induct_learn.prompts.prompt import Prompt
 
-    prompt, output = Prompt.load(prompt_file), output or prompt_file
+    output = output or prompt_file
+    prompt_output.check_writable(output)
+    earlier, prompt = prompt_output.content_of(output), Prompt.load(prompt_file)
     given = read_corrections(corrections, shared.columns(arguments, prompt.input_columns))
     confirmed = _asked_about_typos(prompt, given, list(map(shared.as_text, new_label or ())))
-    prompt_output.check_writable(output)
     journal = journal_path(output)
     options: Any = {**shared.call_options(arguments), **answers.answer_options(arguments)}
     options |= {"answer_model": answer_model, "bank": bank, "budget": Budget(max_calls, max_cost)}
@@ -87,9 +88,9 @@ def improve(
     with prompt_output.resumable(journal), step_progress() as options["on_progress"]:
         settings = Settings.of(**options, journal=journal)
         better, changes = run_improve(prompt, given, confirmed, settings)
-    if changes or output != prompt_file:
-        prompt_output.save_improved(better, output)
-    journal.unlink(missing_ok=True)
+        if changes or output != prompt_file:
+            prompt_output.save_improved(better, output, earlier)
+        journal.unlink(missing_ok=True)
     diff, spent = prompt_diff(prompt, better), options["budget"].spent
     if as_json:
         facts = {"path": str(output), "diff": diff, "changes": changes}

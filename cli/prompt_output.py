@@ -27,8 +27,12 @@ def check_writable(output: Path) -> None:
         raise InductLearnError(f"{output} exists and is not a prompt file. Choose another -o.")
 
 
+def content_of(output: Path) -> bytes:
+    return output.read_bytes() if output.exists() else b""
+
+
 def save_learned(prompt: Prompt, output: Path) -> None:
-    earlier = output.read_bytes() if output.exists() else b""
+    earlier = content_of(output)
     if earlier and earlier != _sealed(re.sub(rb"# As learned: \w+\n\Z", b"", earlier)):
         copy = unused_name(output, "edited")
         write_atomically(copy, earlier)
@@ -37,12 +41,16 @@ def save_learned(prompt: Prompt, output: Path) -> None:
     write_atomically(output, _sealed(output.read_bytes()))
 
 
-def save_improved(prompt: Prompt, output: Path) -> None:
+def save_improved(prompt: Prompt, output: Path, earlier: bytes) -> None:
     """It has no seal, so that a later `learn` keeps a copy of the corrections."""
-    if output.exists():
+    if content_of(output) != earlier:
+        raise InductLearnError(
+            f"{output} was edited meanwhile, and is left as it is. Run this again."
+        )
+    if earlier:
         if (copy := output.with_stem(f"{output.stem}.before")).exists():
             copy.rename(unused_name(output, "older"))
-        write_atomically(copy, output.read_bytes())
+        write_atomically(copy, earlier)
         say(f"The earlier prompt is kept as {copy}.")
     prompt.save(output)
 
@@ -59,6 +67,9 @@ def _sealed(content: bytes) -> bytes:
 
 @contextmanager
 def resumable(journal: Path) -> Iterator[None]:
+    """Keeps other commands off the journal's prompt file, and says how to go on after a stop."""
+    # The journal itself is opened and closed at each step, so it cannot hold the lock.
+    lock = Journal(journal.with_suffix(".lock"), alone=True)
     try:
         yield
     except (InductLearnError, KeyboardInterrupt) as stop:
@@ -73,3 +84,6 @@ def resumable(journal: Path) -> Iterator[None]:
             raise
         say("Interrupted.")
         raise Exit(INTERRUPTED) from None
+    finally:
+        lock.close()
+        lock.path.unlink(missing_ok=True)

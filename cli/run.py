@@ -75,15 +75,14 @@ def run(
     prompt = Prompt.load(prompt_file)
     settings = Settings.of(**shared.call_options(arguments))
     budget = settings.open_budget()
-    job = FileRun(prompt, settings.but(budget=budget), output.expanduser())
     output = output.expanduser()
+    job = FileRun(prompt, settings.but(budget=budget), output)
     if batch_api:
         service_for(job.model)
     _check_output(output, inputs, prompt_file)
     if not overwrite:
         refuse_unrelated(output)
-    columns = shared.columns(arguments, prompt.input_columns)
-    rows = read_inputs(inputs, columns)
+    rows = read_inputs(inputs, shared.columns(arguments, prompt.input_columns))
     with closing(Questions(rows, job.exchange.check)) as questions:
         if dry_run:
             _print_prices(job.estimate(questions), job.model, questions.count, batch_api, as_json)
@@ -92,7 +91,6 @@ def run(
             job.run,
             questions,
             inputs,
-            columns,
             overwrite=overwrite,
             batch_api=batch_api,
             abandon=abandon_batches,

@@ -1,25 +1,23 @@
 """The work of `run`: a prompt, a model and checked rows, to a file of answers."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from induct_learn.cli.flags import with_flags
 from induct_learn.cli.run_progress import Progress
 from induct_learn.core.batches.batch_caller import BatchCaller
-from induct_learn.core.calls.caller import Caller
 from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.calls.memory import Memory
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.files.columns import Columns
+from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.request import Reply, Request
 from induct_learn.core.runs.answers_file import LinesFile, Output
 from induct_learn.core.runs.earlier import borrow_replies, unpaid
-from induct_learn.core.runs.how_read import TALLY, HowRead, Tally, note_how_read
+from induct_learn.core.runs.how_read import RunRecord
 from induct_learn.core.runs.questions import Questions
 from induct_learn.core.runs.workbook_file import WorkbookFile
 from induct_learn.core.settings import Settings
@@ -49,7 +47,6 @@ class FileRun:
         self,
         questions: Questions,
         inputs: str,
-        columns: Columns,
         *,
         overwrite: bool,
         batch_api: bool,
@@ -67,10 +64,8 @@ class FileRun:
             caller = answerer(self._prompt, self._settings.but(journal=journal))
             file.refuse_to_lose_work(overwrite)
             caller.model.require_senses(questions.kinds)
-            named = [("input", list(columns.input)), *columns.media.items()]
-            # A column's number would mean another in the output.
-            kept: dict[str, Any] = {key: one for key, one in named if one and not columns.numbered}
-            note_how_read(journal, HowRead(Path(inputs).expanduser().parent, kept))
+            sent = next(iter(questions)).row.columns
+            record = RunRecord.start(journal, Path(inputs).expanduser().parent, sent)
             requests = partial(self._requests, questions)
             batches = BatchCaller(caller.model, caller.budget, journal, requests)
             fill_in = file.was_finished  # a retry that stops must not shorten a finished file
@@ -79,11 +74,15 @@ class FileRun:
                 if abandon:
                     batches.abandon()
                 if batch_api:
-                    self._write(questions, batches.stream(fill_in), file, journal)
+                    self._write(questions, batches.stream(fill_in), file, record)
                 else:
                     batches.make_way_for_live_calls()
-                    with self._live(caller, questions, fill_in) as stream:
-                        self._write(questions, stream, file, journal)
+                    with (
+                        Progress(questions.to_ask, caller.budget).shown() as advance,
+                        closing(caller.stream(requests(), advance, fill_in)) as stream,
+                        each_call_traced("inference", self._prompt.trace_metadata()),
+                    ):
+                        self._write(questions, stream, file, record)
             except InductLearnError as stop:
                 if not (caller.budget.spent.calls or any(self.statuses.values())):
                     raise
@@ -95,21 +94,9 @@ class FileRun:
     def _requests(self, questions: Questions) -> Iterator[Request]:
         return self.exchange.requests(one.question() for one in questions if not one.is_empty)
 
-    @contextmanager
-    def _live(
-        self, caller: Caller, questions: Questions, fill_in: bool
-    ) -> Iterator[Iterator[Reply]]:
-        with (
-            Progress(questions.to_ask, caller.budget).shown() as advance,
-            closing(caller.stream(self._requests(questions), advance, fill_in)) as stream,
-            each_call_traced("inference", self._prompt.trace_metadata()),
-        ):
-            yield stream
-
     def _write(
-        self, questions: Questions, stream: Iterator[Reply], file: Output, journal: Journal
+        self, questions: Questions, stream: Iterator[Reply], file: Output, record: RunRecord
     ) -> None:
-        tally = Tally()
         for checked in questions:
             row, prediction = checked.row, EMPTY
             if not checked.is_empty:
@@ -119,10 +106,9 @@ class FileRun:
                 self.first_problem.setdefault(
                     prediction.status, f"{row.origin}: {prediction.error}"
                 )
+            record.note(FieldRow(row.origin, row.fields), prediction.answer or "")
             file.write(row, self.exchange.as_json(prediction))
             self.to_review += bool(prediction.needs_review)
             self.statuses[prediction.status] += 1
-            tally = tally.plus(prediction.answer or "")
         file.finish()
-        journal.note(TALLY, list(tally))
         next(stream, None)  # raises what stopped a stream that was filled in

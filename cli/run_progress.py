@@ -14,11 +14,24 @@ class Progress:
     def __init__(self, total: int, budget: Budget) -> None:
         self.total, self.done = total, 0
         self._budget = budget
-        self._start = time.monotonic()
+        self._start, self._done_before, self._next_line = time.monotonic(), 0, 0.0
+
+    def advance(self, row: object) -> None:
+        self.done += 1
+        now = time.monotonic()
+        if not self._next_line:
+            # The clock starts at the first reply: until then the model loads, and the rows that
+            # an earlier run answered go by.
+            self._start, self._done_before = now, self.done
+            if not self._budget.spent.calls:
+                return
+            self._next_line = now + SECONDS_BETWEEN_LINES
+        if (self.done == self.total or now > self._next_line) and not sys.stderr.isatty():
+            self._next_line = now + SECONDS_BETWEEN_LINES
+            say(str(self))
 
     def __str__(self) -> str:
-        # From the calls made, since rows that an earlier run answered take no time.
-        rate = self._budget.spent.calls / max(time.monotonic() - self._start, 1e-6)
+        rate = (self.done - self._done_before) / max(time.monotonic() - self._start, 1e-6)
         left = timedelta(seconds=round((self.total - self.done) / rate)) if rate else "-:--:--"
         failed = f", {self._budget.failed:,} failed" if self._budget.failed else ""
         return (
@@ -29,18 +42,8 @@ class Progress:
     @contextmanager
     def shown(self) -> Iterator[Callable[[object], None]]:
         """Gives a function to call for each row."""
-        on_terminal, next_line = sys.stderr.isatty(), self._start + SECONDS_BETWEEN_LINES
-
-        def advance(row: object) -> None:
-            nonlocal next_line
-            self.done += 1
-            is_due = self.done == self.total or time.monotonic() > next_line
-            if is_due and not on_terminal and self._budget.spent.calls:
-                next_line = time.monotonic() + SECONDS_BETWEEN_LINES
-                say(str(self))
-
-        if not on_terminal:
-            yield advance
+        if not sys.stderr.isatty():
+            yield self.advance
             return
 
         from rich.console import Console
@@ -54,4 +57,4 @@ class Progress:
             return line
 
         with Live(console=Console(stderr=True), get_renderable=draw):
-            yield advance
+            yield self.advance

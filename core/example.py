@@ -45,8 +45,8 @@ class Example:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """A spreadsheet changes the spaces and line breaks in a cell, but not what it asks."""
-        return " ".join(self.input.split()), *(media.id for media in self.media)
+        """Two examples with the same identity have the same input."""
+        return normalised(self.input), *(media.id for media in self.media)
 
     @property
     def answer(self) -> str:
@@ -93,6 +93,11 @@ class Example:
         if one.is_empty and not media:
             raise InductLearnError(f"{origin} is empty.")
         return one.with_media(media)
+
+
+def normalised(text: str) -> str:
+    """The text apart from what a spreadsheet changes: line endings, and the space around it."""
+    return "\n".join(text.strip().splitlines())
 
 
 def kinds_in(examples: Iterable[Example]) -> set[Kind]:

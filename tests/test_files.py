@@ -175,7 +175,7 @@ def test_a_file_joined_from_two_encodings_is_refused(save):
     ("content", "said"),
     [
         (CLEAN.encode("cp1252"), "read as cp1252"),
-        ("cat,chat\ndog,chien\n", 'header: "cat", "chat"'),
+        ("Ticket,Team\n" + BODY, 'header: "Ticket", "Team"'),
     ],
 )
 def test_a_guess_about_a_file_is_told(save, cli, content, said):
@@ -221,7 +221,11 @@ def test_a_file_that_cannot_be_opened_is_named(tmp_path):
 def test_a_first_row_of_data_is_not_taken_for_a_header(save):
     assert len(pairs(save("Is it late?,question\nPay me,order\nWho are you?,question\n"))) == 3
     assert pairs(save("two plus two,4\nsix,6\n"))[0] == ("two plus two", "4")
-    assert len(pairs(save("sentence,kind\nwhy,question\ngo,order\n"))) == 2
+    for content in "sentence,kind\nwhy,question\ngo,order\n", "cat,chat\ndog,chien\nhen,poule\n":
+        assert "header or data" in refusal(path := save(content))
+        assert [
+            len(pairs(path, header=header, input="1", output="2")) for header in ("yes", "no")
+        ] == [2, 3]
 
 
 def test_answers_stay_as_typed(save):

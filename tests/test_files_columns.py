@@ -149,3 +149,68 @@ def test_a_remembered_answer_column_is_used_if_the_file_has_it_and_none_is_named
     assert answers(path, remembered_output="decision", output="label") == ["old"]
     assert answers(path, remembered_output="verdict") == ["old"]
     assert answers(save("text,question\nPay me,new\n"), remembered_output="text") == ["Pay me"]
+
+
+def export(save, field, annotations):
+    verdicts = ["accept", "ignore", "reject", "accept"]
+    rows = (
+        json.dumps({"text": f"Ticket {at}", field: annotation, "answer": verdict})
+        for at, (annotation, verdict) in enumerate(zip(annotations, verdicts, strict=True))
+    )
+    return save("\n".join(rows), "t.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("field", "annotations", "kept"),
+    [
+        ("accept", [["late"], [], ["lost"], ["late", "lost"]], ['["late"]', '["late", "lost"]']),
+        ("label", ["late", "late", "late", "lost"], ["late", "lost"]),
+        ("spans", [[{"start": 0}], [], [], []], ['[{"start": 0}]', "[]"]),
+    ],
+)
+def test_an_annotators_verdict_is_not_the_answer(save, caplog, field, annotations, kept):
+    path = export(save, field, annotations)
+    with pytest.raises(InductLearnError, match=r"Columns\(output="):
+        answers(path)
+    assert answers(path, output=field) == kept
+    assert "Left out 2 rejected or ignored rows" in caplog.text
+    assert answers(path, output="answer") == ["accept", "ignore", "reject", "accept"]
+
+
+def test_accept_and_reject_can_be_a_tasks_own_labels(save):
+    path = save("text,author,answer\nA proof,Ann,accept\nA hunch,Bo,reject\n")
+    assert answers(path) == ["accept", "reject"]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"completed_by": 1, "result": [{"from_name": "team", "value": {"choices": ["late"]}}]}],
+        json.dumps([{"from_name": "team", "value": {"choices": ["late"]}}]),
+        [{"user_id": "7", "value": "late", "status": "submitted"}],
+    ],
+)
+def test_an_annotation_tools_records_are_not_learned_as_answers(records):
+    for column, options in ("label", {}), ("annotations", {"output": "annotations"}):
+        with pytest.raises(InductLearnError, match="Export the labels alone"):
+            answers([{"text": "Where is it?", column: records}], **options)
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("Да", "cp1251"),
+        ("Ναι", "cp1253"),
+        ("שלום", "cp1255"),
+        ("你好", "gb18030"),
+        ("Łódź", "cp1250"),
+        ("5 zł", "cp1250"),
+        ("Ayşe", "cp1254"),
+        ("café", "mac-roman"),
+    ],
+)
+def test_a_lone_word_in_another_code_page_is_not_garbled(tmp_path, word, encoding):
+    (path := tmp_path / "t.csv").write_text(f"text\nMy parcel is late\n{word}\n", encoding)
+    with pytest.raises(InductLearnError, match=r"Columns\(encoding="):
+        texts(path)
+    assert texts(path, encoding=encoding)[1] == word

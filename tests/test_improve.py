@@ -138,7 +138,7 @@ def test_an_example_that_a_correction_breaks_is_named(provider):
 def test_a_correction_replaces_an_example_and_reasoning_that_led_elsewhere(provider):
     provider.respond = model()
     shown = [{"input": text, "reasoning": "So.", "answer": team} for text, team in PAIRS[:2]]
-    changes = {"Fix  this\ninvoice.": "Technical", PAIRS[0][0]: "shipping"}
+    changes = {" Fix this invoice.\r\n": "Technical", PAIRS[0][0]: "shipping"}
     prompt = improve(banked(demonstrations=shown), changes.items(), model=MODEL)
     assert [one.input for one in prompt.demonstrations] == [PAIRS[1][0]]
     held = {one.input: one.answer for one in prompt.examples}
@@ -228,7 +228,7 @@ def test_an_input_comes_back_from_a_table_as_it_went_in(tmp_path_factory, text, 
     said = {"answer": "=no", "value": None, "status": "answered", "correction": "-yes"}
     path.write_bytes(table.header() + table.line(InputRow("", {column: text}, text, {}), said))
     [(example, answer)] = read_corrections(path, Columns(remembered=(column,)))
-    assert (example.input.lstrip("'"), example.answer, answer) == (text.lstrip("'"), "-yes", "=no")
+    assert (example.input, example.answer, answer) == (text, "-yes", "=no")
 
 
 @pytest.mark.slow
@@ -255,7 +255,7 @@ def test_the_loop_of_the_examples_folder(provider, tmp_path):
 
 def test_only_a_correction_is_recalled_even_one_that_the_prompt_held_or_held_twice(provider):
     provider.respond = model()
-    twins = [{"input": text, "answer": "shipping"} for text in ("Stop my  order", "Stop my order")]
+    twins = [{"input": text, "answer": "shipping"} for text in ("Stop my order ", "Stop my order")]
     prompt = banked().but(examples=[*banked().examples, *banked(examples=twins).examples])
     given = [
         {"input": "Stop my order", "output": "technical"},
@@ -264,7 +264,7 @@ def test_only_a_correction_is_recalled_even_one_that_the_prompt_held_or_held_twi
     done = build_improve_graph().invoke(
         {"prompt": prompt.to_dict(), "corrections": given}, context={"model": MODEL}
     )
-    asked = ["Stop my  order", "Fix this parcel.", "Fix this invoice."]
+    asked = ["Stop my order ", "Fix this parcel.", "Fix this invoice."]
     found = [
         (one.answer, one.source)
         for one in Prompt.from_dict(done["prompt"]).batch(asked, model=MODEL)

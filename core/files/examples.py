@@ -9,6 +9,7 @@ from typing import Any
 from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.example import Example
 from induct_learn.core.files import dataset, limits, question
+from induct_learn.core.files.annotations import accepted
 from induct_learn.core.files.chat import Turn, is_chat, read_chat
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fold
 from induct_learn.core.files.layout import Layout, choose_layout
@@ -68,25 +69,28 @@ def from_rows(
     beside: Sequence[FieldRow] = (),
 ) -> ExampleSet:
     """The rows `beside` them only show which system message the whole file shares."""
-    if not rows:
-        raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
-
+    answered = columns.output != ""
     loose = [row for row in rows if not row.laid_out]
     layout = choose_layout(loose, columns, name, answers=True) if loose else OWN_LAYOUT
+    if answered and not beside:
+        rows = accepted(
+            rows, layout.output, bool(columns.output or columns.remembered_output), name
+        )
+    if not rows:
+        raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
     question.refuse_media(loose or rows, layout, name)
     shared = question.shared_system([*(loose or rows), *beside], layout)
     question.report_shared(shared, name)
-    answered = columns.output != ""
     examples = [
         _example(row, OWN_LAYOUT if row.laid_out else layout, folder, shared, answered)
         for row in rows
     ]
     if empty := [e for e in examples if e.is_empty]:
-        raise InductLearnError(f"{_name_rows(empty)}: no input. Fill in or delete each such row.")
+        raise InductLearnError(f"{name_rows(empty)}: no input. Fill in or delete each such row.")
     if answered:
         if columns.empty_answer and (layout.output or any(one.output for one in examples)):
             examples = [replace(e, output=e.output or columns.empty_answer) for e in examples]
-        _check_answers(examples, layout if loose else None, name, as_test_set)
+        _check_answers(examples, layout, name, as_test_set)
     if layout.spare:
         question.report_choice(layout, name)
     examples = examples if as_test_set else _without_repeats(examples)
@@ -160,21 +164,19 @@ def _media(row: FieldRow, kind: Kind, column: str, folder: Path) -> Media | None
         return KINDS[kind].of(given)
 
 
-def _check_answers(
-    examples: list[Example], layout: Layout | None, name: str, as_test_set: bool
-) -> None:
+def _check_answers(examples: list[Example], layout: Layout, name: str, as_test_set: bool) -> None:
     lacking = [example for example in examples if example.output is None]
     if 0 < len(lacking) < len(examples):
         raise InductLearnError(
-            f"{_name_rows(lacking)}: no answer. Fill in or delete each such row, or say what "
+            f"{name_rows(lacking)}: no answer. Fill in or delete each such row, or say what "
             'an empty answer means, as in `Columns(empty_answer="none")`.'
         )
-    if not lacking or layout is None:
+    if not lacking or layout is OWN_LAYOUT:
         return
     alone = "" if as_test_set else ' To learn from the questions alone, give `Columns(output="")`.'
     if layout.output:
         raise InductLearnError(
-            f"{_name_rows(lacking)}: no answer under {quote(layout.output[0])}. Fill that column "
+            f"{name_rows(lacking)}: no answer under {quote(layout.output[0])}. Fill that column "
             f"in, or say what an empty answer means with `Columns(empty_answer=)`.{alone}"
         )
     if layout.spare:
@@ -192,9 +194,9 @@ def _without_repeats(examples: list[Example]) -> list[Example]:
     return list(kept.values())
 
 
-def _name_rows(examples: list[Example]) -> str:
+def name_rows(rows: Sequence[Example | FieldRow]) -> str:
     """Such as "tickets.csv, row 4, row 9"."""
-    first, *others = (example.origin for example in examples[:10])
+    first, *others = (row.origin for row in rows[:10])
     file = first.rpartition(", ")[0] + ", "
-    more = f" and {len(examples) - 10:,} more" if len(examples) > 10 else ""
+    more = f" and {len(rows) - 10:,} more" if len(rows) > 10 else ""
     return ", ".join([first, *(origin.removeprefix(file) for origin in others)]) + more

@@ -72,7 +72,7 @@ def _by_shape(head: list[CellRow], at: int, columns: Columns) -> int | None:
     if names and len(cells) > 1 and not any("?" in title.filled[0] for title in head[:at]):
         if below and all(NUMBER.fullmatch(other.filled[0].strip()) for other in below):
             return at
-        if not columns.numbered and not _recurs(row, below):
+        if unlike and not columns.numbered and not _recurs(row, below):
             advice = 'If it is data, give `Columns(header="no")`.'
             logger.warning("%s is taken as the header: %s. %s", row.origin, shown, advice)
             return at

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ class InputRow:
     fields: dict[str, Any]
     text: str
     media: dict[Kind, Path]
+    # Those that made the text and the media, as `Columns` takes them.
+    columns: dict[Any, Any] = field(default_factory=dict)
 
 
 def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) -> Iterator[InputRow]:
@@ -45,6 +47,7 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
             shared = question.shared_system(chain(head, rows), layout)
             head, rows = [], file.rows()
             question.report_shared(shared, file.name)
+        sent: dict[Any, Any] = {"remembered": layout.input, **layout.media}
         for row in chain(head, rows):
             text = question.question_text(row, layout, shared)
             media = {
@@ -52,4 +55,4 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
                 for kind, column in layout.media.items()
                 if (path := media_path(row.get(column), kind, file.folder, row.origin))
             }
-            yield InputRow(row.origin, row.fields, text, media)
+            yield InputRow(row.origin, row.fields, text, media, sent)

@@ -23,13 +23,17 @@ ZIP = b"PK\x03\x04"
 OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 OTHER_SUFFIXES = (".yaml", ".yml", ".xml", ".html", ".parquet", ".pdf", ".gz", ".ods", ".docx")
-JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{"\]])')
+JSON_START = re.compile(r'[\s\ufeff]*(\{\s*"|\[\s*[\[{"\]])')
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What Excel writes around the world. Only the first is told from the rest reliably.
 CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874")
 CODE_PAGES_WIDE = ("cp932", "cp949", "gb18030", "big5", "mac-roman")
-# UTF-8's accents and curly quotes, as they look when read as cp1252.
-MISREAD_UTF8 = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80")
+# What other encodings look like when read as cp1252, and Western text hardly holds.
+NOT_WESTERN = re.compile(
+    rb"\xc3[\x80-\xbf]|\xe2\x80"  # UTF-8's accents and curly quotes
+    rb"|(?<![A-Za-z\xc0-\xff])[\xc0-\xff]{2,}(?![A-Za-z\xc0-\xff])|[\xa1-\xff]{4}"  # other scripts
+    rb"|[\x8e\x9f\xb9\xd0\xdd\xde\xf0\xfd\xfe]|[a-ln-z][\xb3\xbf]"  # Polish, Turkish, Mac Roman
+)
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +68,7 @@ def open_source(source: str | os.PathLike[str], columns: Columns) -> Iterator[So
                 text = stack.enter_context(_decoded(file, name, columns.encoding))
                 yield Source(name, folder, lambda: _text_rows(text, name, suffix, columns))
     except FileNotFoundError:
-        raise InductLearnError(f"{path or name} does not exist. Check the path.") from None
+        raise InductLearnError(f"{source} does not exist. Check the path.") from None
     except OSError as error:
         raise InductLearnError(
             f"{path or name} cannot be read: {error.strerror or error}. "
@@ -91,7 +95,7 @@ def _open(path: Path | None, name: str, stack: ExitStack) -> IO[bytes]:
 
 def _text_rows(text: TextIO, name: str, suffix: str, columns: Columns) -> Iterator[FieldRow]:
     text.seek(0)
-    looks_like_json = JSON_START.match(text.read(1000).lstrip("\ufeff"))
+    looks_like_json = JSON_START.match(text.read(1000))
     text.seek(0)
     if suffix in JSON_SUFFIXES or (looks_like_json and not columns.delimiter):
         return read_json(text, name, columns)
@@ -128,10 +132,11 @@ def _detect_encoding(sample: bytes, name: str) -> str:
     )["encoding"]
     if found is None or found in UNICODE:
         return (found or "utf-8").replace("ascii", "utf-8")
-    if found == "cp1252" and not MISREAD_UTF8.search(sample):
+    if found == "cp1252" and not NOT_WESTERN.search(sample):
         logger.warning("%s is read as cp1252. If that is wrong, give `Columns(encoding=)`.", name)
         return found
     raise InductLearnError(
         f"{name} is not UTF-8, or seems to mix UTF-8 with another encoding. Save it all as UTF-8, "
-        f'or name its encoding: perhaps `Columns(encoding="{found}")`. Western text is cp1252.'
+        f'or name its encoding: perhaps `Columns(encoding="{found}")`. Western text is cp1252, '
+        "Central European cp1250, Cyrillic cp1251 and Turkish cp1254."
     )

@@ -1,10 +1,11 @@
 """A sheet of an xlsx workbook, as rows of cells."""
 
 import logging
+import sqlite3
 import zipfile
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
-from tempfile import TemporaryFile
 from typing import IO
 
 from induct_learn.core.errors import InductLearnError
@@ -13,16 +14,17 @@ from induct_learn.core.files.columns import INPUT_NAMES, MEDIA_NAMES, Columns, f
 from induct_learn.core.files.rows import CellRow, FieldRow
 from induct_learn.core.files.table import read_table
 from induct_learn.core.files.values import listed, quote
-from induct_learn.core.files.xlsx_parts import Book, Sheet, TextsOnDisk
+from induct_learn.core.files.xlsx_parts import Book, Sheet
 
 logger = logging.getLogger(__name__)
 
 
 def read_sheet(file: IO[bytes], name: str, columns: Columns) -> Iterator[FieldRow]:
-    with TemporaryFile() as texts, TemporaryFile() as spans:
+    # With no name, it is a temporary file.
+    with closing(sqlite3.connect("")) as texts:
         try:
             _check_expansion(file, name)
-            book = Book(file, name, TextsOnDisk(texts, spans))
+            book = Book(file, name, texts)
             sheet = _choose_sheet(book, columns)
             rows = _rows(book, sheet, report=True, hidden_too=columns.hidden_rows)
             yield from read_table(rows, columns, typed=False)
@@ -62,12 +64,10 @@ def _choose_sheet(book: Book, columns: Columns) -> Sheet:
         tops = {sheet: _top_cells(book, sheet) for sheet in book.sheets if sheet.visible}
         sheets = [sheet for sheet in tops if tops[sheet]] or [next(iter(tops))]
         # A sheet of notes beside the data is no reason to ask.
-        chosen = (
-            [sheet for sheet in sheets if tops[sheet] & columns.expected]
-            or [sheet for sheet in sheets if tops[sheet] & INPUT_NAMES]
-            or [sheet for sheet in sheets if tops[sheet] & MEDIA_NAMES]
-            or sheets
-        )
+        for names in columns.expected, INPUT_NAMES, MEDIA_NAMES:
+            if chosen := [sheet for sheet in sheets if tops[sheet] & names]:
+                break
+        chosen = chosen or sheets
         if len(chosen) == 1 < len(sheets):
             title = quote(chosen[0].title)
             logger.warning(

@@ -4,7 +4,7 @@ Its own read-only mode keeps every text of the workbook and a remnant of every r
 tell which rows are hidden.
 """
 
-import struct
+import sqlite3
 import warnings
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
@@ -21,7 +21,6 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
 from induct_learn.core.files.number_format import as_shown
 
-SPAN = struct.Struct("QQ")
 TAGS_IN_A_ROW = 8 * limits.COLUMNS
 
 
@@ -31,24 +30,9 @@ class Sheet(NamedTuple):
     part: str
 
 
-class TextsOnDisk:
-    """The table of texts that a workbook's cells point into."""
-
-    def __init__(self, texts: IO[bytes], spans: IO[bytes]) -> None:
-        self.texts, self.spans = texts, spans
-
-    def append(self, text: str) -> None:
-        self.spans.write(SPAN.pack(self.texts.tell(), self.texts.write(text.encode())))
-
-    def __getitem__(self, index: int) -> str:
-        self.spans.seek(index * SPAN.size)
-        start, size = SPAN.unpack(self.spans.read(SPAN.size))
-        self.texts.seek(start)
-        return self.texts.read(size).decode()
-
-
 class Book:
-    def __init__(self, file: IO[bytes], name: str, texts: TextsOnDisk) -> None:
+    def __init__(self, file: IO[bytes], name: str, texts: sqlite3.Connection) -> None:
+        """The texts that cells point to are copied into the empty database `texts`."""
         reader: Any = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         with warnings.catch_warnings(action="ignore"):  # They are about styles, not cells.
             reader.read_manifest()
@@ -62,16 +46,23 @@ class Book:
             for sheet, link in reader.parser.find_sheets()
             if link.Type.endswith("/worksheet")
         ]
+        texts.execute("CREATE TABLE texts (text TEXT)")
         if table := reader.package.find(SHARED_STRINGS):
             for element in self._elements(table.PartName[1:], f"{{{SHEET_MAIN_NS}}}si"):
                 text: Any = Text.from_tree(element)
-                texts.append(text.content)
+                texts.execute("INSERT INTO texts VALUES (?)", [text.content])
+
+    def __getitem__(self, index: int) -> Any:
+        """The shared text that a cell points to."""
+        return self.texts.execute("SELECT text FROM texts WHERE rowid = ? + 1", [index]).fetchone()[
+            0
+        ]
 
     def rows(self, sheet: Sheet, hidden_too: bool) -> Iterator[tuple[int, list[str] | None]]:
         """Each stored row's number, and its cells up to the last with a value; None if hidden."""
         parser = WorkSheetParser(
             sheet.part,
-            self.texts,
+            self,
             data_only=True,
             epoch=self.parent.epoch,
             date_formats=self.parent._date_formats,

@@ -7,7 +7,6 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +37,8 @@ def refuse_unrelated(output: Path) -> None:
 class Output(ABC):
     """Nothing is touched until the first row, so a run that cannot start leaves the old file."""
 
+    _file: io.FileIO | None = None
+
     def __init__(
         self,
         path: Path,
@@ -52,17 +53,19 @@ class Output(ABC):
         self._answer = answer
         self._format = FORMATS[path.suffix.lower()](questions.columns, answer)
         self._before: dict[str, Any] = journal.recall(STATE) or {}
-        self._job = {"input": questions.digest, "recipe": recipe}
+        self._job = {"input": questions.digest.hexdigest(), "recipe": recipe}
         self._state = self._job | {"source": source, "sample": questions.sample}
         # While the same job gives the same bytes, the file stays as it is.
         self._unchanged = self._job.items() <= self._before.items()
+        self._as_left, self._digest = self._stamp(), hashlib.sha256()
         self.was_finished = self._before.get("recipe") == recipe and self._before["finished"]
 
     def refuse_to_lose_work(self, overwrite: bool) -> None:
         if overwrite or not _has_content(self._path):
             return
-        if not self._is_as_written():
-            raise Edited(f"{self._path} was edited, or is not from this run. {FIX}")
+        with self._explaining():
+            if not (self._before and self._is_as_written()):
+                raise Edited(f"{self._path} was edited, or is not from this run. {FIX}")
         if self._unchanged:
             return
         other_input = self._before["input"] != self._job["input"]
@@ -86,9 +89,25 @@ class Output(ABC):
     @abstractmethod
     def _is_as_written(self) -> bool: ...
 
-    def _is_edited_input(self) -> bool:
-        same_name = self._before["source"] == self._state["source"]
-        return same_name and self._questions.share_of(self._before["sample"]) >= 0.5
+    def _stamp(self) -> tuple[int, ...] | None:
+        """What changes when another program saves the file."""
+        with suppress(FileNotFoundError):
+            found = self._path.stat()
+            # Some systems settle the time of an open file's last write only later.
+            return found.st_ino, found.st_size, 0 if self._file else found.st_mtime_ns
+        return None
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Never writes over what another program saved during the run."""
+        with self._explaining():
+            stamp = self._stamp()
+            if stamp != self._as_left and (stamp or self._file):
+                raise InductLearnError(
+                    f"{self._path} was edited during the run, and is left as it is. Move it away."
+                )
+            yield
+            self._as_left = self._stamp()
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -100,33 +119,31 @@ class Output(ABC):
                 "any program that has it open."
             ) from None
 
+    def _is_edited_input(self) -> bool:
+        same_name = self._before["source"] == self._state["source"]
+        return same_name and self._questions.share_of(self._before["sample"]) >= 0.5
+
 
 class LinesFile(Output):
     """The journal holds a digest of the file up to the end of each line, noted before that line
     is written. So however a run ends, the next can tell its own file from one that was edited."""
 
-    _file: io.FileIO | None = None
     _size = 0
-
-    @cached_property
-    def _digest(self) -> Any:
-        return hashlib.sha256()
 
     def write(self, row: InputRow, prediction: PredictionJson) -> None:
         data = (b"" if self._file else self._format.header()) + self._format.line(row, prediction)
-        with self._explaining():
-            first = self._file is None
+        with self._writing():
             file = self._file = self._file or self._open()
-            if not (self._unchanged and file.read(len(data)) == data):
-                if self._unchanged or first:
+            if self._unchanged and file.read(len(data)) == data:
+                self._digest.update(data)
+            else:
+                if self._unchanged or not self._size:
                     self._cut(file)
                 self._append(file, data)
-            else:
-                self._digest.update(data)
             self._size += len(data)
 
     def finish(self) -> None:
-        with self._explaining():
+        with self._writing():
             if self._file:
                 if os.fstat(self._file.fileno()).st_size > self._size:
                     self._file.truncate(self._size)
@@ -161,13 +178,13 @@ class LinesFile(Output):
 
     def _is_as_written(self) -> bool:
         digest = hashlib.sha256()
-        with self._explaining(), self._path.open("rb") as file:
+        with self._path.open("rb") as file:
             for line in file:
                 if line.endswith(b"\n"):
                     digest.update(line)
                 elif self._before.get("finished"):  # otherwise a crash tore the last line
                     return False
-        return bool(self._before and self._journal.recall(digest.digest()[:12]))
+        return bool(self._journal.recall(digest.digest()[:12]))
 
 
 def _has_content(path: Path) -> bool:

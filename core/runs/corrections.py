@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -14,14 +15,14 @@ from induct_learn.core.example import Example
 from induct_learn.core.files import dataset
 from induct_learn.core.files.chat import is_chat
 from induct_learn.core.files.columns import Columns, fold
-from induct_learn.core.files.examples import Examples, from_rows, held, read_examples
+from induct_learn.core.files.examples import Examples, from_rows, held, name_rows, read_examples
 from induct_learn.core.files.inputs import HEAD_ROWS
 from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.files.source import JSON_SUFFIXES, Source, open_source
+from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import as_text
 from induct_learn.core.prediction import Status
-from induct_learn.core.runs.formats import CORRECTION, as_it_was_read, unguarded
-from induct_learn.core.runs.how_read import Tally, how_read, tally_of
+from induct_learn.core.runs.formats import CORRECTION
+from induct_learn.core.runs.how_read import RunRecord
 
 RIGHT = "(correction)"  # the input may have a `correction` of its own
 
@@ -37,23 +38,18 @@ def read_corrections(source: Examples, columns: Columns) -> list[Correction]:
     if not isinstance(source, str | os.PathLike) or str(source).startswith(dataset.PREFIX):
         return list(map(Correction, read_examples(source, columns)))
     # A sheet is often saved with a filter on, which hides rows that were corrected before.
-    with open_source(source, replace(columns, hidden_rows=True)) as file:
+    with open_source(source, replace(columns, hidden_rows=True)) as file, ExitStack() as stack:
         head = list(islice(rest := file.rows(), HEAD_ROWS))
         rows: Iterable[FieldRow] = chain(head, rest)
         column = next(iter(columns.outputs), CORRECTION)
         if _is_a_run(head):
-            folder, named = how_read(path := Path(source).expanduser())
-            if fold(column) != "answer":
-                rows = _noting_overtyped(rows, tally_of(path), file.name)
-            unnamed: Any = {key: one for key, one in named.items() if not getattr(columns, key)}
-            filled = _filled(_noting_edits(rows), column, file.name)
-            file, columns = file._replace(folder=folder), replace(columns, **unnamed)
-            return _of_a_run(filled, head, column, file, columns)
+            run = RunRecord.find(Path(source).expanduser(), head, stack)
+            filled = _filled(_warning_of_edits(rows, run, column), column, file.name)
+            return _of_a_run(filled, head, run, column, columns, file.name)
         if columns.output is None and any(row.get(column) is not None for row in head):
-            kept, columns = _filled(rows, column, file.name), replace(columns, output=column)
-        else:
-            kept = held(rows, file.name)
-        return list(map(Correction, from_rows(kept, columns, file.name, file.folder).examples))
+            rows, columns = _filled(rows, column, file.name), replace(columns, output=column)
+        found = from_rows(held(rows, file.name), columns, file.name, file.folder)
+        return list(map(Correction, found.examples))
 
 
 def _is_a_run(head: list[FieldRow]) -> bool:
@@ -74,55 +70,70 @@ def _filled(rows: Iterable[FieldRow], column: str, name: str) -> list[FieldRow]:
     )
 
 
-def _noting_overtyped(rows: Iterable[FieldRow], written: Tally, name: str) -> Iterator[FieldRow]:
-    found = Tally()
+def _warning_of_edits(rows: Iterable[FieldRow], run: RunRecord, column: str) -> Iterator[FieldRow]:
+    """A spreadsheet rewrites dates and numbers by itself, so an edited answer is no correction."""
+    edited = []
     for row in rows:
-        found = found.plus(as_text(unguarded(row.get("answer")), row.origin))
+        if run.has_other_answer(row) or (not row.get(column) and _has_other_fields(row, run)):
+            edited.append(row)
         yield row
-    if found.rows == written.rows and found != written:
+    if edited and fold(column) != "answer":
         logger.warning(
-            "%s: an `answer` was changed, which does not count. If that was you, put the right "
-            "answer under `correction`.",
-            name,
+            "%s: an `answer` was changed, or one of its fields, which does not count. If that "
+            "was you, put the whole right answer under `correction`.",
+            name_rows(edited),
         )
 
 
-def _noting_edits(rows: Iterable[FieldRow]) -> Iterator[FieldRow]:
-    """A spreadsheet rewrites dates and numbers by itself, so such a cell is no correction."""
-    told = False
-    for row in rows:
-        cells = {name[7:]: cell for name, cell in row.fields.items() if name.startswith("answer.")}
-        if cells and not (told or row.get(CORRECTION)):
-            given = parse_json(row.get("answer") or "")
-            fields = given if isinstance(given, dict) else {}
-            for name, cell in cells.items():
-                was = "" if fields.get(name) is None else json_text(fields[name])
-                if told := str(unguarded(cell)).strip().casefold() != was.strip().casefold():
-                    logger.warning(
-                        "%s: answer.%s was changed, which does not count. If that was you, put "
-                        "the whole right object under `correction`.",
-                        *(row.origin, name),
-                    )
-                    break
-        yield row
+def _has_other_fields(row: FieldRow, run: RunRecord) -> bool:
+    """Whether a column such as `answer.city` disagrees with `answer`."""
+    for column in row.fields:
+        if run.is_table and column.startswith("answer."):
+            answer = parse_json(run.text(row, "answer"))
+            was = answer.get(column.removeprefix("answer.")) if isinstance(answer, dict) else None
+            if fold(run.text(row, column)) != fold("" if was is None else json_text(was)):
+                return True
+    return False
 
 
 def _of_a_run(
-    rows: list[FieldRow], head: list[FieldRow], column: str, file: Source, columns: Columns
+    rows: list[FieldRow],
+    head: list[FieldRow],
+    run: RunRecord,
+    column: str,
+    columns: Columns,
+    name: str,
 ) -> list[Correction]:
-    is_table = not file.name.lower().endswith(JSON_SUFFIXES)
-
     def restored(row: FieldRow) -> FieldRow:
-        own = {name: _chat(one) for name, one in as_it_was_read(row.fields, is_table).items()}
-        return row._replace(fields=own | {RIGHT: unguarded(row.get(column))})
+        own = {key: _chat(cell) for key, cell in run.as_read(row).fields.items()}
+        return row._replace(fields=own | {RIGHT: run.text(row, column)})
 
     def given(row: FieldRow) -> str | None:
         # A call that failed says nothing of the prompt, nor does an answer that was typed over.
         is_known = fold(column) != "answer" and row.get("status") in ("answered", "unanswered")
-        return as_text(unguarded(row.get("answer")), row.origin) if is_known else None
+        return run.text(row, "answer") if is_known and not run.has_other_answer(row) else None
 
+    # A row that the user added has an empty status.
+    unknown = [row for row in rows if row.get("status") != "" and not run.has_input(row)]
+    if unknown and run.is_table:
+        problem = (
+            f"{name_rows(unknown)}: no run's journal in this folder has that input. A spreadsheet "
+            "changes long numbers, dates, leading zeros and letters that its encoding lacks."
+        )
+        if run.has_rows:
+            raise InductLearnError(
+                f"{problem} Put the input back, or run again with an `output=` that ends in .xlsx "
+                "and correct that. To take the input as it is now, empty the row's `status`."
+            )
+        logger.warning("%s Check that it is still the one that was run.", problem)
+
+    # The columns that the run sent count before the prompt's, but not before those named now.
+    columns = replace(
+        columns, output=RIGHT, remembered=run.columns.get("remembered", columns.remembered)
+    )
+    unnamed = {key: value for key, value in run.columns.items() if not getattr(columns, key)}
     own, beside = list(map(restored, rows)), list(map(restored, head))
-    found = from_rows(own, replace(columns, output=RIGHT), file.name, file.folder, True, beside)
+    found = from_rows(own, replace(columns, **unnamed), name, run.folder, True, beside)
     return list(map(Correction, found.examples, map(given, rows)))
 
 

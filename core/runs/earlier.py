@@ -19,9 +19,7 @@ logger = logging.getLogger(__name__)
 def unpaid(requests: Iterable[Request], model: Model, output: Path) -> Iterator[Request]:
     """Those with no reply and in no batch job."""
     with ExitStack() as stack:
-        journals = list(_other_journals(output, stack))
-        if journal_path(output).exists():
-            journals.append(stack.enter_context(closing(Journal(journal_path(output)))))
+        journals = open_journals(_journal_paths(output), stack)
         records = [(Memory(model, journal), Ledger(journal)) for journal in journals]
         for request in requests:
             for memory, ledger in records:
@@ -37,7 +35,7 @@ def borrow_replies(
 ) -> None:
     ours = Memory(model, journal)
     with ExitStack() as stack:
-        for other in _other_journals(output, stack):
+        for other in open_journals(_journal_paths(output) - {journal.path}, stack):
             theirs, ledger, count = Memory(model, other), Ledger(other), 0
             for request in requests():
                 own = ours.find(key := ours.key(request), request)
@@ -57,12 +55,15 @@ def borrow_replies(
                 logger.info("Took %s replies from %s.", f"{count:,}", other.path.name)
 
 
-def _other_journals(output: Path, stack: ExitStack) -> Iterator[Journal]:
-    paths = {journal_path(output.with_suffix(suffix)) for suffix in FORMATS}
-    own = journal_path(output)
-    for path in sorted(paths):
-        if path.is_file() and not (own.exists() and path.samefile(own)):
-            try:
-                yield stack.enter_context(closing(Journal(path, alone=True)))
-            except InductLearnError:
-                logger.info("%s is in use or cannot be read, so its replies are not used.", path)
+def _journal_paths(output: Path) -> set[Path]:
+    """Those of the output in each format."""
+    others = FORMATS.keys() - {output.suffix.lower()}
+    return {journal_path(output.with_suffix(suffix)) for suffix in (output.suffix, *others)}
+
+
+def open_journals(paths: Iterable[Path], stack: ExitStack) -> Iterator[Journal]:
+    for path in sorted(filter(Path.is_file, paths)):
+        try:
+            yield stack.enter_context(closing(Journal(path, alone=True)))
+        except InductLearnError:
+            logger.info("%s is in use or cannot be read, so it is not used.", path)

@@ -12,10 +12,14 @@ from induct_learn.core.files.inputs import InputRow
 from induct_learn.core.files.values import TypedFloat, as_json
 from induct_learn.core.prediction import PredictionJson
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+# Marks that are there already get one more, so that `'=1` and `=1` stay two texts.
+_FORMULA = re.compile(r"'*([\t\r\n]|\s*[=+\-@])")
 # A signed number, or a telephone number, calls no function and names no cell.
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|\+\d[\d ()./-]{5,}\d", re.ASCII)
-
+# A spreadsheet that splits at semicolons or tabs overlooks a cell's quotes, so a formula can also
+# start inside one. A number, a rule of dashes and a list's item that calls nothing are harmless.
+_BREAK = r"(?<=[;\t\r\n])"
+_INNER_FORMULA = r"""(?='*[ "]*(?![-+][-\d.]*( [^(|!;\t\r\n]*)?(?![^;\t\r\n]))[=+\-@])"""
 
 CORRECTION = "correction"  # the column of a table that is left for the user
 _OF_EVERY_ROW = ("reasoning", "status", "error", "source", "confidence", "needs_review")
@@ -73,7 +77,7 @@ class Table(JsonLines):
 FORMATS = {".jsonl": JsonLines, ".ndjson": JsonLines, ".csv": Table, ".xlsx": Table}
 
 
-def as_it_was_read(fields: Mapping[str, Any], is_table: bool) -> dict[str, Any]:
+def own_cells(fields: Mapping[str, Any], is_table: bool) -> dict[str, Any]:
     """The input's own columns, from a row of the output."""
     ours = {*JsonLines.results, CORRECTION} - ({"value"} if is_table else set())
 
@@ -83,21 +87,22 @@ def as_it_was_read(fields: Mapping[str, Any], is_table: bool) -> dict[str, Any]:
     def own_name(name: str) -> str:
         return name.removeprefix("input_") if is_ours(name.removeprefix("input_")) else name
 
-    return {
-        own_name(name): unguarded(value) if is_table else value
-        for name, value in fields.items()
-        if not is_ours(name)
-    }
+    return {own_name(name): value for name, value in fields.items() if not is_ours(name)}
 
 
-def unguarded(cell: Any) -> Any:
-    """Without the mark that kept a cell of CSV from being a formula."""
-    is_guarded = isinstance(cell, str) and cell.startswith("'") and _is_formula(cell[1:])
-    return cell[1:] if is_guarded else cell
+def guarded(cell: str) -> str:
+    """The cell of CSV with a `'` wherever a spreadsheet could see the start of a formula."""
+    cell = re.sub(_BREAK + _INNER_FORMULA, "'", cell)
+    return f"'{cell}" if _is_formula(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    cell = cell.removeprefix("'") if _is_formula(cell) else cell
+    return re.sub(f"{_BREAK}'{_INNER_FORMULA}", "", cell)
 
 
 def _is_formula(cell: str) -> bool:
-    return bool(_FORMULA.match(cell) and not _NUMBER.fullmatch(cell))
+    return bool(_FORMULA.match(cell) and not _NUMBER.fullmatch(cell.lstrip("'")))
 
 
 def _stays_itself(value: Any) -> bool:
@@ -126,7 +131,7 @@ def _text(value: Any, origin: str) -> str:
 
 def _csv_line(cells: Iterable[str]) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow(f"'{cell}" if _is_formula(cell) else cell for cell in cells)
+    csv.writer(line).writerow(map(guarded, cells))
     return line.getvalue()
 
 

@@ -1,7 +1,6 @@
 """The first pass over a run's input: every row is checked and counted before a call is paid for."""
 
 import hashlib
-import heapq
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -47,8 +46,9 @@ class Questions:
         self.count = self.to_ask = 0
         self.columns: dict[str, None] = {}
         self.kinds: set[Kind] = set()  # of media
-        self._digest = hashlib.sha256()
-        self._sample: list[int] = []
+        self.digest = hashlib.sha256()
+        # A few of the questions, by which a later run can tell an edited input from another.
+        self.sample: list[int] = []
         try:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             for row in rows:
@@ -68,15 +68,6 @@ class Questions:
             position = self._file.tell()
             yield checked
 
-    @property
-    def digest(self) -> str:
-        return self._digest.hexdigest()
-
-    @property
-    def sample(self) -> list[int]:
-        """A few of the questions, by which a later run can tell an edited input from another."""
-        return sorted(self._sample)
-
     def share_of(self, sample: list[int]) -> float:
         return len(set(sample).intersection(map(_mark, self))) / max(len(sample), 1)
 
@@ -93,19 +84,15 @@ class Questions:
         self.kinds |= row.media.keys()
         self.columns |= dict.fromkeys(row.fields)
         mark = _mark(checked)
-        self._digest.update(ascii((mark, as_json(row.fields, row.origin))).encode())
-        if mark not in self._sample:
-            keep = heapq.heappush if len(self._sample) < SAMPLE_SIZE else heapq.heappushpop
-            keep(self._sample, mark)
+        self.digest.update(ascii((mark, as_json(row.fields, row.origin))).encode())
+        self.sample = sorted({*self.sample, mark})[-SAMPLE_SIZE:]
         pickle.dump(checked, self._file)
 
 
 def _question(row: InputRow) -> Example:
-    question = Example(row.text, origin=row.origin)
-    if not row.media:
-        return question
     with naming(row.origin):
-        return question.with_media(KINDS[kind].open(path) for kind, path in row.media.items())
+        media = [KINDS[kind].open(path) for kind, path in row.media.items()]
+    return Example(row.text, origin=row.origin).with_media(media)
 
 
 def _mark(checked: Checked) -> int:

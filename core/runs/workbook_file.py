@@ -33,18 +33,15 @@ class WorkbookFile(Output):
         if questions.count > MOST_ROWS or len(questions.columns) > MOST_COLUMNS // 2:
             raise _too_large(f"The input has too many rows or columns ({questions.count:,} rows)")
         for checked in questions:
-            if any(
-                len(_escaped(str(cell))) > CELL_CHARACTERS for cell in checked.row.fields.values()
-            ):
+            if any(map(_is_too_long, checked.row.fields.values())):
                 raise _too_large(f"{checked.row.origin} has over {CELL_CHARACTERS:,} characters")
-        self._modified = self._path.stat().st_mtime_ns if self._path.exists() else 0
         super().refuse_to_lose_work(overwrite)
 
     def write(self, row: InputRow, prediction: PredictionJson) -> None:
         with self._explaining():
             self._sheet = self._sheet or self._start()
             *cells, _ = self._format.cells(row, prediction)
-            if any(isinstance(one, str) and len(_escaped(one)) > CELL_CHARACTERS for one in cells):
+            if any(map(_is_too_long, cells)):
                 raise _too_large(f"The reply to {row.origin} is too long")
             self._sheet.append([*map(self._cell, cells), self._cell(None, AS_TEXT)])
 
@@ -96,21 +93,27 @@ class WorkbookFile(Output):
             return
         with self._explaining():
             sheet.parent.save(content := io.BytesIO())
-            if self._path.exists() and self._path.stat().st_mtime_ns != self._modified:
-                raise InductLearnError(f"{self._path} was edited during the run, and is kept.")
+        with self._writing():
             if finished or not (self.was_finished and self._path.exists()):
-                self._journal.note(hashlib.sha256(content.getbuffer()).digest()[:12], True)
+                self._journal.note(_key(content.getvalue()), True)
                 write_atomically(self._path, content.getvalue())
                 self._journal.note(STATE, self._state | {"finished": finished})
 
     def _is_as_written(self) -> bool:
-        with self._explaining(), self._path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").digest()
-        return bool(self._before and self._journal.recall(digest[:12]))
+        return bool(self._journal.recall(_key(self._path.read_bytes())))
+
+
+def _key(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:12]
 
 
 def _escaped(text: str) -> str:
     return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _is_too_long(cell: Any) -> bool:
+    """Excel counts UTF-16 units, of which an emoji has two."""
+    return len(_escaped(str(cell)).encode("utf-16-le")) > 2 * CELL_CHARACTERS
 
 
 def _too_large(what: str) -> InductLearnError:
