@@ -344,3 +344,14 @@ def test_a_label_is_read_whatever_it_looks_like_and_however_the_turn_ends(label,
 )
 def test_a_doubled_marker_is_one(markers):
     assert grade(f"{markers} C", "C").verdict == "correct"
+
+
+PIECES = ["<think>", "</think>", "Final answer:", "<final_answer>", '{"answer": 1}', "<|im_end|>"]
+texts = st.lists(st.sampled_from([*PIECES, *"{}[]'\"\\/ \n"])).map("".join)
+
+
+@quick
+@given(texts, texts)
+def test_a_text_in_the_reply_s_object_is_taken_exactly(reasoning, text):
+    reply = json.dumps({"reasoning": reasoning, "answer": f"a{text}z"})
+    assert grade(reply, "b", answer=str).answer == f"a{text}z"

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from induct_learn.core.answers.matching import overlap
-from induct_learn.core.answers.types import Labels, Misfit
-from induct_learn.core.answers.types.labels import SEPARATOR
-from induct_learn.core.answers.types.listed import Listed, label_text, unboxed
+from induct_learn.core.answers.types import Labels
+from induct_learn.core.answers.types.listed import Listed
 
 
 @dataclass(frozen=True)
@@ -70,11 +69,7 @@ def labels_in(answer: Listed, text: str) -> set[str]:
     """A test set may hold a label that the prompt lacks, which is then kept as it is written."""
     if not isinstance(answer, Labels):
         return {answer.lookup(text) or text}
-    try:
-        return set(answer.named(text))
-    except Misfit:
-        items = value if isinstance(value := unboxed(text), list) else SEPARATOR.split(text)
-        return {answer.lookup(name) or name for one in items if (name := label_text(one).strip())}
+    return {answer.lookup(name) or name for name in answer.items(text)}
 
 
 def _mix_ups(missed: set[str], added: set[str]) -> list[tuple[str | None, str | None]]:

@@ -95,8 +95,6 @@ def _from_schema(schema: Mapping[str, Any]) -> AnswerType:
 def _from_python(python: Any) -> Declared:
     if python is str:
         return "text"
-    if python in (Label, Labels, Json, Number, Choice, Text):
-        return str(python.model_fields["type"].default)
     if python is int or python is float:
         return Number(whole=python is int).giving(python)
     if python is bool:

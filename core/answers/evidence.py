@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from induct_learn.core.answers.matching import same_value
 from induct_learn.core.answers.options import chosen, list_options
-from induct_learn.core.answers.quantities import WORDS, quantity
+from induct_learn.core.answers.quantities import MAY_BE_THOUSANDS, WORDS, quantity
 from induct_learn.core.answers.reading import NOTHING
 from induct_learn.core.answers.types.choice import Form
 from induct_learn.core.answers.types.listed import MOST_LABELS, label_key
@@ -97,19 +97,16 @@ def holds(question: str, answer: str) -> bool:
 
 def are_numbers(rows: Sequence[Solved]) -> bool:
     """Not codes such as 007, versions such as 1.9 and 1.10, or numbers copied as identifiers."""
-    found = [_NUMBER.fullmatch(answer) for answer in {row.answer for row in rows}]
-    if not all(found):
+    answers = {row.answer for row in rows}
+    if not all(map(_NUMBER.fullmatch, answers)):
         return False
-    fractions = [one[1] for one in found if one and one[1]]
+    fractions = {answer.partition(".")[2] for answer in answers} - {""}
     widths = set(map(len, fractions))
-    if "10" in fractions and 1 in widths:
+    may_be_thousands = widths == {3} and any(map(MAY_BE_THOUSANDS.fullmatch, answers))
+    if may_be_thousands or ("10" in fractions and 1 in widths):
         return False
-    if widths == {3} and any(
-        one and re.fullmatch(r"-?[1-9]\d?\d?\.\d\d0", one[0]) for one in found
-    ):
-        return False  # 1.000 may be a thousand
     lengths = {len(row.answer) if row.answer.isdigit() else 0 for row in rows}
-    could_start_with_zero = len(lengths) == 1 and min(lengths) >= 5 and len(found) > 2
+    could_start_with_zero = len(lengths) == 1 and min(lengths) >= 5 and len(answers) > 2
     return not (could_start_with_zero and all(holds(*row) for row in sample(rows)))
 
 

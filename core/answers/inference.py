@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from induct_learn.core.answers import evidence, lists
 from induct_learn.core.answers.decimal_marks import with_decimal_points
@@ -40,7 +41,7 @@ def settle(
     """
     if declared is not None:
         answer = _complete(declared, examples) if isinstance(declared, str) else declared
-        return answer, _in_form(examples, answer, strict=True)
+        return answer, conform(examples, answer, strict=True)
     # Beside a judge or a format of their own, the user may want the working too.
     if not open_ended or any("####" in (one.output or "") for one in examples):
         examples = _without_working(examples)
@@ -51,15 +52,13 @@ def settle(
         raise _unclear(str(unclear), examples) from None
     if isinstance(answer, Json):
         # Sound JSON fits the schema that it gave, and validating all of it would be slow.
-        unsound = [one for one in examples if parse_json(one.output or "[]") is None]
-        mended = dict(zip(map(id, unsound), _in_form(unsound, answer, strict=True), strict=True))
-        return answer, [mended.get(id(one), one) for one in examples]
+        return answer, [
+            conform([example], answer, strict=True)[0]
+            if parse_json(example.output or "[]") is None
+            else example
+            for example in examples
+        ]
     return answer, examples if isinstance(answer, Text) else conform(examples, answer)
-
-
-def conform(examples: list[Example], answer: AnswerType) -> list[Example]:
-    """The examples with their answers in the type's form, apart from any that do not fit."""
-    return _in_form(examples, answer, strict=False)
 
 
 def refuse_conflicts(examples: list[Example], answer: AnswerType) -> list[Example]:
@@ -103,8 +102,8 @@ def _without_working(examples: list[Example]) -> list[Example]:
     return [replace(one, output=result_of(one.output or "") or one.output) for one in examples]
 
 
-def _in_form(examples: list[Example], answer: AnswerType, *, strict: bool) -> list[Example]:
-    known: dict[tuple[str, str], list[str]] = {}
+def conform(examples: list[Example], answer: AnswerType, *, strict: bool = False) -> list[Example]:
+    """Put the answers in the type's form. One that does not fit stays, or if `strict` is named."""
     if isinstance(answer, Number):
         examples = with_decimal_points(examples)
     if isinstance(answer, Labels) and lists.are_flags(example.answer for example in examples):
@@ -113,16 +112,15 @@ def _in_form(examples: list[Example], answer: AnswerType, *, strict: bool) -> li
             'set of labels. Write the names of the labels that apply, or give `answer="json"`.'
         )
 
+    known_forms = cache(partial(_forms, answer))
+
     def forms(text: str, example: Example) -> list[str]:
-        key = (text, example.input if isinstance(answer, Choice) else "")
-        if key not in known:
-            try:
-                known[key] = _forms(text, answer, example.input)
-            except Misfit as misfit:
-                if strict:
-                    raise _does_not_fit(example, text, answer, misfit) from None
-                known[key] = [text]
-        return known[key]
+        try:
+            return known_forms(text, example.input if isinstance(answer, Choice) else "")
+        except Misfit as misfit:
+            if strict:
+                raise _does_not_fit(example, text, answer, misfit) from None
+            return [text]
 
     def put(example: Example) -> Example:
         if example.output is None:
@@ -130,14 +128,12 @@ def _in_form(examples: list[Example], answer: AnswerType, *, strict: bool) -> li
         first, *others = dict.fromkeys(
             form for text in _accepted(example) for form in forms(text, example)
         )
-        if (first, *others) == _accepted(example):
-            return example
         return replace(example, output=first, also_accepted=tuple(others))
 
     return list(map(put, examples))
 
 
-def _forms(text: str, answer: AnswerType, question: str) -> list[str]:
+def _forms(answer: AnswerType, text: str, question: str) -> list[str]:
     """Where one value is the answer, a list holds the accepted ones."""
     is_a_label = isinstance(answer, Label) and answer.lookup(text)
     if is_a_label or isinstance(answer, Labels | Json):
@@ -163,8 +159,6 @@ def _does_not_fit(example: Example, text: str, answer: AnswerType, why: Misfit) 
 
 def _complete(kind: str, examples: list[Example]) -> AnswerType:
     rows = _rows(examples if kind in ("text", "json") else _without_working(examples))
-    if kind == "number":
-        return Number()
     if kind == "text":
         return _text(rows)
     if kind == "choice":

@@ -1,12 +1,11 @@
 """JSON values beside their schema: tidying one, and comparing two."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import cache
-from ipaddress import IPv6Address
+from functools import lru_cache
 from itertools import zip_longest
 from operator import itemgetter
 from typing import Any
@@ -30,9 +29,8 @@ _TYPES = {
     "time": time,
     "duration": timedelta,
     "uuid": UUID,
-    "ipv6": IPv6Address,
 }
-_adapter = cache(TypeAdapter)
+adapter_of: Callable[[Any], TypeAdapter[Any]] = lru_cache(maxsize=64)(TypeAdapter)
 
 
 def is_filled(value: Any) -> bool:
@@ -110,7 +108,7 @@ def _canonical(value: Any, schema: Any) -> Hashable:
     for option in branches(schema):
         if python := Decimal if _is_decimal(schema) else _TYPES.get(option.get("format", "")):
             with suppress(ValueError):
-                return "typed", _adapter(python).validate_python(value)
+                return "typed", adapter_of(python).validate_python(value)
     return isinstance(value, bool), value  # Python alone would take true for 1.
 
 
@@ -141,17 +139,17 @@ def paired_items(given: list[Any], wanted: list[Any], schema: Any) -> list[tuple
         return form if isinstance(form, frozenset) else frozenset([form])
 
     # The longest common subsequence, weighted by shared fields: `best[n]` covers n wanted items.
-    best: list[tuple[float, list[Any]]]
-    best = [(0, [(ABSENT, item) for item in wanted[:end]]) for end in range(len(wanted) + 1)]
-    wanted_parts = list(map(parts, wanted))
+    missed, wanted_parts = [(ABSENT, item) for item in wanted], list(map(parts, wanted))
+    best: list[tuple[float, list[Any]]] = [(0, missed[:end]) for end in range(len(wanted) + 1)]
     for item in given:
         above, own = best, parts(item)
         best = [(score, [*pairs, (item, ABSENT)]) for score, pairs in above]
         for at, other in enumerate(wanted):
+            (score, pairs), (left_score, left_pairs) = above[at], best[at]
             # Even items that share nothing are paired, as one mistake and not two.
-            both = above[at][0] + len(own & wanted_parts[at]) + 1e-4, [*above[at][1], (item, other)]
-            missed = best[at][0], [*best[at][1], (ABSENT, other)]
-            best[at + 1] = max(both, missed, best[at + 1], key=itemgetter(0))
+            paired = score + len(own & wanted_parts[at]) + 1e-4, [*pairs, (item, other)]
+            skipped = left_score, [*left_pairs, missed[at]]
+            best[at + 1] = max(paired, skipped, best[at + 1], key=itemgetter(0))
     return best[-1][1]
 
 

@@ -33,12 +33,21 @@ _QUALIFIED = re.compile(
     r"\b(?:yes|no|true|false|or|but|if|unless|maybe|wait|sure|part(?:ly|ial\w*)?|mostly|somewhat"
     r"|sometimes|only|except|(?:al)?though|provided|assuming|probably|possibly|perhaps|depend\w*)\b"
 )
-_LEAD_IN = re.compile(r"(?:the )?(?:final |correct )?(?:answer|output|label)(?: is:?|:) ", re.I)
-_FIELD_NAME = re.compile(r"(?:sentiment|category|class|classification|result|verdict): ", re.I)
-_REMARK = re.compile(r"\. (?:This|That|It|I hope|Let me know)\b\D{0,300}$")
-_BOLD_THEN_REMARK = re.compile(r"\*\*([^*]{1,100})\*\* [-–—] [^\d*]*$")
-_REASON = re.compile(r" \(?(?:because|since) ", re.I)
-_CHESS_MOVE_NUMBER = re.compile(r"\d+\.[. ]*(?=(?:[KQRBN]?[a-h]?\d?x?[a-h]\d(?:=\w)?|O-O)[+#]?$)")
+# The words around an answer, which is group 1. They may go only if they raise no doubt.
+_SURROUNDINGS = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        r"([^\W\d]+)!",
+        r"(.+)です",
+        r"(?:the )?(?:final |correct )?(?:answer|output|label)(?: is:?|:) (.+)",
+        r"(?:sentiment|category|class|classification|result|verdict): (.+)",
+        r"\d+\.[. ]*+((?:[KQRBN]?[a-h]?\d?x?[a-h]\d(?:=\w)?|O-O)[+#]?)",  # a chess move's number
+        r"\*\*([^*]{1,100})\*\* [-–—] [^\d*]*",
+        r"(.+?)\. (?:This|That|It|I hope|Let me know)\b\D{0,300}",
+        r"(?:the|this|it)\b[\w' -]{0,80}? (?:is|are) (.+)",
+    )
+]
+_REASON = re.compile(r",? \(?(?:because|since) ", re.I)
 
 
 def matches(answer: str, expected: str, question: str = "") -> bool:
@@ -85,24 +94,15 @@ def forms_of(answer: str, question: str) -> list[str]:
     forms = [answer]
     if fold(answer) in fold(question) and " " in answer:
         return forms
-    if answer.endswith("!") and answer[:-1].isalpha():
-        forms.append(answer[:-1])
-    if answer.endswith("です"):
-        forms.append(answer.removesuffix("です"))
-    if lead := MARKER.match(answer) or _LEAD_IN.match(answer) or _CHESS_MOVE_NUMBER.match(answer):
-        forms.append(answer[lead.end() :])
-    if (reason := _REASON.search(answer)) and not re.search(r"\b(?:or|but)\b", answer):
-        forms.append(forms[-1].partition(reason[0])[0].rstrip(","))
-    if (field := _FIELD_NAME.match(answer)) and not DOUBT.search(answer.lower()):
-        forms.append(answer[field.end() :])
-    if (bold := _BOLD_THEN_REMARK.match(answer)) and not DOUBT.search(answer.lower()):
-        forms.append(bold[1])
-    remark = _REMARK.search(answer)
-    if remark and not DOUBT.search(remark[0].lower()) and not RETRACTION.search(remark[0]):
-        forms.append(answer[: remark.start()])
-    statement = re.fullmatch(r"(?:the|this|it)\b[\w' -]{0,80}? (?:is|are) (.+)", answer, re.I)
-    if statement and not DOUBT.search(answer[: statement.start(1)].lower()):
-        forms.append(statement[1])
+    if marker := MARKER.match(answer):
+        forms.append(answer[marker.end() :])
+    if _REASON.search(answer) and not re.search(r"\b(?:or|but)\b", answer):
+        forms.append(_REASON.split(forms[-1])[0])
+    for pattern in _SURROUNDINGS:
+        if found := pattern.fullmatch(answer):
+            around = f"{answer[: found.start(1)]} {answer[found.end(1) :]}".lower()
+            if not (DOUBT.search(around) or RETRACTION.search(around)):
+                forms.append(found[1])
     return [unwrap(form) for form in forms]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from induct_learn.core.answers.reading import DOUBT
 
 NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,308})(?:\.[0-9]{1,340})?(?:[eE][-+]?[0-9]{1,3})?")
+MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d?\d?\.\d\d0")
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -53,7 +54,7 @@ class Quantity(NamedTuple):
     @property
     def is_ambiguous(self) -> bool:
         """Whether it is written like 1.000, which is a thousand in much of the world."""
-        return bool(re.fullmatch(r"[1-9]\d{0,2}\.\d\d0", self.digits))
+        return bool(MAY_BE_THOUSANDS.fullmatch(self.digits))
 
     def stands_without_unit(self, question: str) -> bool:
         """55 litres is 55, but 5 million is not 5, and 0.5% is 0.5 only as a percentage."""

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from induct_learn.core.answers.extraction import read_reply
-from induct_learn.core.answers.loose_json import FINAL, decode, find
+from induct_learn.core.answers.loose_json import FINAL, find
 from induct_learn.core.answers.markup import (
     json_text,
     strip_thinking,
@@ -15,6 +15,7 @@ from induct_learn.core.answers.markup import (
 )
 from induct_learn.core.answers.reading import last_sentence, lead_up
 from induct_learn.core.answers.types import AnswerType, Json, Label, Labels, Misfit, Number, Text
+from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.files.values import quote
 from induct_learn.core.schemas import kinds
 
@@ -35,12 +36,6 @@ def read(reply: str, answer: AnswerType, question: str, *, bare: bool, enveloped
     `enveloped` says that the prompt asked for `{"reasoning": ..., "answer": ...}`, and `bare`
     that it asked for no reasoning.
     """
-    if enveloped and _ENVELOPE.match(reply):
-        data = None
-        with suppress(Misfit):
-            data = decode(reply)
-        if isinstance(data, dict) and "answer" in data:
-            return _opened(data, answer, question, "")
     text = strip_thinking(reply)
     if isinstance(answer, Json):
         return _read_json(text, answer, question, bare, enveloped)
@@ -98,8 +93,7 @@ def _is_a_schema(data: Any) -> bool:
 
 
 def _read_prose(text: str, answer: AnswerType, question: str, bare: bool) -> Read:
-    is_listed = isinstance(answer, Label | Labels)
-    if isinstance(answer, Label | Labels) and answer.lookup(text):  # even "I cannot answer"
+    if isinstance(answer, Listed) and answer.lookup(text):  # even "I cannot answer"
         return _as(answer, text, question, "")
     said, reasoning = read_reply(text, question, bare=bare, finished=True)
     if said is not None:
@@ -111,7 +105,7 @@ def _read_prose(text: str, answer: AnswerType, question: str, bare: bool) -> Rea
         return _as(answer, said, question, reasoning or (said if in_a_sentence else ""))
     if isinstance(answer, Label) and (label := answer.settled_on(last_sentence(text), question)):
         return _as(answer, label, question, reasoning)
-    if is_listed and text and not FINAL.search(text):
+    if isinstance(answer, Listed) and text and not FINAL.search(text):
         with suppress(Misfit):
             return _as(answer, text, question, "")
     raise _no_answer(text, "answer")

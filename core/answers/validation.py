@@ -5,17 +5,14 @@ not, and it gives a pattern the meaning that it has in a Pydantic model.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.schemas import Schema
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
 
 _FORMATS = ("date", "email", "ipv4", "ipv6", "uuid")  # those that need no further package
 
@@ -36,25 +33,7 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
         ) from None
 
 
-@lru_cache(maxsize=64)
-def check_patterns(source: str) -> None:
-    """Raise UnsafePattern unless every pattern in the schema's JSON text can be run safely."""
-
-    def check(part: Schema) -> Schema:
-        for pattern in (part.get("pattern"), *(part.get("patternProperties") or ())):
-            if isinstance(pattern, str):
-                _matcher(pattern)
-        return part
-
-    if '"unevaluatedProperties"' in source and '"patternProperties"' in source:
-        raise UnsafePattern(  # The library runs that pair by itself, with `re`.
-            "A schema cannot have both patternProperties and unevaluatedProperties. "
-            "Use additionalProperties."
-        )
-    json.loads(source, object_hook=check)
-
-
-def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Iterator[Exception]:
+def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Any:
     from jsonschema import ValidationError
 
     if isinstance(value, str) and not _matcher(pattern)(value):
@@ -68,22 +47,28 @@ def _pattern_properties(validator: Any, patterns: Schema, value: Any, schema: Sc
 
 
 @lru_cache(maxsize=64)
-def validator_of(source: str) -> "Validator":
-    """Build the validator for a schema's JSON text. Raises ValueError if it is no schema."""
+def validator_of(source: str) -> Any:
+    """Build the validator for a schema's JSON text.
+
+    Raises ValueError if it is no schema, and UnsafePattern if a pattern cannot be run.
+    """
     # Imported here, as it takes a tenth of a second and most prompts never need it.
     import jsonschema
     from referencing import Registry
 
-    draft: Any = jsonschema.validators.validator_for(
-        json.loads(source), jsonschema.Draft202012Validator
-    )
-    # At any part that names its draft, the library would go back to its own keywords and `re`.
-    schema = json.loads(source, object_hook=_without_draft)
+    schema = json.loads(source)
+    draft: Any = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     try:
         draft.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
         where = ".".join(map(str, error.path))
         raise ValueError(f"this is not a JSON Schema: at {where}, {error.message}") from None
+
+    if '"unevaluatedProperties"' in source and '"patternProperties"' in source:
+        raise UnsafePattern(  # The library runs that pair by itself, with `re`.
+            "A schema cannot have both patternProperties and unevaluatedProperties. "
+            "Use additionalProperties."
+        )
 
     def additional_properties(validator: Any, rule: Any, value: Any, part: Schema) -> Any:
         known = set(part.get("properties", ()))
@@ -98,13 +83,18 @@ def validator_of(source: str) -> "Validator":
         "additionalProperties": additional_properties,
     }
     # With a registry of its own it never fetches a $ref.
-    validator: Validator = jsonschema.validators.extend(draft, keywords)(  # type: ignore[no-untyped-call]
-        schema, registry=Registry(), format_checker=jsonschema.FormatChecker(_FORMATS)
+    return jsonschema.validators.extend(draft, keywords)(  # type: ignore[no-untyped-call]
+        json.loads(source, object_hook=_made_safe),
+        registry=Registry(),
+        format_checker=jsonschema.FormatChecker(_FORMATS),
     )
-    return validator
 
 
-def _without_draft(part: Schema) -> Schema:
+def _made_safe(part: Schema) -> Schema:
+    for pattern in (part.get("pattern"), *(part.get("patternProperties") or ())):
+        if isinstance(pattern, str):
+            _matcher(pattern)
+    # At any part that names its draft, the library would go back to its own keywords and `re`.
     if isinstance(part.get("$schema"), str):
         del part["$schema"]
     return part

@@ -59,8 +59,11 @@ def as_text(value: Any, origin: str) -> str:
             f"{origin} holds half of a character, such as an emoji cut in two. Delete it."
         ) from None
     # Some systems save an accent apart from its letter.
-    text = unicodedata.normalize("NFC", text)
-    # The first line's indent counts in code or a drawing.
+    return trimmed(unicodedata.normalize("NFC", text))
+
+
+def trimmed(text: str) -> str:
+    """Strip the padding, but not a first line's indent, which counts in code or a drawing."""
     return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
 
 

@@ -16,10 +16,7 @@ class Base(BaseModel):
     _python: Any = PrivateAttr(None)  # the Python type that it was declared with, if any
 
     def __eq__(self, other: object) -> bool:
-        same_kind = isinstance(other, Base) and type(other) is type(self)
-        return same_kind and all(
-            getattr(self, name) == getattr(other, name) for name in type(self).model_fields
-        )
+        return isinstance(other, Base) and self.model_dump() == other.model_dump()
 
     def giving(self, python: Any) -> Self:
         """The same type, whose values are of that Python type."""
@@ -35,9 +32,9 @@ class Base(BaseModel):
     def parse(self, given: Any, question: str) -> Any:
         """The value that a JSON value or a text stands for. Raises Misfit if there is none."""
 
-    @abstractmethod
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         """1.0 for equal answers, and otherwise partial credit or 0."""
+        return float(self.shown(answer_text, question) == self.shown(expected_text, question))
 
     def plain(self, value: Any) -> Any:
         """The value as JSON data."""
@@ -53,9 +50,13 @@ class Base(BaseModel):
     def shown(self, answer_text: str, question: str) -> Any:
         """The JSON value that a demonstration shows. One that does not fit is shown as it is."""
         try:
-            return self.plain(self.parse(answer_text, question))
+            return self._stored(answer_text, question)
         except Misfit:
             return answer_text
+
+    def _stored(self, answer_text: str, question: str) -> Any:
+        """Read an answer that was written down, as JSON data. Raises Misfit if it does not fit."""
+        return self.plain(self.parse(answer_text, question))
 
 
 def is_not(given: Any, wanted: str) -> Misfit:

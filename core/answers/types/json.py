@@ -3,18 +3,18 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
-from pydantic import Field, TypeAdapter, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
-from induct_learn.core.answers.json_values import agreement, tidy
+from induct_learn.core.answers.json_values import adapter_of, agreement, tidy
 from induct_learn.core.answers.loose_json import decode
 from induct_learn.core.answers.markup import json_text, unwrap
 from induct_learn.core.answers.reading import NOTHING, Misfit
 from induct_learn.core.answers.types.base import Base
-from induct_learn.core.answers.validation import UnsafePattern, check_patterns, validator_of
+from induct_learn.core.answers.validation import UnsafePattern, validator_of
 from induct_learn.core.files.values import quote, with_input_names
 from induct_learn.core.schemas import Schema, inlined, kinds
 
@@ -29,7 +29,8 @@ class Json(Base):
     @classmethod
     def _is_a_schema(cls, schema: Schema) -> Schema:
         try:
-            validator_of(json.dumps(schema))
+            with suppress(UnsafePattern):  # A stored prompt that has one must open, to be mended.
+                validator_of(json.dumps(schema))
             inlined(schema)
         except (TypeError, RecursionError) as error:
             raise ValueError(f"this is not a JSON Schema: {error}") from None
@@ -46,17 +47,16 @@ class Json(Base):
 
     def json_schema(self, question: str) -> Schema:
         # Every request asks for this, so no call is made for an answer that cannot be checked.
-        check_patterns(self._source)
+        validator_of(self._source)
         return inlined(self.schema_)
 
     def spelt(self, answer_text: str, question: str) -> str:
-        with suppress(UnsafePattern):  # A stored prompt that has one must open, to be mended.
+        with suppress(UnsafePattern):
             return super().spelt(answer_text, question)
         return answer_text
 
     def parse(self, given: Any, question: str) -> Any:
-        check_patterns(self._source)
-        data = self._data(given)
+        data = self._stored(given)
         try:
             faults = list(islice(validator_of(self._source).iter_errors(data), MOST_REASONS))
         except RecursionError:
@@ -71,7 +71,7 @@ class Json(Base):
         if self._python is None:
             return data
         try:
-            return _adapter(self._python).validate_json(json.dumps(data), by_name=True)
+            return adapter_of(self._python).validate_json(json.dumps(data), by_name=True)
         except ValidationError as error:
             reasons = (_at(one["loc"], one["msg"]) for one in error.errors()[:MOST_REASONS])
             raise Misfit("; ".join(reasons)) from None
@@ -81,7 +81,7 @@ class Json(Base):
     def plain(self, value: Any) -> Any:
         if self._python is None:
             return value
-        data = _adapter(self._python).dump_python(
+        data = adapter_of(self._python).dump_python(
             value, mode="json", by_alias=True, round_trip=True, warnings=False
         )
         return with_input_names(data, value)
@@ -89,17 +89,12 @@ class Json(Base):
     def text(self, value: Any) -> str:
         return json.dumps(self.plain(value), ensure_ascii=False)
 
-    def shown(self, answer_text: str, question: str) -> Any:
-        with suppress(Misfit):
-            return self._data(answer_text)
-        return answer_text
-
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         with suppress(Misfit, RecursionError):
-            return agreement(self._data(answer_text), self._data(expected_text), self.expanded)
+            return agreement(*map(self._stored, (answer_text, expected_text)), self.expanded)
         return float(answer_text == expected_text)
 
-    def _data(self, given: Any) -> Any:
+    def _stored(self, given: Any, question: str = "") -> Any:
         if isinstance(given, str) and "string" in kinds(self.expanded):
             with suppress(Misfit):
                 given = decode(given) if given.startswith(('"', "{", "[", "null")) else given
@@ -111,11 +106,6 @@ class Json(Base):
             return tidy(given, self.expanded)
         except RecursionError:
             raise Misfit("the JSON is too deep") from None
-
-
-@lru_cache(maxsize=64)
-def _adapter(python: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(python)
 
 
 def _reason(fault: Any) -> str:

@@ -1,11 +1,10 @@
 """One label of a closed list."""
 
 import re
-from contextlib import suppress
 from typing import Any, Literal
 
 from induct_learn.core.answers.matching import matches
-from induct_learn.core.answers.reading import HEDGE, REFUSAL, RETRACTION, Misfit
+from induct_learn.core.answers.reading import HEDGE, REFUSAL, RETRACTION
 from induct_learn.core.answers.types.base import is_not
 from induct_learn.core.answers.types.listed import Listed, label_key, label_text, unboxed
 
@@ -33,25 +32,16 @@ class Label(Listed):
         return {"type": "string", "enum": list(self.labels)}
 
     def parse(self, given: Any, question: str) -> Any:
-        label = self._named(given, question)
+        label = isinstance(given, str) and self.lookup(given)
+        if not label:
+            value = unboxed(given)
+            said = label_text(value[0] if isinstance(value, list) and len(value) == 1 else value)
+            if value is None or not (label := self.lookup(said) or self._meant(said, question)):
+                raise is_not(said, "one of the labels")
         return self._values.get(label, label)
 
     def plain(self, value: Any) -> str:
         return label_text(value)
-
-    def credit(self, answer_text: str, expected_text: str, question: str) -> float:
-        with suppress(Misfit):
-            return float(self._named(answer_text, question) == self._named(expected_text, question))
-        return float(answer_text == expected_text)
-
-    def _named(self, given: Any, question: str) -> str:
-        if isinstance(given, str) and (label := self.lookup(given)):
-            return label
-        value = unboxed(given)
-        said = label_text(value[0] if isinstance(value, list) and len(value) == 1 else value)
-        if value is not None and (label := self.lookup(said) or self._meant(said, question)):
-            return label
-        raise is_not(said, "one of the labels")
 
     def _meant(self, said: str, question: str) -> str | None:
         near = self.labels if len(self.labels) <= FEW else self._mentioned(said)

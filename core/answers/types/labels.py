@@ -51,7 +51,7 @@ class Labels(Listed):
             if not (label := self.lookup(item)):
                 raise is_not(item, "one of the labels")
             labels.add(label)
-        return sorted(labels, key=self._places.__getitem__)
+        return sorted(labels, key=self.labels.index)
 
     @cached_property
     def _needs_brackets(self) -> bool:
@@ -59,7 +59,7 @@ class Labels(Listed):
         return any(SEPARATOR.search(one) or not _PLAIN.fullmatch(one) for one in self.labels)
 
     def items(self, given: Any) -> list[str]:
-        if isinstance(given, str) and given in self._places:
+        if isinstance(given, str) and given in self.labels:
             return [given]
         value = unboxed(given)
         if isinstance(value, list):
@@ -77,11 +77,7 @@ class Labels(Listed):
         while at < len(pieces):
             ends = range(min(len(pieces), at + 2 * _LONGEST - 1), at + 1, -2)
             joined = (end for end in ends if self.lookup("".join(pieces[at:end])))
-            end = next(joined, at + 1) if self._may_span else at + 1
+            end = next(joined, at + 1)
             items.append(re.sub(r"^\s*(?:[-*•]|\d+[.)]) ", "", "".join(pieces[at:end])).strip())
             at = end + 1
         return [item for item in items if item]
-
-    @cached_property
-    def _may_span(self) -> bool:
-        return any(_BETWEEN.search(key) for key in self._by_key)

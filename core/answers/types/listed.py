@@ -35,10 +35,6 @@ class Listed(Base):
         return self
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {label: place for place, label in enumerate(self.labels)}
-
-    @cached_property
     def _by_key(self) -> dict[str, str]:
         """Labels that differ only in spelling, such as mW and MW, are found only as written."""
         counts = Counter(map(label_key, self.labels))
@@ -49,10 +45,10 @@ class Listed(Base):
         return {label_text(member): member for member in members(self._python)}
 
     def lookup(self, text: str) -> str | None:
-        if text in self._places:
+        if text in self.labels:
             return text
         bare = unwrap(text)
-        return bare if bare in self._places else self._by_key.get(label_key(bare))
+        return bare if bare in self.labels else self._by_key.get(label_key(bare))
 
 
 def label_key(text: str) -> str:

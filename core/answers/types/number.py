@@ -1,14 +1,12 @@
 """A number."""
 
 import math
-from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal
 
 from induct_learn.core.answers.matching import fold, forms_of
 from induct_learn.core.answers.quantities import NUMERAL, quantity, stated_quantity
-from induct_learn.core.answers.reading import Misfit
 from induct_learn.core.answers.types.base import Base, is_not
 from induct_learn.core.answers.types.listed import label_text, unboxed
 
@@ -36,20 +34,10 @@ class Number(Base):
         self._value(number, answer_text)
         return answer_text  # 2.50 stays as it was typed
 
-    def shown(self, answer_text: str, question: str) -> Any:
-        with suppress(Misfit):
-            return self._read(answer_text, question)
-        return answer_text
-
-    def credit(self, answer_text: str, expected_text: str, question: str) -> float:
-        with suppress(Misfit):
-            return float(self._read(answer_text, question) == self._read(expected_text, question))
-        return float(answer_text == expected_text)
-
-    def _read(self, text: str, question: str) -> int | float:
+    def _stored(self, answer_text: str, question: str) -> int | float:
         """A stored answer, in which a point is always a decimal point."""
-        exact = _exact(text)
-        return _narrowest(_written(text, question) if exact is None else exact)
+        exact = _exact(answer_text)
+        return _narrowest(_written(answer_text, question) if exact is None else exact)
 
     def _value(self, number: Fraction, said: str) -> int | float:
         if self.whole and number.denominator != 1:

@@ -11,6 +11,7 @@ from induct_learn.core.answers.reading import PLACEHOLDER, REFUSAL, STOCK_REFUSA
 from induct_learn.core.answers.types.base import Base, is_not
 from induct_learn.core.answers.types.labels import SEPARATOR
 from induct_learn.core.answers.types.listed import label_text
+from induct_learn.core.files.values import trimmed
 
 RESULT_WORDS = 5
 
@@ -33,14 +34,12 @@ class Text(Base):
         refuses = STOCK_REFUSAL.fullmatch(text) and not REFUSAL.search(question)
         if refuses or PLACEHOLDER.fullmatch(text):
             raise is_not(text, "an answer")
-        # The first line's indent counts in code or a drawing.
-        return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
+        return trimmed(text)
 
     def spelt(self, answer_text: str, question: str) -> str:
         return answer_text
 
-    def shown(self, answer_text: str, question: str) -> str:
-        return answer_text
+    _stored = spelt
 
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         if self.any_order:
