@@ -53,6 +53,12 @@ def test_a_column_of_numbers_is_read_one_way(cli, provider, written, delimiter, 
     assert sorted(float(shown.answer) for shown in Prompt.load("p.yaml").demonstrations) == meant
 
 
+def test_decimal_commas_are_numbers_with_no_declaration_too(cli):
+    prompt = learn(amounts("1,250", "2,5"), "weights", method="few-shot")
+    assert prompt.answer.type == "number"
+    assert {shown.answer for shown in prompt.demonstrations} == {"1.25", "2.5"}
+
+
 def test_corrections_and_test_files_are_read_one_way_too(cli, provider):
     provider.respond = Scripted({"Weigh .": "1.25", "": "2.5"})
     prompt = learned([7, 8], answer="number")

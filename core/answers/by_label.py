@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from induct_learn.core.answers.matching import overlap
+from induct_learn.core.answers.json_values import overlap
 from induct_learn.core.answers.types import Labels
 from induct_learn.core.answers.types.listed import Listed
 

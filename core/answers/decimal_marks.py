@@ -15,6 +15,13 @@ _BY_MARK = {
 }
 
 
+def hides_decimal_commas(examples: list[Example]) -> bool:
+    """Tell whether the answers are bare numbers, of which one such as `1,250` may be 1.25."""
+    answers = [example.answer for example in examples]
+    has_unclear = any(isinstance(answer, UnclearNumber) and "," in answer for answer in answers)
+    return has_unclear and all(re.fullmatch(r"-?[\d.,]+", answer) for answer in answers)
+
+
 def with_decimal_points(examples: list[Example]) -> list[Example]:
     """Rewrite the answers if their column has decimal commas. Stop where that cannot be told."""
     shown, unclear = set[str](), list[Example]()
@@ -30,7 +37,8 @@ def with_decimal_points(examples: list[Example]) -> list[Example]:
             raise InductLearnError(
                 f"{example.origin}: {quote(example.answer)} may have a decimal mark or a thousands "
                 "separator, and its column does not show which. Use one decimal mark throughout, "
-                "and write one number so that it shows, such as 4,0 or 4.0."
+                "and write one number so that it shows, such as 4,0 or 4.0. If the answers are no "
+                'numbers, learn with `answer="text"`.'
             )
     return list(map(_with_point, examples)) if shown == {","} else examples
 

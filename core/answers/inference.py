@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from induct_learn.core.answers import evidence, lists
-from induct_learn.core.answers.decimal_marks import with_decimal_points
+from induct_learn.core.answers.decimal_marks import hides_decimal_commas, with_decimal_points
 from induct_learn.core.answers.declared import Declared
 from induct_learn.core.answers.evidence import NEARLY_ALL, Solved, sample, share
 from induct_learn.core.answers.lists import json_items
@@ -45,6 +45,8 @@ def settle(
     # Beside a judge or a format of their own, the user may want the working too.
     if not open_ended or any("####" in (one.output or "") for one in examples):
         examples = _without_working(examples)
+    if hides_decimal_commas(examples):
+        examples = with_decimal_points(examples)
     others = [Solved(one.input, text) for one in examples for text in one.also_accepted]
     try:
         answer = _infer(_rows(examples), others, open_ended)

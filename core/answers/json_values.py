@@ -1,7 +1,7 @@
 """JSON values beside their schema: tidying one, and comparing two."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Set
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -14,7 +14,6 @@ from uuid import UUID
 from pydantic import TypeAdapter
 
 from induct_learn.core.answers.loose_json import decode
-from induct_learn.core.answers.matching import overlap
 from induct_learn.core.answers.quantities import NUMERAL
 from induct_learn.core.answers.reading import Misfit
 from induct_learn.core.schemas import Schema, branches, kind_of, kinds
@@ -151,6 +150,11 @@ def paired_items(given: list[Any], wanted: list[Any], schema: Any) -> list[tuple
             skipped = left_score, [*left_pairs, missed[at]]
             best[at + 1] = max(paired, skipped, best[at + 1], key=itemgetter(0))
     return best[-1][1]
+
+
+def overlap(given: Set[object], wanted: Set[object]) -> float:
+    """The F1 score of two sets."""
+    return 1.0 if given == wanted else 2 * len(given & wanted) / (len(given) + len(wanted))
 
 
 def agreement(given: Any, wanted: Any, schema: Any) -> float:

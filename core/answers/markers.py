@@ -117,6 +117,8 @@ def _content(text: str, marker: re.Match[str]) -> str:
     if line.count("\\boxed{") == 1 and not re.search(r"\b(?:or|not)\b", line):
         line = braced(line, line.index("\\boxed{") + len("\\boxed"))
     answer = unwrap(line)
+    if lead.endswith('"') and answer.endswith('"'):  # The whole sentence was in quotes.
+        answer = unwrap(answer[:-1])
     # The word "Answer" is a marker only on a line of its own. Here it may be a label.
     is_marker = MARKER.fullmatch(answer) and MARKER.match(f"{answer} .")
     return "" if is_marker or PLACEHOLDER.fullmatch(answer) else answer

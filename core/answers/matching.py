@@ -1,11 +1,10 @@
 """Decide whether an answer says the same as the expected one. In doubt, it does not."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Callable, Set
-from decimal import Decimal
+from collections.abc import Callable
 
+from induct_learn.core.answers.json_values import agreement
 from induct_learn.core.answers.markers import MARKER
 from induct_learn.core.answers.markup import answer_key, json_text, parse_json, unwrap
 from induct_learn.core.answers.options import chosen, is_remark, list_options, split_label
@@ -60,7 +59,7 @@ def matches(answer: str, expected: str, question: str = "") -> bool:
         return False
     given, wanted = parse_json(unwrap(answer)), parse_json(unwrap(expected))
     if given is not None and type(given) is type(wanted):
-        return _same_json(given, wanted)
+        return given == wanted and agreement(given, wanted, {}) == 1  # true is not 1
     if isinstance(given, dict) and (key := answer_key(given)):
         answer = json_text(given[key])
     if isinstance(wanted, dict) and len(wanted) == 1 and (key := answer_key(wanted)):
@@ -69,11 +68,6 @@ def matches(answer: str, expected: str, question: str = "") -> bool:
     return any(
         _same_choice(form, expected, question) for form in forms_of(answer, question) if form
     )
-
-
-def overlap(given: Set[object], wanted: Set[object]) -> float:
-    """The F1 score of two sets."""
-    return 1.0 if given == wanted else 2 * len(given & wanted) / (len(given) + len(wanted))
 
 
 def _clean(text: str) -> str:
@@ -137,17 +131,6 @@ def same_value(answer: str, expected: str, question: str = "") -> bool:
     if expected.count(" ") < 2 and re.sub(r"^(?:the|an?) (?=\w\w)", "", answer) == expected:
         return True
     return len(items := _items(expected)) > 1 and _items(answer) == items
-
-
-def _same_json(given: object, wanted: object) -> bool:
-    def canonical(value: object) -> str:
-        return json.dumps(value, sort_keys=True, default=number)
-
-    def number(value: Decimal) -> int | float:
-        return int(float(value)) if float(value).is_integer() else float(value)
-
-    # Python alone would take true for 1.
-    return given == wanted and canonical(given) == canonical(wanted)
 
 
 def _truth(answer: str) -> bool | None:

@@ -91,7 +91,8 @@ class Json(Base):
 
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         with suppress(Misfit, RecursionError):
-            return agreement(*map(self._stored, (answer_text, expected_text)), self.expanded)
+            given, wanted = map(self._stored, (answer_text, expected_text))
+            return agreement(given, wanted, self.expanded)
         return float(answer_text == expected_text)
 
     def _stored(self, given: Any, question: str = "") -> Any:

@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from typing import Any, Literal
 
-from induct_learn.core.answers.matching import overlap
+from induct_learn.core.answers.json_values import overlap
 from induct_learn.core.answers.reading import NOTHING, Misfit
 from induct_learn.core.answers.types.base import is_not
 from induct_learn.core.answers.types.listed import Listed, label_key, label_text, unboxed

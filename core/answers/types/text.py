@@ -4,9 +4,10 @@ import re
 import unicodedata
 from typing import Any, Literal
 
+from induct_learn.core.answers.json_values import overlap
 from induct_learn.core.answers.markers import read_marked
 from induct_learn.core.answers.markup import parse_json
-from induct_learn.core.answers.matching import fold, matches, overlap
+from induct_learn.core.answers.matching import fold, matches
 from induct_learn.core.answers.reading import PLACEHOLDER, REFUSAL, STOCK_REFUSAL, Misfit
 from induct_learn.core.answers.types.base import Base, is_not
 from induct_learn.core.answers.types.labels import SEPARATOR
