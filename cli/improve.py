@@ -1,6 +1,7 @@
 """`induct-learn improve`"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -75,7 +76,8 @@ def improve(
     output = output or prompt_file
     prompt_output.check_writable(output)
     earlier, prompt = prompt_output.content_of(output), Prompt.load(prompt_file)
-    given = read_corrections(corrections, shared.columns(arguments, prompt.input_columns))
+    columns = shared.columns(arguments, prompt.input_columns)
+    given = read_corrections(corrections, replace(columns, remembered_output=prompt.output_column))
     confirmed = _asked_about_typos(prompt, given, list(map(shared.as_text, new_label or ())))
     journal = journal_path(output)
     options: Any = {**shared.call_options(arguments), **answers.answer_options(arguments)}

@@ -244,3 +244,19 @@ def test_a_second_command_on_one_prompt_file_is_refused_before_any_call(
         result = cli(*command)
     assert (result.code, "Another run" in result.err, provider.requests) == (1, True, [])
     assert (cli(*command).code, list(Path().glob("*.lock*"))) == (0, [])
+
+
+def test_corrections_are_found_in_the_column_that_the_prompt_was_learned_from(run, cli):
+    PROMPT.but(output_column="decision").save("p.yaml")
+    write_csv(Path("more.csv"), [("A crash", "old", "technical")], ("text", "label", "decision"))
+    assert (cli("improve", "p.yaml", "more.csv").code, held()) == (0, {"A crash": "technical"})
+
+
+def test_an_unclear_number_in_a_corrected_output_is_asked_about(run, cli, provider):
+    Prompt(task="weights", answer={"type": "number"}).save("p.yaml")
+    provider.respond = Scripted({"": "4"})
+    run(["A brick"])
+    [row] = load()
+    Path("out.csv").write_text(";".join(row) + "\n" + ";".join(row.values()) + "1,250\n")
+    result = cli("improve", "p.yaml", "out.csv")
+    assert (result.code, "1,250" in result.err, held()) == (1, True, {})

@@ -1,10 +1,10 @@
 """Examples and test sets, from a file or from Python."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.example import Example
@@ -24,17 +24,12 @@ from induct_learn.core.media_kinds import KINDS
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
 
 
-@dataclass(frozen=True)
-class ExampleSet:
+class ExampleSet(NamedTuple):
     examples: list[Example]
     # The columns that made the input; none if the source has no column names.
     input_columns: tuple[str, ...]
     # The one column that held the answers, if the user named it or its name is not a usual one.
     output_column: str | None = None
-
-    def __iter__(self) -> Iterator[Any]:
-        """Only for `evals.plan`, which unpacks a pair. Read the fields by name."""
-        return iter((self.examples, self.input_columns))
 
 
 def read_examples(

@@ -69,7 +69,9 @@ class RunRecord:
         return row._replace(fields=fields)
 
     def _unguarded(self, cell: Any) -> Any:
-        return unguarded(cell) if self._is_guarded and isinstance(cell, str) else cell
+        # Any other cell keeps its type, which may mark it as an unclear number.
+        is_marked = self._is_guarded and isinstance(cell, str) and "'" in cell
+        return unguarded(cell) if is_marked else cell
 
     def _noted(self, row: FieldRow) -> Any:
         return self._journal and self._journal.recall(self._key(self.as_read(row)))
