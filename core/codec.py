@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from induct_learn.core.extras import require
 
-require("audio", "Converting audio or reading WebM", "av")
+require("audio", "Converting audio, or reading Ogg, M4A or WebM,", "av")
 
 import av  # noqa: E402
 
@@ -29,9 +29,7 @@ def decoded_seconds(data: bytes, stop_after: float) -> float | None:
 def to_mp3(data: bytes) -> bytes:
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp3") as output:
-        stream = output.add_stream("libmp3lame", rate=MP3_RATE, layout="mono")
-        assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = MP3_BITS_PER_SECOND
+        stream = output.add_stream("mp3", MP3_RATE, layout="mono", bit_rate=MP3_BITS_PER_SECOND)
         for frame in _frames(data):
             frame.pts = None
             output.mux(stream.encode(frame))
@@ -48,5 +46,5 @@ def to_samples(data: bytes, rate: int) -> bytes:
 
 
 def _frames(data: bytes) -> Iterator[av.AudioFrame]:
-    with av.open(io.BytesIO(data), "r") as container:
+    with av.open(io.BytesIO(data), "r", metadata_errors="ignore") as container:
         yield from container.decode(container.streams.audio[0])

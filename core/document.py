@@ -1,4 +1,4 @@
-"""A PDF."""
+"""A PDF, with none of its metadata."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +7,7 @@ from induct_learn.core.image import Image
 from induct_learn.core.media import Media
 
 TOKENS_PER_PAGE = 3000  # its text, and a picture of it
+MOST_PASSES = 8
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,14 @@ class Document(Media):
 
     @classmethod
     def _checked(cls, data: bytes, name: str) -> Self:
-        from induct_learn.core.pdf import count_pages
+        from induct_learn.core.pdf import cleaned
 
-        return cls(data, "pdf", count_pages(data, name))
+        # Rewriting also merges equal objects, so the bytes settle only after a pass or two.
+        for _ in range(MOST_PASSES):
+            before, (data, pages) = data, cleaned(data, name)
+            if data == before:
+                break
+        return cls(data, "pdf", pages)
 
     def as_images(self) -> list[Image]:
         from induct_learn.core.pdf import drawn_pages

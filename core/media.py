@@ -5,7 +5,7 @@ import binascii
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -23,6 +23,8 @@ MAX_REQUEST_BYTES = 14_500_000
 class Media(ABC):
     data: bytes = field(repr=False)
     format: str
+    # Of the file before its metadata was removed. A journal knows a clip or a PDF by this.
+    file_id: str = field(default="", compare=False, kw_only=True)
 
     kind: ClassVar[Kind]
     noun: ClassVar[str]
@@ -68,7 +70,7 @@ class Media(ABC):
             raise InductLearnError(
                 f"{name} is over the limit of {cls.max_bytes >> 20} MB. Compress it."
             )
-        return cls._checked(data, name)
+        return replace(cls._checked(data, name), file_id="" if cls.kind == "image" else _id(data))
 
     @classmethod
     @abstractmethod
@@ -87,10 +89,14 @@ class Media(ABC):
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()[:16]
+        return _id(self.data)
 
     def to_base64(self) -> str:
         return base64.b64encode(self.data).decode()
+
+
+def _id(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 Attachment = Media | bytes | str | os.PathLike[str]

@@ -14,7 +14,9 @@ KINDS: dict[Kind, type[Media]] = {"audio": Clip, "image": Image, "document": Doc
 
 def pack(media: Media) -> dict[str, Any]:
     """As JSON that `unpack` restores without checking the data again."""
-    return asdict(media) | {"kind": media.kind, "data": media.to_base64()}
+    fields = asdict(media) | {"kind": media.kind, "data": media.to_base64()}
+    del fields["file_id"]
+    return fields
 
 
 def unpack(packed: dict[str, Any]) -> Media:

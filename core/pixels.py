@@ -2,7 +2,10 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
+
+import numpy as np
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.extras import require
@@ -19,6 +22,7 @@ LONGEST_SIDE = 2000
 NARROWEST_READABLE = 400
 MOST_BYTES = MAX_REQUEST_BYTES // 4  # so that three examples and a question fit in one request
 JPEG_QUALITIES = (90, 75, 50)
+BACKGROUNDS = (255, 0, 128)  # the greys that may go behind a clear picture, the best first
 
 
 class Encoded(NamedTuple):
@@ -45,7 +49,9 @@ def cleaned(data: bytes, name: str) -> Encoded:
             f"{name} is not a PNG, JPEG, WebP, AVIF, GIF, BMP or TIFF image. Export it as one."
         ) from None
     except Image.DecompressionBombError:
-        raise _too_many_pixels(name) from None
+        raise InductLearnError(
+            f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down."
+        ) from None
     except (OSError, SyntaxError, ValueError, EOFError, TypeError):  # each decoder has its own
         raise InductLearnError(f"{name} is corrupt or cut short. Export it again.") from None
 
@@ -61,9 +67,19 @@ def encoded(picture: Image.Image, is_photo: bool) -> Encoded:
     return Encoded(buffer.getvalue(), format, *picture.size)
 
 
+def blank_metadata(jpeg: bytes) -> bytes:
+    """Overwrites a JPEG's EXIF, XMP, IPTC and comments, and leaves its pixels as they are."""
+    with suppress(OSError, SyntaxError):
+        for marker, body in JpegImagePlugin.JpegImageFile(io.BytesIO(jpeg)).applist:
+            if marker in ("APP1", "APP13", "COM"):
+                size = (len(body) + 2).to_bytes(2)
+                jpeg = jpeg.replace(size + body, size + bytes(len(body)), 1)
+    return jpeg
+
+
 def _refuse_unfit(picture: Image.Image, name: str) -> None:
     if picture.width * picture.height > MAX_PIXELS:
-        raise _too_many_pixels(name)
+        raise Image.DecompressionBombError
     # A phone's JPEG (MPO) has further frames too, but they are only previews and depth maps.
     if picture.format != "MPO" and getattr(picture, "is_animated", False):
         raise InductLearnError(
@@ -76,12 +92,6 @@ def _refuse_unfit(picture: Image.Image, name: str) -> None:
             f"{name} is {picture.width:,} x {picture.height:,} pixels, too narrow to read once it "
             f"is scaled to the limit of {LONGEST_SIDE:,}. Crop it, or cut it into a PDF's pages."
         )
-
-
-def _too_many_pixels(name: str) -> InductLearnError:
-    return InductLearnError(
-        f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down."
-    )
 
 
 def _is_clean(picture: Image.Image, data: bytes) -> bool:
@@ -105,10 +115,22 @@ def _png_chunks(data: bytes) -> Iterator[bytes]:
 
 
 def _flat(picture: Image.Image) -> Image.Image:
-    """As 8-bit grey or RGB. A plain conversion makes clear pixels black, and deep greys white."""
-    if picture.mode.startswith("I;16"):
-        return picture.convert("I").point(lambda grey: grey / 257).convert("L")
+    """Converts to 8-bit grey or RGB, in which a plain conversion could leave nothing to see."""
+    if picture.mode.startswith(("I", "F")):
+        return _stretched(picture)
     if picture.has_transparency_data:
-        paper = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
+        picture = picture.convert("RGBA")
+        counts = picture.convert("L").histogram(mask=picture.getchannel("A"))
+        # The background is the one that the fewest visible pixels are too close to.
+        grey = min(BACKGROUNDS, key=lambda grey: sum(counts[max(grey - 48, 0) : grey + 48]))
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, (grey,) * 3), picture)
     return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
+
+
+def _stretched(picture: Image.Image) -> Image.Image:
+    """Spreads deep greys from black to white, since a file does not say which range they use."""
+    greys = np.asarray(picture)
+    levels = np.unique(greys[np.isfinite(greys)])
+    # Not the very ends, which may be a stuck pixel or a mark for "no data".
+    ends = np.percentile(levels, (1, 99)) if len(levels) > 1 else (0, 65535)
+    return Image.fromarray(np.interp(np.nan_to_num(greys), ends, (0, 255)).round().astype(np.uint8))

@@ -83,7 +83,7 @@ def as_tool(
 
     async def arun(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
         try:
-            media = await asyncio.to_thread(_media_in, _last_human(state), kinds) if kinds else {}
+            media = await asyncio.to_thread(_media_in, _last_human(state), kinds)
             return _read(await aask(prompt, question, media, options))
         except InductLearnError as error:
             raise _for_the_agent(error) from None
@@ -113,19 +113,35 @@ def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate
     asked: Any = [*(_BLOCKS[kind] for kind in prompt.needs), {"type": "text", "text": "{question}"}]
     messages = [*fixed, ("user", asked if prompt.needs else "{question}")]
     if not prompt.shows_nearest:
-        return ChatPromptTemplate(messages)
+        return (_Template if prompt.needs else ChatPromptTemplate).from_messages(messages)
     # A template's caller always calls a model, so no question is answered without one.
     exchange = Exchange(prompt, embeddings, recalls=False)
 
-    class WithNearest(ChatPromptTemplate):
+    class WithNearest(_Template):
         def format_messages(self, **given: Any) -> list[BaseMessage]:
             question = str((dict(self.partial_variables) | given)["question"])
             return convert_to_messages(to_wire(exchange.request(Example(question)).messages, ""))
 
-        async def aformat_messages(self, **given: Any) -> list[BaseMessage]:
-            return await asyncio.to_thread(self.format_messages, **given)
-
     return WithNearest.from_messages(messages)
+
+
+class _Template(ChatPromptTemplate):
+    """Removes the metadata of the media that it is given, which may change its format."""
+
+    def format_messages(self, **given: Any) -> list[BaseMessage]:
+        for kind in KINDS.keys() & given.keys():
+            media = KINDS[kind].from_base64(given[kind])
+            given[kind] = media.to_base64()
+            given[_BLOCKS[kind]["mime_type"].strip("{}")] = f"{kind}/{media.format}"
+        return super().format_messages(**given)
+
+    async def aformat_messages(self, **given: Any) -> list[BaseMessage]:
+        return await asyncio.to_thread(self.format_messages, **given)
+
+    @classmethod
+    def lc_id(cls) -> list[str]:
+        """It is pushed as a plain template, which any program can pull."""
+        return ChatPromptTemplate.lc_id()
 
 
 _Question = Annotated[str, "The input to answer, in full and in the user's own words."]

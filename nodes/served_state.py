@@ -15,49 +15,40 @@ class Stored(TypedDict):
     version: str
 
 
-StoredVersion = Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
-
-
-class ServedInput(Input, total=False):
+class Named(TypedDict, total=False):
     name: Annotated[
         str,
-        Field(description="With a task, saves the prompt. With only questions, loads it."),
+        Field(description="Of a stored prompt. What is learned or improved is its next version."),
         EphemeralValue,
     ]
     version: Annotated[str, Field(description="To load, if not the latest."), EphemeralValue]
 
 
-class ServedOutput(Output, total=False):
-    stored: StoredVersion
+class Saved(TypedDict, total=False):
+    stored: Annotated[Stored | None, Field(description="The version that was saved or loaded.")]
 
 
-class Saving(TypedDict, total=False):
+class Saving(Saved, total=False):
     prompt: dict[str, Any]
-    stored: Stored | None
     save_as: str | None
     latest: str | None  # the name's latest version, when the run loaded its prompt
     # The context that the run began with. A server does not pass it again on resuming.
     began_with: dict[str, Any]
 
 
-class ServedState(State, ServedInput, ServedOutput, Saving, total=False):
-    pass
+class ServedInput(Input, Named): ...
 
 
-class ServedImproveInput(ImproveInput, total=False):
-    name: Annotated[
-        str,
-        Field(description="Of a stored prompt. The result is its next version."),
-        EphemeralValue,
-    ]
-    version: Annotated[str, Field(description="To improve, if not the latest."), EphemeralValue]
+class ServedOutput(Output, Saved): ...
 
 
-class ServedImproveOutput(ImproveOutput, total=False):
-    stored: StoredVersion
+class ServedState(State, Named, Saving): ...
 
 
-class ServedImproveState(
-    ImproveState, ServedImproveInput, ServedImproveOutput, Saving, total=False
-):
-    pass
+class ServedImproveInput(ImproveInput, Named): ...
+
+
+class ServedImproveOutput(ImproveOutput, Saved): ...
+
+
+class ServedImproveState(ImproveState, Named, Saving): ...

@@ -1,5 +1,4 @@
 import asyncio
-import base64
 import json
 from types import SimpleNamespace
 
@@ -21,7 +20,7 @@ PROMPT = Prompt(task=TASK, answer_style="line", reply_format='End with "Final an
 LISTENER = Prompt(task="voice commands", needs_audio=True)
 HEARING = "openai:gpt-6.3-astra"
 CLIP_PATH = ROOT / "examples/voice/new.mp3"
-CLIP = base64.b64encode(CLIP_PATH.read_bytes()).decode()
+CLIP = Clip.open(CLIP_PATH).to_base64()
 AUDIO = {"type": "audio", "base64": CLIP, "mime_type": "audio/mp3"}
 OPENAI_AUDIO = {"type": "input_audio", "input_audio": {"data": CLIP, "format": "mp3"}}
 TICKET = {"messages": [("user", "Where is my parcel?")]}
@@ -196,9 +195,11 @@ def test_the_template_sends_what_ask_sends_with_braces_as_text(provider):
 def test_a_template_for_audio_keeps_its_clips_and_takes_another():
     shown = [{"input": "{which}", "audio": Clip.open(CLIP_PATH), "answer": "on"}]
     template = as_template(Prompt(task="voice", needs_audio=True, demonstrations=shown))
-    messages = template.format_messages(question="Now?", audio="QUJD", mime_type="audio/mp3")
+    messages = template.format_messages(
+        question="Now?", audio=AUDIO["base64"], mime_type="audio/mp3"
+    )
     assert messages[1].content == [AUDIO, {"type": "text", "text": "{which}"}]
-    assert messages[-1].content == [AUDIO | {"base64": "QUJD"}, {"type": "text", "text": "Now?"}]
+    assert messages[-1].content == [AUDIO, {"type": "text", "text": "Now?"}]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -49,7 +50,8 @@ def square(colour="red", format="png", size=(40, 40), **options):
 
 def pdf(*colours):
     first, *rest = (Pillow.new("RGB", (72, 72), colour) for colour in colours)
-    return saved(first, "pdf", save_all=True, append_images=rest, creationDate=None, modDate=None)
+    data = saved(first, "pdf", save_all=True, append_images=rest, creationDate=None, modDate=None)
+    return data if len(rest) >= 25 else Document.from_bytes(data).data  # as it is sent
 
 
 def locked(password):
@@ -208,6 +210,48 @@ def test_ink_stays_visible(provider, picture, grey):
     assert seen(provider.requests[0])[0].convert("L").getpixel((0, 0)) == grey
 
 
+def drawn(mode, ground, *inks, format="png", **options):
+    """A picture with a stripe of each ink, the first at x = 10, the next at x = 20."""
+    picture = Pillow.new(mode, (40, 40), ground)
+    if mode == "P":
+        picture.putpalette([0, 0, 0, 255, 255, 255])
+    for x, y in itertools.product(range(10, 10 + 10 * len(inks)), range(40)):
+        picture.putpixel((x, y), inks[x // 10 - 1])
+    return saved(picture, format, **options), len(inks)
+
+
+WHITE, BLACK, CLEAR = (255, 255, 255, 255), (0, 0, 0, 255), (255, 255, 255, 0)
+DRAWINGS = {
+    "white on clear": drawn("RGBA", CLEAR, WHITE),
+    "black on clear": drawn("RGBA", (0, 0, 0, 0), BLACK),
+    "white and black on clear": drawn("RGBA", CLEAR, WHITE, BLACK),
+    "half-clear white": drawn("RGBA", CLEAR, (255, 255, 255, 128)),
+    "pale on clear": drawn("RGBA", CLEAR, (250, 250, 230, 255), format="webp", lossless=True),
+    "grey with alpha": drawn("LA", (255, 0), (255, 255)),
+    "a clear palette entry": drawn("P", 0, 1, transparency=0),
+    "a clear entry in a GIF": drawn("P", 0, 1, format="gif", transparency=0),
+    "a clear colour": drawn("RGB", (0, 0, 0), (255, 255, 255), transparency=(0, 0, 0)),
+    "32 bits": drawn("I", 60_000, 9000, format="tiff"),
+    "below zero": drawn("I", -5, -2000, format="tiff"),
+    "floats": drawn("F", 0.95, 0.1, format="tiff"),
+    "floats that are no number": drawn("F", 0.95, 0.1, float("nan"), format="tiff"),
+    "16 bits": drawn("I;16", 60_000, 9000),
+    "10 bits in 16": drawn("I;16", 1000, 100),
+    "16 bits, big-endian": drawn("I;16B", 4000, 100, format="tiff"),
+    "CMYK JPEG": drawn("CMYK", (0, 0, 0, 0), (0, 0, 0, 255), format="jpeg"),
+    "CMYK TIFF": drawn("CMYK", (0, 0, 0, 0), (255, 255, 0, 0), format="tiff"),
+}
+
+
+@pytest.mark.parametrize("name", DRAWINGS)
+def test_a_shape_stands_out_from_its_background_in_what_is_sent(provider, name):
+    data, stripes = DRAWINGS[name]
+    PROMPT.ask(image=data, model=MODEL)
+    arrived = seen(provider.requests[0])[0].convert("L")
+    ground, *inks = (arrived.getpixel((5 + 10 * at, 20)) for at in range(stripes + 1))
+    assert min(abs(ink - ground) for ink in inks) > 100
+
+
 TWO_PAGES = square(format="tiff", save_all=True, append_images=[Pillow.new("RGB", (40, 40))])
 BAD_FILES = {
     "cannot be read": ("image", None),
@@ -261,7 +305,9 @@ def test_a_server_that_says_it_cannot_see_is_not_asked_again(provider):
 
 
 def test_a_request_that_would_be_too_large_is_compressed_or_refused(provider, monkeypatch):
-    heavy = pdf("red").replace(b"%%EOF", b"%" + b"x" * 20_000 + b"\n%%EOF")
+    writer = pypdf.PdfWriter(io.BytesIO(pdf("red")))
+    writer.add_outline_item(title="x" * 20_000, page_number=0)
+    heavy = writer.write(io.BytesIO())[1].getvalue()
     monkeypatch.setattr(wire, "MAX_REQUEST_BYTES", 10_000)
     PROMPT.ask(document=heavy, model=MODEL)
     assert [mime for mime, _ in sent(provider.requests[0])] == ["image/jpeg"]
@@ -374,9 +420,10 @@ def test_a_node_a_tool_and_a_template_pass_on_what_the_user_attached(provider):
     node, _, tool, _ = provider.requests
     assert sent(node) == sent(tool) == BOTH
 
-    given = {"image": "QQ==", "image_mime_type": "image/png", "document": "Qg==", "question": "?"}
+    image, document = encode(square()), encode(pdf("red"))
+    given = {"image": image, "image_mime_type": "image/png", "document": document, "question": "?"}
     blocks = as_template(prompt).format_messages(**given)[-1].content_blocks
-    assert [block.get("base64") for block in blocks] == ["QQ==", "Qg==", None]
+    assert [block.get("base64") for block in blocks] == [image, document, None]
     by_address = HumanMessage([{"type": "image", "url": f"{provider.url}/a.png"}])
     for refused, words in (by_address, "base64"), (HumanMessage([IMAGE_BLOCK] * 2), "2 images"):
         with pytest.raises(InductLearnError, match=words):

@@ -286,7 +286,7 @@ def test_a_pushed_prompt_is_private_and_comes_back_with_its_braces(langsmith, cl
     assert (result.code, langsmith.prompts["braces"]["is_public"]) == (0, False)
     assert "/prompts/braces/" in result.out
 
-    given = {"question": "{this}", "audio": "QUJD", "mime_type": "audio/mp3"}
+    given = {"question": "{this}", "audio": CLIP, "mime_type": "audio/mp3"}
     pulled = Client().pull_prompt("braces", skip_cache=True).format_messages(**given)
     assert pulled == as_template(prompt).format_messages(**given)
     assert [message.text for message in pulled[1:]] == [

@@ -118,10 +118,7 @@ class BatchCaller:
                 try:
                     entry = self._read(Job(key, request, entry), sent)
                 except _Unreadable as error:
-                    if self._is_abandoning:
-                        self._ledger.release(key, failed=False)
-                    else:
-                        unreadable = error
+                    unreadable = error
             if self._memory.is_final(entry, request):
                 continue
             if sent and not sent.job.ending:
@@ -161,13 +158,13 @@ class BatchCaller:
         self._model.sdk_client()  # a missing key stops the run, and fails no row
         try:
             reply = self._model.read_body(body, request, status)
-        except ModelUnusable as error:  # the other rows' replies are paid for, and must be read
-            return Reply("", Usage(calls=1), str(error), failed=True)
         except Exception as error:
+            if isinstance(error, ModelUnusable) or self._is_abandoning:
+                return Reply("", Usage(calls=1), str(error), failed=True)
             raise _Unreadable(
                 f"A result of the batch job {sent.job.id} cannot be read, and is kept in the "
                 "journal. Update induct-learn and run this again, or add `abandon_batches=True` "
-                f"to pay again for such rows. ({describe_error(error)})"
+                f"to count such rows as failed. ({describe_error(error)})"
             ) from None
         cut_at = reply.cut_at and sent.job.max_tokens
         return replace(reply, usage=discounted(reply.usage), cut_at=cut_at)

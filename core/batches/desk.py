@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -21,6 +22,7 @@ ATTEMPTS = 10  # some five minutes of them
 # A request that was cut off may still be on its way to becoming a job.
 SECONDS_TO_APPEAR = 60.0
 SECONDS_BETWEEN_LINES = 600
+ENDED = ("completed", "succeeded", "partially_succeeded", "failed", "expired", "cancelled")
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -70,21 +72,19 @@ class Desk:
 
     def wait_for(self, jobs: list[BatchJob]) -> None:
         start, said, next_line = time.monotonic(), "", 0.0
-        for seconds in _waits():
-            for job in set(jobs).intersection(self._ledger.out):
+        out, rows = set(jobs), sum(job.rows for job in jobs)
+        for attempt in count():
+            for job in out:
                 self.check(job)
-            out = set(jobs).intersection(self._ledger.out)
-            if not out:
+            if not (out := out.intersection(self._ledger.out)):
                 return
             done = sum(job.rows if job.ending else self._done.get(job, 0) for job in jobs)
-            line = (
-                f"{len(out)} of {len(jobs)} jobs out, {done:,}/{sum(j.rows for j in jobs):,} rows"
-            )
+            line = f"{len(out)} of {len(jobs)} jobs out, {done:,}/{rows:,} rows"
             if line != said or time.monotonic() > next_line:
                 said, next_line = line, time.monotonic() + SECONDS_BETWEEN_LINES
                 waited = timedelta(seconds=round(time.monotonic() - start))
                 logger.info("Waiting for the batch service: %s done, %s so far.", line, waited)
-            time.sleep(seconds)
+            _pause(attempt)
 
     def _look_for(self, job: BatchJob) -> None:
         is_overdue = abs(time.time() - job.noted_at) >= SECONDS_TO_APPEAR
@@ -99,7 +99,7 @@ class Desk:
         self._done[job], reason = status.done, without_secrets(status.reason)
         if status.queue_was_full:
             self._turn_away(job, reason)
-        elif status.ended:
+        elif status.state in ENDED:
             for file in status.files:
                 self._fetch(job, file)
             because = f": {reason}" if reason else "."
@@ -127,7 +127,7 @@ class Desk:
 
     def _patiently(self, doing: str, call: Callable[[], T], is_repeatable: bool = True) -> T:
         """Retries a call. One that is not repeatable is retried only when it was turned away."""
-        waits, attempts = _waits(), 0
+        attempts = 0
         while True:
             try:
                 with self.service.trying(doing):
@@ -139,7 +139,7 @@ class Desk:
                     raise
                 if attempts == 1:
                     logger.info("%s (trying again)", error)
-                time.sleep(min(max(next(waits), error.asked_wait), LONGEST_WAIT_SECONDS))
+                _pause(attempts - 1, error.asked_wait)
 
 
 @contextmanager
@@ -154,8 +154,6 @@ def scratch_file() -> Iterator[Path]:
         ) from None
 
 
-def _waits() -> Iterator[float]:
-    seconds = FIRST_WAIT_SECONDS
-    while True:
-        yield seconds
-        seconds = min(2 * seconds, LONGEST_WAIT_SECONDS)
+def _pause(attempt: int, at_least: float = 0) -> None:
+    seconds = FIRST_WAIT_SECONDS * 2 ** min(attempt, ATTEMPTS)
+    time.sleep(min(max(seconds, at_least), LONGEST_WAIT_SECONDS))

@@ -58,7 +58,7 @@ class Ledger:
 
     def sent(self, key: bytes) -> Sent | None:
         """The job of a row that is out, or is back and has not been read yet."""
-        mark = self._mark(key) if self.jobs else {}
+        mark = self._mark(key)
         job = self.jobs.get(mark.get("job", ""))
         return Sent(job, mark["checksum"], mark.get("result")) if job else None
 

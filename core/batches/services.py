@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.failures import Failure
@@ -15,16 +15,11 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.models.providers import traits
 from induct_learn.core.secrets import describe_error
 
-if TYPE_CHECKING:
-    from google.genai import Client
-    from openai import OpenAI
-
 Json = dict[str, Any]
 
 
 class Status(NamedTuple):
     state: str  # in the provider's word
-    ended: bool
     done: int = 0  # rows, where the provider says
     files: tuple[str, ...] = ()  # of results
     reason: str = ""
@@ -52,6 +47,10 @@ class _Service:
     def __init__(self, model: Model) -> None:
         self._model = model
 
+    @property
+    def _client(self) -> Any:
+        return self._model.sdk_client()
+
     @contextmanager
     def trying(self, doing: str) -> Iterator[None]:
         try:
@@ -64,28 +63,24 @@ class _Service:
 
 class OpenAIService(_Service):
     most_rows, most_bytes = 50_000, 200_000_000  # in one job
-    _endpoint: Final = "/v1/chat/completions"
-
-    @property
-    def _client(self) -> "OpenAI":
-        client: OpenAI = self._model.sdk_client()
-        return client
+    _endpoint = "/v1/chat/completions"
 
     def line(self, key: str, body: Json) -> Json:
         return {"custom_id": key, "method": "POST", "url": self._endpoint, "body": body}
 
     def upload(self, path: Path) -> str:
         with path.open("rb") as file:  # given a path, the SDK reads it all into memory
-            return self._client.files.create(file=file, purpose="batch").id
+            return str(self._client.files.create(file=file, purpose="batch").id)
 
     def create(self, file: str, marker: str) -> str:
         batches = self._client.with_options(max_retries=0).batches
-        return batches.create(
+        job = batches.create(
             input_file_id=file,
             endpoint=self._endpoint,
             completion_window="24h",
             metadata={"marker": marker},
-        ).id
+        )
+        return str(job.id)
 
     def find(self, marker: str) -> str | None:
         jobs = self._client.batches.list(limit=100)
@@ -96,7 +91,6 @@ class OpenAIService(_Service):
         counts, errors = found.request_counts, (found.errors and found.errors.data) or []
         return Status(
             found.status,
-            found.status in ("completed", "failed", "expired", "cancelled"),
             counts.completed + counts.failed if counts else 0,
             tuple(filter(None, (found.output_file_id, found.error_file_id))),
             (errors[0].message or "") if errors else "",
@@ -120,11 +114,6 @@ class GeminiService(_Service):
     # There is no limit on rows, but a job that expires gives back none of them.
     most_rows, most_bytes = 10_000, 2_000_000_000
 
-    @property
-    def _client(self) -> "Client":
-        client: Client = self._model.sdk_client()
-        return client
-
     def line(self, key: str, body: Json) -> Json:
         return {"key": key, "request": body}
 
@@ -144,15 +133,15 @@ class GeminiService(_Service):
         return next((job.name for job in jobs if job.display_name == marker), None)
 
     def status(self, job: str) -> Status:
-        found = self._client.batches.get(name=job)
-        state = found.state.name.removeprefix("JOB_STATE_").lower() if found.state else "pending"
-        file = found.dest and found.dest.file_name
-        ended = state in ("succeeded", "partially_succeeded", "failed", "cancelled", "expired")
-        reason = ""
-        if state == "failed":  # the SDK's object leaves out the operation's error
-            operation = json.loads(self._client._api_client.request("get", job, {}).body or "{}")
-            reason = operation.get("error", {}).get("message", "")
-        return Status(state, ended, files=(file,) if file else (), reason=reason)
+        # The SDK's own `get` leaves out the operation's error.
+        operation = json.loads(self._client._api_client.request("get", job, {}).body)
+        batch = operation["metadata"]
+        file = batch.get("output", {}).get("responsesFile")
+        return Status(
+            batch.get("state", "").split("_STATE_")[-1].lower(),
+            files=(file,) if file else (),
+            reason=operation.get("error", {}).get("message", ""),
+        )
 
     def download(self, file: str, path: Path) -> None:
         self._client.files.download(file=file, destination=path)

@@ -4,16 +4,15 @@ import asyncio
 import logging
 import queue
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
-from functools import partial
+from threading import Thread
 from typing import Any, Literal
 
 from induct_learn.core.calls.job import Attempt
 from induct_learn.core.calls.journal import Journal
 from induct_learn.core.calls.memory import Memory
 from induct_learn.core.calls.schedule import Schedule
-from induct_learn.core.calls.threads import Workers
 from induct_learn.core.errors import BudgetSpent, InductLearnError, Outage
 from induct_learn.core.models.model import Model
 from induct_learn.core.request import Reply, Request
@@ -50,8 +49,7 @@ class Caller:
         """`step` names the batch in its reports of progress."""
         with self._collecting(requests, needs) as replies:
             observe = self._progress(step, len(requests))
-            for reply in self.stream(requests, observe, fill_in=True):
-                replies.append(reply)
+            replies += self.stream(requests, observe, fill_in=True)
         return replies
 
     async def abatch(
@@ -63,8 +61,7 @@ class Caller:
         async def send(attempt: Attempt) -> None:
             try:
                 turns = await self.model.aprepare(request := attempt.job.sent)
-                if not attempt.begin():
-                    raise InductLearnError("The batch has stopped.")
+                attempt.begin()
                 ended.put_nowait((attempt, await self.model.asend(request, turns)))
             except Exception as error:
                 ended.put_nowait((attempt, error))
@@ -90,8 +87,7 @@ class Caller:
                 while not ended.empty():
                     schedule.record(*ended.get_nowait())
                 schedule.release()
-            for reply in schedule.finish(fill_in=True):
-                replies.append(reply)
+            replies += schedule.finish(fill_in=True)
         return replies
 
     def stream(
@@ -107,25 +103,23 @@ class Caller:
         def send(attempt: Attempt) -> None:
             try:
                 turns = self.model.prepare(request := attempt.job.sent)
-                if not attempt.begin():
-                    raise InductLearnError("The batch has stopped.")
+                attempt.begin()
                 ended.put((attempt, self.model.send(request, turns)))
             except Exception as error:
                 ended.put((attempt, error))
 
         with redacted():
             context = copy_context()  # it carries the tracing into each thread
-        with self._memory() as memory, closing(Workers()) as workers:
+        with self._memory() as memory:
             schedule = Schedule(requests, self.model, self._settings, self.budget, memory, observe)
             try:
                 while schedule.active:
                     for attempt in schedule.due():
-                        workers.start(partial(context.copy().run, send, attempt))
+                        # A ThreadPoolExecutor's threads would hold up the exit.
+                        Thread(target=context.copy().run, args=(send, attempt), daemon=True).start()
                     yield from schedule.ready()
-                    try:
+                    with suppress(queue.Empty):
                         schedule.record(*ended.get(timeout=schedule.seconds_to_wait))
-                    except queue.Empty:
-                        schedule.use_idle_time()
             finally:
                 while not ended.empty():
                     schedule.record(*ended.get())
@@ -145,10 +139,9 @@ class Caller:
 
     @contextmanager
     def _memory(self) -> Iterator[Memory]:
-        with ExitStack() as stack:
-            journal = self._settings.journal
-            if not isinstance(journal, Journal | None):
-                journal = stack.enter_context(closing(Journal(journal)))
+        given = self._settings.journal
+        is_open = isinstance(given, Journal | None)
+        with nullcontext(given) if is_open else closing(Journal(given)) as journal:
             yield Memory(self.model, journal)
 
     @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from induct_learn.core.calls.journal import Entry
 from induct_learn.core.calls.memory import objection
+from induct_learn.core.errors import InductLearnError
 from induct_learn.core.message import assistant, user
 from induct_learn.core.request import Reply, Request
 
@@ -44,7 +45,8 @@ class Attempt:
     sent_at: float | None = None
     wanted: bool = True
 
-    def begin(self) -> bool:
+    def begin(self) -> None:
         """Starts the clock, unless the batch stopped while the client was loading."""
+        if not self.wanted:
+            raise InductLearnError("The batch has stopped.")
         self.sent_at = time.monotonic()
-        return self.wanted

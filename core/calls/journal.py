@@ -51,20 +51,28 @@ class Journal:
     def get(self, key: bytes) -> Entry | None:
         if (kept := self.recall(key)) is None:
             return None
-        usage, progress = Usage(**kept["usage"]), kept.get("progress", ())
-        since_format_1 = {"cut_at": kept.get("cut"), "logprob": kept.get("logprob")}
-        reply = Reply(kept["text"], usage, kept["problem"], kept["failed"], **since_format_1)
-        return Entry(reply, *progress)
+        reply = Reply(
+            kept["text"],
+            Usage(**kept["usage"]),
+            kept["problem"],
+            kept["failed"],
+            cut_at=kept.get("cut"),  # this and what follows are not in format 1
+            logprob=kept.get("logprob"),
+        )
+        return Entry(reply, *kept.get("progress", ()))
 
     def __setitem__(self, key: bytes, entry: Entry) -> None:
         reply, *progress = entry
-        kept: dict[str, Any] = {
+        kept = {
             "text": reply.text,
             "problem": reply.problem,
             "failed": reply.failed,
+            "cut": reply.cut_at,
+            "logprob": reply.logprob,
+            "usage": vars(reply.usage),
+            "progress": progress,
         }
-        kept |= {"cut": reply.cut_at, "logprob": reply.logprob}
-        self.note(key, kept | {"usage": vars(reply.usage), "progress": progress})
+        self.note(key, kept)
 
     @property
     def is_empty(self) -> bool:

@@ -23,7 +23,7 @@ class Memory:
     def key(self, request: Request, identity: str | None = None) -> bytes:
         """A digest of everything that decides the reply."""
         content = [
-            [role, [part if isinstance(part, str) else [part.id] for part in parts]]
+            [role, [part if isinstance(part, str) else [part.file_id or part.id] for part in parts]]
             for role, parts in request.messages
         ]
         text = json.dumps([content, request.schema] if request.schema else content)

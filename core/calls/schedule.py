@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from induct_learn.core.calls.job import Attempt, Job
-from induct_learn.core.calls.journal import Entry
 from induct_learn.core.calls.memory import Memory
 from induct_learn.core.calls.patience import Patience
 from induct_learn.core.errors import BudgetSpent, InductLearnError
@@ -19,7 +18,6 @@ from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
 LOOK_AHEAD = 100_000  # rows that may pass a slow one; only their keys stay in memory
 ROWS_IN_A_TURN = 64  # so that a stretch of kept replies does not leave the calls unattended
-FRESH_REPLIES = 1024
 TICK_SECONDS = 0.02
 GRACE_SECONDS = 5  # for the calls in flight when the model turns out to be unusable
 
@@ -37,10 +35,8 @@ class Schedule:
         self._requests, self._model, self._settings = iter(requests), model, settings
         self._budget, self._memory, self._observe = budget, memory, observe
         self._patience = Patience(has_worked=budget.spent.output_tokens > 0)
-        self._ahead: deque[Request] = deque()  # made while there was nothing else to do
         self._order: deque[bytes] = deque()  # read and not yet handed back
         self._open: dict[bytes, int] = {}  # with no reply yet, and how many rows await it
-        self._fresh: dict[bytes, Entry] = {}  # which need not be read back from the journal
         # A job moves down these, and the last two hold a share of the budget.
         self._failed_before: list[tuple[int, int, Job]] = []
         self._queued: deque[Job] = deque()
@@ -48,7 +44,7 @@ class Schedule:
         self._flying: set[Attempt] = set()
         self._count = itertools.count()
         self._all_read = self._has_more = False
-        self._next_tick, self._give_up_at = 0.0, float("inf")
+        self._give_up_at = float("inf")
         self.stop: Exception | None = None
 
     @property
@@ -63,9 +59,7 @@ class Schedule:
 
     def due(self) -> Iterator[Attempt]:
         now, self._has_more = time.monotonic(), False
-        if now >= self._next_tick:
-            self._next_tick = now + TICK_SECONDS
-            self._watch_the_clock(now)
+        self._watch_the_clock(now)
         try:
             self._admit()
         except Exception as error:
@@ -100,40 +94,27 @@ class Schedule:
             if outcome.fault != "busy":
                 self._close(job, outcome)
 
-    def use_idle_time(self) -> None:
-        """Making a request can be slow, as when examples are found for it. Then no call waits."""
-        room = min(2 * self._model.concurrency, LOOK_AHEAD - len(self._order)) - len(self._ahead)
-        if room > 0 and self._flying and not (self.stop or self._has_more):
-            try:
-                self._ahead.extend(itertools.islice(self._requests, room))
-            except Exception as error:
-                self._halt(error)
-
     def ready(self) -> Iterator[Reply]:
         for _ in range(ROWS_IN_A_TURN):
             if not self._head_is_ready:
                 return
-            key = self._order.popleft()
-            if entry := self._fresh.pop(key, None) or self._memory.entries.get(key):
+            if entry := self._memory.entries.get(self._order.popleft()):
                 yield entry.reply
 
     def release(self) -> None:
         """Nothing more is sent, and the budget gets back what was held for it."""
-        for attempt in self._flying:
-            attempt.wanted = False
-        for job in [*self._admitted, *(attempt.job for attempt in self._flying)]:
-            self._budget.settle(job.reserved, NO_USAGE)
-        self._admitted, self._flying = [], set()
+        self._send_no_more()
+        while self._flying:
+            self._budget.settle(self._flying.pop().job.reserved, NO_USAGE)
 
     def finish(self, fill_in: bool) -> Iterator[Reply]:
         """After a stop: what is known up to the first gap, or else with the gaps as failures."""
         if self.stop is None:
             return
         unsent, memory = Reply("", NO_USAGE, str(self.stop), True, "busy"), self._memory
-        unread = itertools.chain(self._ahead, self._requests)
         for entry in itertools.chain(
             map(memory.entries.get, self._order),
-            (memory.find(memory.key(request), request) for request in unread),
+            (memory.find(memory.key(request), request) for request in self._requests),
         ):
             if not (entry or fill_in):
                 break
@@ -176,7 +157,7 @@ class Schedule:
         self._has_more = True
 
     def _read(self) -> None:
-        request = self._ahead.popleft() if self._ahead else next(self._requests, None)
+        request = next(self._requests, None)
         if request is None:
             self._all_read = True
             return
@@ -197,11 +178,8 @@ class Schedule:
 
     def _close(self, job: Job, reply: Reply) -> None:
         self._memory.entries[job.key] = entry = job.entry(reply)
-        self._fresh.pop(job.key, None)
         self._budget.failed += reply.failed
         if reply.failed or self._memory.is_final(entry, job.request):
-            if len(self._fresh) < FRESH_REPLIES:
-                self._fresh[job.key] = entry
             for _ in range(self._open.pop(job.key)):
                 self._observe(entry.reply)
         else:
@@ -230,10 +208,13 @@ class Schedule:
             self.stop = error
         if not self._may_send:
             self._give_up_at = min(self._give_up_at, time.monotonic() + GRACE_SECONDS)
-            for attempt in self._flying:
-                attempt.wanted = False
-            while self._admitted:
-                self._budget.settle(self._admitted.pop().reserved, NO_USAGE)
+            self._send_no_more()
+
+    def _send_no_more(self) -> None:
+        for attempt in self._flying:
+            attempt.wanted = False
+        while self._admitted:
+            self._budget.settle(self._admitted.pop().reserved, NO_USAGE)
 
 
 @cache

@@ -1,6 +1,6 @@
 """A call's JSON bodies without the call, for a batch service. The clients do the converting."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import ModelUnusable
 from induct_learn.core.models.providers import uses_responses_api
@@ -26,8 +26,8 @@ class _OpenAI:
 
     def request(self, turns: list[Any], options: Body) -> Body:
         payload: Body = self._chat._get_request_payload(turns, **options)
-        extra: Body = payload.pop("extra_body", {})
-        return payload | extra
+        payload |= payload.pop("extra_body", {})
+        return payload
 
     def message(self, body: Body) -> "AIMessage":
         return _first(self._chat._create_chat_result(body))
@@ -62,8 +62,6 @@ class _Gemini:
 
 
 def bodies_of(provider: str, chat: object) -> _OpenAI | _Gemini:
-    if provider not in ("openai", "google_genai"):
-        raise ModelUnusable("Only openai: and google_genai: models have a batch service here.")
     if uses_responses_api(chat):
         raise ModelUnusable(
             "A model that needs the Responses API cannot use the batch service here."
@@ -74,7 +72,7 @@ def bodies_of(provider: str, chat: object) -> _OpenAI | _Gemini:
 def _first(result: Any) -> "AIMessage":
     """With the metadata that `invoke` gathers onto it."""
     generation = result.generations[0]
-    message = generation.message
+    message: AIMessage = generation.message
     gathered = (result.llm_output or {}) | (generation.generation_info or {})
     message.response_metadata = gathered | message.response_metadata
-    return cast("AIMessage", message)
+    return message

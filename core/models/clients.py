@@ -56,7 +56,7 @@ def _options(provider: str, name: str) -> Options:
     known = traits(provider)
     options: Options = {}
     if known.extra:
-        require(known.extra[0], f"A model from {provider}", known.extra[1])
+        require(known.extra, f"A model from {provider}", f"langchain_{provider}")
     if provider in ("openai", "azure_openai"):
         options["use_responses_api"] = bool(_ONLY_IN_RESPONSES.match(name))
         if not os.environ.get("OPENAI_PROXY"):  # LangChain allows that only with its own client

@@ -41,12 +41,10 @@ class Dialogue:
         self.chat, self._provider, self._ours = chat, provider, ours
         self._lessons, self.schemas, context = known
         self.context = context if provider == "ollama" else None
-        self._variants: dict[frozenset[str], BaseChatModel] = {frozenset(): chat}
 
     def call(self, request: Request, turns: list[Any]) -> Call:
         ways, known = self._lessons.ways(request), traits(self._provider)
-        if (chat := self._variants.get(ways)) is None:
-            chat = self._variants[ways] = self.chat.model_copy(update=self._lessons.fields(ways))
+        chat = self.chat.model_copy(update=self._lessons.fields(ways)) if ways else self.chat
         held = self.schemas.options(request.schema, chat)
         options = known.every_call | held
         if NO_CACHE not in ways:

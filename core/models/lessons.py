@@ -37,9 +37,7 @@ class Lessons:
         self._uncapped_from = math.inf  # a request of this many tokens leaves less than the cap
 
     def ways(self, request: Request) -> frozenset[str]:
-        if self._uncapped_from < math.inf and (
-            estimate_tokens(request.messages) >= self._uncapped_from
-        ):
+        if estimate_tokens(request.messages) >= self._uncapped_from:
             return self._ways | {NO_CAP}
         return self._ways
 

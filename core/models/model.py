@@ -144,17 +144,16 @@ class Model:
 
     def require_senses(self, kinds: Collection[Kind]) -> None:
         """Refuses media that the model is known not to take, if need be without loading it."""
-        hears = "audio" in kinds and not self._settings.transcriber
-        if hears and (not self._traits.audio_formats or self._lacks("audio_inputs")):
-            raise ModelUnusable(
-                f"{self.name} cannot hear audio. Name a model that can, or turn speech into text "
-                'with `transcriber="local:openai/whisper-base"` (other sounds are lost).'
-            )
-        if hears:
+        if "audio" in kinds and not self._settings.transcriber:
+            if not self._traits.audio_formats or self._has("audio_inputs") is False:
+                raise ModelUnusable(
+                    f"{self.name} cannot hear audio. Name a model that can, or turn speech into "
+                    'text with `transcriber="local:openai/whisper-base"` (other sounds are lost).'
+                )
             self._refuse_to_drop_audio(self._load().chat)
         if ("image" in kinds or "document" in kinds) and (
             not self._traits.most_images
-            or (self._lacks("image_inputs") and ("image" in kinds or not self._takes_pdf))
+            or (self._has("image_inputs") is False and ("image" in kinds or not self._takes_pdf))
         ):
             raise ModelUnusable(f"{self.name} cannot see images or PDFs. Name a `model=` that can.")
 
@@ -169,11 +168,11 @@ class Model:
     @property
     def _takes_pdf(self) -> bool:
         """Only where that is known: every model that sees can take the pages as images."""
-        return bool((self._load().chat.profile or {}).get("pdf_inputs"))
+        return self._has("pdf_inputs") is True
 
-    def _lacks(self, feature: str) -> bool:
-        """False of a model with no profile, which may well have the feature."""
-        return (self._load().chat.profile or {}).get(feature) is False
+    def _has(self, feature: str) -> object:
+        """None where the model has no profile, and so may well have the feature."""
+        return (self._load().chat.profile or {}).get(feature)
 
     def _refuse_to_drop_audio(self, chat: object) -> None:
         if providers.uses_responses_api(chat):

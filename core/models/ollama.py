@@ -18,10 +18,6 @@ DEFAULT_CONTEXT = 4096
 FEWEST_KEPT = 1000  # tokens that a server keeps of any input that it cuts
 
 
-class Unsendable(Exception):
-    """The request is not sent."""
-
-
 class Window:
     """The context that one model is given. It only grows, as each change reloads the model."""
 
@@ -43,11 +39,11 @@ class Window:
 
     def options(self, request: Request, chat: Any) -> Options:
         if self._is_blind and any(one.pages for one in media_in(request.messages)):
-            raise Unsendable("Ollama says that the model does not support vision")
+            raise ValueError("Ollama says that the model does not support vision")
         needed = generous_tokens(request.messages)
         largest = min(self._largest or float("inf"), chat.num_ctx or float("inf"))
         if needed > largest:
-            raise Unsendable(f"Ollama would cut what exceeds the context of {largest:,} tokens")
+            raise ValueError(f"Ollama would cut what exceeds the context of {largest:,} tokens")
         while self._given < needed + max(chat.num_predict or 0, FEWEST_KEPT):
             self._given *= 2
         size = chat.num_ctx or min(self._given, largest)

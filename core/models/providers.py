@@ -27,8 +27,8 @@ def pdf_block(data: str) -> Options:
 
 @dataclass(frozen=True)
 class Provider:
-    classes: tuple[str, ...] = ()  # of LangChain's
-    extra: tuple[str, str] | None = None  # ours, and the module that it installs
+    chat_class: str = ""  # LangChain's
+    extra: str = ""  # ours, that installs its LangChain package
     keys: tuple[str, ...] = ()  # variables, of which one must be set
     priced_as: str | None = None  # where genai-prices has another name for it
     # The client's arguments for one attempt, given the cap on tokens and the timeout.
@@ -83,7 +83,7 @@ def _unions(schema: Options) -> int:
 
 
 _OPENAI = Provider(
-    classes=("ChatOpenAI",),
+    chat_class="ChatOpenAI",
     keys=("OPENAI_API_KEY",),
     schema=_openai_schema,
     # A model that reasons takes neither them nor a temperature.
@@ -96,9 +96,9 @@ _OPENAI = Provider(
 )
 PROVIDERS = {
     "openai": _OPENAI,
-    "azure_openai": replace(_OPENAI, classes=("AzureChatOpenAI",), keys=(), priced_as="azure"),
+    "azure_openai": replace(_OPENAI, chat_class="AzureChatOpenAI", keys=(), priced_as="azure"),
     "google_genai": Provider(
-        classes=("ChatGoogleGenerativeAI",),
+        chat_class="ChatGoogleGenerativeAI",
         keys=("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
         priced_as="google",
         # It refuses a deadline under 10 s, and its client counts the first attempt as a retry.
@@ -108,20 +108,20 @@ PROVIDERS = {
             "response_mime_type": "application/json",
             "response_json_schema": schema,
         },
-        audio_formats=("wav", "mp3", "flac", "ogg"),
+        audio_formats=("wav", "mp3", "flac"),
     ),
     "google_vertexai": Provider(priced_as="google"),
     "anthropic": Provider(
-        classes=("ChatAnthropic",),
-        extra=("anthropic", "langchain_anthropic"),
+        chat_class="ChatAnthropic",
+        extra="anthropic",
         keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         schema=_anthropic_schema,
         cache_mark={"cache_control": {"type": "ephemeral"}},
         audio_formats=(),
     ),
     "mistralai": Provider(
-        classes=("ChatMistralAI",),
-        extra=("mistral", "langchain_mistralai"),
+        chat_class="ChatMistralAI",
+        extra="mistral",
         keys=("MISTRAL_API_KEY",),
         priced_as="mistral",
         limits=lambda cap, seconds: _usual_limits(cap, seconds) | {"max_retries": 1},
@@ -139,8 +139,8 @@ PROVIDERS = {
         },
     ),
     "ollama": Provider(
-        classes=("ChatOllama",),
-        extra=("ollama", "langchain_ollama"),
+        chat_class="ChatOllama",
+        extra="ollama",
         limits=lambda cap, seconds: {"num_predict": cap, "client_kwargs": {"timeout": seconds}},
         every_call={"stream": False},  # in a stream, an error loses its status
         schema=lambda schema, chat: {"format": schema},
@@ -153,7 +153,7 @@ PROVIDERS = {
     ),
     "bedrock_converse": Provider(priced_as="aws"),
     "local": Provider(
-        classes=("LocalChatModel",),
+        chat_class="LocalChatModel",
         gives_logprobs=lambda chat: True,
         audio_formats=(),
         most_images=0,
@@ -185,7 +185,7 @@ def identify(model: Any) -> tuple[str, str]:
         raise ModelUnusable("A model is a provider:name string or a LangChain chat model.")
     kind = type(model).__name__
     name = getattr(model, "model_name", None) or getattr(model, "model", None) or kind
-    provider = next((key for key, one in PROVIDERS.items() if kind in one.classes), kind)
+    provider = next((key for key, known in PROVIDERS.items() if kind == known.chat_class), kind)
     return provider, str(name).removeprefix("models/")
 
 

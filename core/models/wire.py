@@ -15,12 +15,11 @@ from induct_learn.core.models.providers import Provider, traits
 
 def to_wire(messages: list[Message], provider: str, pdf: bool = False) -> list[dict[str, Any]]:
     """A model that takes no `pdf` is sent a document's pages as images."""
-    if not (media := media_in(messages)):
-        return [{"role": message.role, "content": message.text} for message in messages]
     known = traits(provider)
     if clips_in(messages) and not known.system_beside_audio:
         messages = _without_system(messages)
-    sendable = _fit(media, ("png", "jpeg", *known.audio_formats, *(["pdf"] if pdf else [])))
+    formats = ("png", "jpeg", *known.audio_formats, *(["pdf"] if pdf else []))
+    sendable = _fit(media_in(messages), formats)
 
     def blocks(part: Part) -> list[dict[str, Any]]:
         if isinstance(part, str):

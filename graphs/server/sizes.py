@@ -32,16 +32,12 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
     longest = max(map(_characters, bank), default=0)
     policy.require("max_characters", longest, "One of the prompt's examples has length")
 
-    for kind, groups in {
-        "examples": (["examples"], ["corrections"], ["pool"]),
-        "questions": (["questions"], ["asked"]),
-    }.items():
-        for keys in groups:
-            items = [one for key in keys for one in _listed(state, key)]
-            policy.require(f"max_{kind}", len(items), f"The number of {kind} is")
-            for one in items:
-                policy.require("max_characters", _characters(one), f"One of the {kind} has length")
-                _check_media(one, policy)
+    for key in ("examples", "corrections", "pool", "questions", "asked"):
+        kind = "questions" if key in ("questions", "asked") else "examples"
+        policy.require(f"max_{kind}", len(items := _listed(state, key)), f"The number of {kind} is")
+        for item in items:
+            policy.require("max_characters", _characters(item), f"One of the {kind} has length")
+            _check_media(item, policy)
     for key in ("task", "instruction"):
         if not isinstance(text := state.get(key) or "", str):
             raise InductLearnError(f"`{key}` should be text.")
