@@ -144,7 +144,9 @@ def test_a_stored_prompt_sends_its_fields_in_the_order_that_was_measured(ann, pr
     run(ann, given)
     measured, loaded = (json.dumps(request.body) for request in provider.requests)
     assert loaded == measured
-    assert list(provider.requests[1].schema["properties"]["answer"]["properties"]) == list(fields)
+    assert sorted(fields, key=lambda name: provider.requests[1].text.index(f'"{name}"')) == [
+        *fields
+    ]
 
     ann.store.put_item(["prompts", "ordered"], first["stored"]["version"], PROMPT)
     assert run(ann, {"name": "ordered"})["prompt"] == PROMPT

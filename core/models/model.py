@@ -74,7 +74,7 @@ class Model:
             )
         if "audio" in kinds and (transcriber := self._settings.transcriber):
             messages = transcribed(messages, transcriber)
-        return wire.to_wire(messages, self.provider, self._takes_pdf)
+        return wire.to_wire(messages, self.provider, "document" in kinds and self._takes_pdf)
 
     async def aprepare(self, request: Request) -> Turns:
         if self._dialogue is None or media_in(request.messages):
@@ -172,7 +172,7 @@ class Model:
 
     def _has(self, feature: str) -> object:
         """None where the model has no profile, and so may well have the feature."""
-        return (self._load().chat.profile or {}).get(feature)
+        return (getattr(self._load().chat, "profile", None) or {}).get(feature)
 
     def _refuse_to_drop_audio(self, chat: object) -> None:
         if providers.uses_responses_api(chat):
