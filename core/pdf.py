@@ -65,7 +65,7 @@ def _without_metadata(file: io.BytesIO) -> bytes:
 
 
 def _stripped(item: Any) -> Any:
-    keys: tuple[str, ...] = METADATA
+    keys = list(METADATA)
     if "/Root" in item:
         keys += ("/Info", "/ID")
     if "/Rect" in item and item.get("/Subtype") != "/Widget":

@@ -270,7 +270,6 @@ def openrouter_error(code, message="No.", **metadata):
         Response(body=openrouter_error(502)),
         Response(body=openrouter_error(429)),
         Response("", "error", extra=openrouter_error(503)),
-        Response("bill", "error"),
     ],
 )
 def test_a_gateway_s_passing_errors_are_retried_whatever_their_status(

@@ -73,8 +73,7 @@ class OpenAIService(_Service):
             return str(self._client.files.create(file=file, purpose="batch").id)
 
     def create(self, file: str, marker: str) -> str:
-        batches = self._client.with_options(max_retries=0).batches
-        job = batches.create(
+        job = self._client.with_options(max_retries=0).batches.create(
             input_file_id=file,
             endpoint=self._endpoint,
             completion_window="24h",

@@ -5,6 +5,8 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from httpx2 import create_ssl_context
+
 from induct_learn.core.errors import ModelUnusable
 from induct_learn.core.extras import require
 from induct_learn.core.models.providers import Options, identify, traits
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 _ONLY_IN_RESPONSES = re.compile(r"(gpt-[\d.]+|o\d)-pro|(gpt-.*)?codex")
 # These reason only when asked to, which their profiles leave unsaid.
 _NO_REASONING_BY_DEFAULT = re.compile(r"gpt-5\.[1-4]\b")
+
+_certificates = cache(create_ssl_context)  # they are slow to load
 
 
 def connect(model: Any, max_tokens: int, timeout: float) -> "BaseChatModel":
@@ -60,23 +64,20 @@ def _options(provider: str, name: str) -> Options:
     if provider in ("openai", "azure_openai"):
         options["use_responses_api"] = bool(_ONLY_IN_RESPONSES.match(name))
         if not os.environ.get("OPENAI_PROXY"):  # LangChain allows that only with its own client
-            from openai import DefaultAsyncHttpxClient
+            import openai
 
-            # LangChain's own logs an error when it is collected on a later event loop.
-            options["http_async_client"] = DefaultAsyncHttpxClient(verify=_certificates())
+            # LangChain's async client logs an error when it is collected on a later event loop.
+            options |= {
+                "http_async_client": openai.DefaultAsyncHttpxClient(verify=_certificates()),
+                "http_client": openai.DefaultHttpxClient(verify=_certificates()),
+                "http_socket_options": (),  # or LangChain warns of a transport that is not in use
+            }
     if known.keys and not any(map(os.environ.get, known.keys)):
         own_server = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
         if not (provider == "openai" and own_server):
             raise ModelUnusable(f"There is no key for {provider}. Set {known.keys[0]}.")
         options["api_key"] = "unused"  # Ollama, vLLM and llama.cpp need none, but the client does
     return options
-
-
-@cache  # they are slow to load
-def _certificates() -> Any:
-    from httpx2 import create_ssl_context
-
-    return create_ssl_context()
 
 
 def _suited(provider: str, name: str, chat: "BaseChatModel", cap: int) -> Options:

@@ -48,7 +48,9 @@ def read_ending(message: "AIMessage", usage: Usage, cap: int) -> Reply:
     # Providers keep adding ways to break off, so it is the ordinary endings that are listed.
     if not reasons & _ORDINARY:
         problem = f"the provider broke off its reply ({reason})"
-        return Reply("", usage, problem, True, "broken" if reason == "error" else None)
+        # OpenRouter's client drops the error of a host that failed after the 200 was sent.
+        passes = reason == "error" and metadata.get("model_provider") == "openrouter"
+        return Reply("", usage, problem, True, "broken" if passes else None)
     if not text.strip():
         return Reply("", usage, "the reply was empty", failed=True)
     return Reply(text, usage, logprob=_logprob(metadata.get("logprobs")))

@@ -74,7 +74,7 @@ class Model:
             )
         if "audio" in kinds and (transcriber := self._settings.transcriber):
             messages = transcribed(messages, transcriber)
-        return wire.to_wire(messages, self.provider, "document" in kinds and self._takes_pdf)
+        return wire.to_wire(messages, self.provider, self._takes_pdf)
 
     async def aprepare(self, request: Request) -> Turns:
         if self._dialogue is None or media_in(request.messages):
