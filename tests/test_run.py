@@ -67,7 +67,7 @@ def test_rows_keep_their_order_and_columns_and_share_one_prefix(run, provider, c
         "error": None,
         "source": "model",
         "confidence": None,
-        "needs_review": False,
+        "needs_review": None,
     }
     assert answers() == shouted(12)
     summary = json.loads(result.out)
@@ -310,7 +310,7 @@ def test_a_workbook_keeps_text_as_text_and_is_never_written_over_once_corrected(
     assert [row.text for row in read_inputs("out.xlsx", Columns(input="input"))] == texts
     sheet = (book := openpyxl.load_workbook("out.xlsx")).active
     assert [(cell.value, cell.data_type) for cell in sheet[2][1:3]] == [("=1+1", "s")] * 2
-    assert (sheet["J1"].value, sheet["J2"].value, sheet["I2"].value) == ("correction", None, False)
+    assert (sheet["J1"].value, sheet["J2"].value, sheet["I2"].value) == ("correction", None, None)
 
     sheet["J2"] = "two"
     book.save("out.xlsx")
