@@ -216,7 +216,8 @@ def test_examples_come_from_a_dataset_in_the_order_they_were_added(provider, lan
     langsmith.add_dataset("tickets", [({"ticket": text}, {"team": team}) for text, team in PAIRS])
     options = ("--task", TASK, "--method", "few-shot", "--model", MODEL)
     assert cli("learn", "langsmith:tickets", *options).code == 0
-    expected = learn(PAIRS, TASK, method="few-shot", model=MODEL).but(input_columns=("ticket",))
+    expected = learn(PAIRS, TASK, method="few-shot", model=MODEL)
+    expected = expected.but(input_columns=("ticket",), output_column="team")
     assert Prompt.load("prompt.yaml") == expected
     assert learn("langsmith:tickets", TASK, method="few-shot", model=MODEL) == expected
 
