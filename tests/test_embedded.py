@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import re
 import shutil
 import signal
@@ -25,8 +26,11 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from induct_learn.core.embedded.architecture import Architecture
 from induct_learn.core.embedded.chat import LocalChatModel
 from induct_learn.core.embedded.client import client_for
+from induct_learn.core.embedded.convert import converted
+from induct_learn.core.embedded.engine import Engine, Generation
 from induct_learn.core.embedded.grammar import regex_for
 from induct_learn.core.embedded.hub import model_folder
+from induct_learn.core.embedded.stateful import StatefulEngine
 from induct_learn.core.embedded.tokens import Tokens
 from induct_learn.core.errors import ModelUnusable
 
@@ -197,25 +201,91 @@ print(openvino_telemetry.Telemetry().consent)
     assert not list(tmp_path.iterdir())
 
 
+# Other machines
+
+
+def take_from_the_engine(pipelines, folder, monkeypatch):
+    """Makes these pipelines fail in each new worker, as the batching one does on a Mac."""
+    (folder / "sitecustomize.py").write_text(f"""
+import induct_learn.core.embedded, openvino_genai
+def refuse(*_, **__):
+    raise RuntimeError("only support x64 platform")
+for pipeline in {pipelines}:
+    setattr(openvino_genai, pipeline, refuse)
+""")
+    monkeypatch.syspath_prepend(folder)
+
+
+def test_where_nothing_can_run_ollama_is_named_before_any_download(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    take_from_the_engine(["ContinuousBatchingPipeline", "LLMPipeline"], tmp_path, monkeypatch)
+    caplog.set_level(logging.INFO, "induct_learn")
+    with pytest.raises(ModelUnusable, match=r"does not run on this machine.*x64.*ollama:NAME"):
+        LocalChatModel(model="nobody/never-downloaded", max_tokens=1).load()
+    assert "Downloading" not in caplog.text
+
+
 # A real model
 
 
-@pytest.fixture
-def chat():
-    return LocalChatModel(model=TINY, max_tokens=40)
+@pytest.fixture(params=["batched", "stateful"])
+def chat(request, tmp_path, monkeypatch):
+    if request.param == "batched":
+        return LocalChatModel(model=TINY, max_tokens=40)
+    take_from_the_engine(["ContinuousBatchingPipeline"], tmp_path, monkeypatch)
+    return LocalChatModel(model=str(model_folder(TINY)), max_tokens=40)  # a worker of its own
+
+
+def opened(kind, name=TINY):
+    source = model_folder(name)
+    config = Architecture.of(source)
+    tokens = Tokens(source, config.eos_token_id)
+    engine = kind(converted(source, config, tokens, print), config, tokens.ends)
+    return engine, tokens, Tokenizer.from_file(str(source / "tokenizer.json"))
+
+
+def alone(engine, prompt, max_tokens, regex=None):
+    """Gives the finished request, and the steps that it took."""
+    request = Generation(0, np.array(prompt), max_tokens, regex, wants_logprobs=True)
+    engine.add(request)
+    steps = 0
+    while not request.finished:
+        engine.step()
+        steps += 1
+    engine.drop(0)
+    return request, steps
+
+
+@slow
+@pytest.mark.parametrize("name", [TINY, "ibm-granite/granite-4.0-350m"])
+def test_the_stateful_pipeline_gives_the_batched_replies_and_probabilities(name):
+    (batched, _, plain), (stateful, *_) = opened(Engine, name), opened(StatefulEngine, name)
+    facts = "The capital of France is Paris. The capital of Japan is Tokyo. " * 45
+    for text, regex in [
+        (facts + "The capital of France is", None),  # read in two steps
+        (facts + "The capital of Japan is", None),  # from its prefix
+        (facts + "The capital of Japan is", None),  # all of it cached
+        (facts + "The capital of Japan is Tokyo. The", None),  # cached with the last reply
+        ("One, two, three, four,", None),  # none of it cached
+        ("One, two, three, four,", " five, (six|ten), seven"),
+    ]:
+        prompt = plain.encode(text).ids
+        expected, found = (alone(engine, prompt, 3, regex)[0] for engine in (batched, stateful))
+        assert found.reply == expected.reply
+        assert sum(found.logprobs) == pytest.approx(sum(expected.logprobs), abs=0.15)
+
+
+@slow
+def test_the_stateful_pipeline_reads_a_shared_prefix_once():
+    engine, _, plain = opened(StatefulEngine)
+    prompts = about_capitals("Some facts about the world, one after the other. " * 100)
+    assert [alone(engine, plain.encode(text).ids, 1)[1] for text in prompts] == [3, 1, 1, 1]
 
 
 @pytest.fixture
 def batch():
     """Runs prompts on an engine in this process. Gives the replies, and the steps taken."""
-    from induct_learn.core.embedded.convert import converted
-    from induct_learn.core.embedded.engine import Engine, Generation
-
-    source = model_folder(TINY)
-    config = Architecture.of(source)
-    tokens = Tokens(source, config.eos_token_id)
-    engine = Engine(converted(source, config, tokens, print), config, tokens.ends)
-    plain = Tokenizer.from_file(str(source / "tokenizer.json"))
+    engine, tokens, plain = opened(Engine)
 
     def run(texts, max_tokens=1, drop_after=None):
         prompts = [np.array(plain.encode(text).ids, np.int64) for text in texts]
@@ -241,6 +311,12 @@ def test_granite_gives_the_probabilities_of_its_reference_implementation():
     in_transformers = [0, -0.01, -0.01, 0, -0.39, 0, -0.01, -0.03, -0.31]  # at 32 bits
     found = [one["logprob"] for one in reply.response_metadata["logprobs"]]
     assert found == pytest.approx(in_transformers, abs=0.15)
+
+
+@slow
+def test_a_vocabularys_first_token_does_not_end_a_reply():
+    granite = LocalChatModel(model="ibm-granite/granite-4.0-350m", max_tokens=9)
+    assert granite.invoke("Hi", schema={"const": "! a"}).content == '"! a"'
 
 
 def about_capitals(prefix):
@@ -344,7 +420,8 @@ def test_a_folder_with_damaged_weights_is_refused(tmp_path):
 
 
 @slow
-def test_a_killed_worker_fails_its_calls_and_the_next_call_starts_another(chat):
+def test_a_killed_worker_fails_its_calls_and_the_next_call_starts_another():
+    chat = LocalChatModel(model=TINY, max_tokens=40)
     client = client_for(TINY)
     messages = [{"role": "user", "content": "word " * 5000}]
     reply = client.submit(messages=messages, max_tokens=9, schema=None, stop=[])

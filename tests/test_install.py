@@ -143,3 +143,30 @@ def test_the_whisper_extra_sends_words_and_no_audio(install, wheel, provider):
     assert result.returncode == 0, result.stderr
     assert "kitchen" in provider.requests[0].text
     assert not any(request.audio for request in provider.requests)
+
+
+def first_command(clone, tmp_path, platform):
+    """Runs the README's command, up to its script, with a uv that installs for another platform."""
+    uv("--version")  # installs uv, if need be
+    real = shutil.which("uv") or ROOT / ".uv/bin/uv"
+    (tmp_path / "uv").write_text(
+        f'#!/bin/sh\n[ "$1" = sync ] && exec "{real}" "$@" --python-platform {platform}\n'
+        f'exec "{real}" python find --show-version "$UV_PYTHON"\n'
+    )
+    (tmp_path / "uv").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    environment["MACOSX_DEPLOYMENT_TARGET"] = "14.0"
+    command = [ROOT / "uvw", "run", "--no-dev", "--extra", "local", "examples/quickstart.sh"]
+    return subprocess.run(command, cwd=clone, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("platform", ["x86_64-apple-darwin", "aarch64-pc-windows-msvc"])
+def test_with_no_wheel_for_the_engine_the_first_command_names_ollama(clone, tmp_path, platform):
+    result = first_command(clone, tmp_path, platform)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "ollama:NAME" in result.stderr
+
+
+def test_on_apple_silicon_the_first_command_goes_on_with_a_python_that_has_wheels(clone, tmp_path):
+    result = first_command(clone, tmp_path, "aarch64-apple-darwin")
+    assert result.stdout.startswith(("3.11.", "3.12.", "3.13.", "3.14."))

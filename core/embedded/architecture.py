@@ -21,10 +21,10 @@ class Architecture(BaseModel):
     rope_scaling: None = None
     # Transformers 5 saves the rotary settings one level down.
     rope_type: Literal["default"] = Field(
-        "default", validation_alias=AliasPath("rope_parameters", "rope_type")
+        default="default", validation_alias=AliasPath("rope_parameters", "rope_type")
     )
     rope_theta: float = Field(
-        10_000,
+        default=10_000,
         validation_alias=AliasChoices(AliasPath("rope_parameters", "rope_theta"), "rope_theta"),
     )
     no_rope_layers: list[bool] | None = None

@@ -21,8 +21,8 @@ logger = logging.getLogger(__name__)
 
 WAYS_TO_RUN = (
     "local: runs SmolLM, Granite 4.0 and chat models built like them, from safetensors files. "
-    "To use another model, serve it with Ollama, llama-server or vLLM, set OPENAI_BASE_URL to "
-    "that server, and name the model openai:NAME."
+    "You can also serve any model with Ollama and name it ollama:NAME, or with llama-server or "
+    "vLLM, set OPENAI_BASE_URL to that server, and name it openai:NAME."
 )
 ERRORS = {"OverflowError": ContextOverflowError, "RuntimeError": RuntimeError}
 
@@ -34,14 +34,19 @@ class Client:
         self._waiting: dict[int, Future[dict[str, Any]]] = {}
         self._sending = threading.RLock()
         try:
-            folder = model_folder(name)
+            folder = model_folder(name, before_download=self._start)
         except (ValueError, OSError) as error:
             raise self._unusable(str(error)) from None
+        self._start(str(folder))
+        threading.Thread(target=self._deliver, daemon=True).start()
+
+    def _start(self, *folder: str) -> None:
+        """Without a folder, the worker only tries the engine on a tiny model, and ends."""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (open as long as the worker runs)
         # The worker ends when its stdin closes, however this process ends. It has a group of its
         # own so that it outlives a Ctrl-C that the caller catches, as a notebook does.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "induct_learn.core.embedded.worker", str(folder)],
+            [sys.executable, "-P", "-m", "induct_learn.core.embedded.worker", *folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -56,7 +61,8 @@ class Client:
         except BaseException:
             self._requests.close()
             raise
-        threading.Thread(target=self._deliver, daemon=True).start()
+        if not folder:
+            self._process.communicate()
 
     def submit(self, **request: Any) -> Future[dict[str, Any]]:
         """Cancelling the future takes the request out of the batch."""
@@ -112,7 +118,7 @@ class Client:
         reason = lines[-1] if status > 0 and lines else "the machine may be short of memory"
         return ModelUnusable(
             f"The process that runs local:{self._name} ended with status {status}: {reason}. "
-            "Try again, or name a smaller model."
+            "Try again, or name a smaller model, or one that Ollama serves."
         )
 
 

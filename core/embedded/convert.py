@@ -1,7 +1,6 @@
 """Turning a Hugging Face model into the engine's format, once."""
 
 import hashlib
-import json
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,9 +12,9 @@ from huggingface_hub import cached_assets_path
 from induct_learn.core.embedded.architecture import Architecture
 from induct_learn.core.embedded.decoder import Decoder
 from induct_learn.core.embedded.tokens import Tokens
-from induct_learn.core.embedded.weights import Weights
+from induct_learn.core.embedded.weights import ON_ARM, Weights
 
-FORMAT = 1  # raise it when the same model would be converted differently
+FORMAT = 2  # raise it when the same model would be converted differently
 
 
 def converted(
@@ -26,21 +25,31 @@ def converted(
         raise ValueError("its folder holds no .safetensors file")
     files = [*weights, source / "config.json", source / "tokenizer.json"]
     stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files]
-    key = hashlib.sha256(repr((stamps, FORMAT)).encode()).hexdigest()
-    target = cached_assets_path("induct-learn", "openvino") / key[:16]
-    if not target.exists():
+    if not _place(stamps).exists():
         tell("Converting the model to 8 bits. This happens once.")
+    return saved(stamps, config, Weights(weights), lambda: tokens.spellings(config.vocab_size))
+
+
+def saved(
+    identity: object, config: Architecture, weights: Weights, spellings: Callable[[], list[str]]
+) -> Path:
+    target = _place(identity)
+    if not target.exists():
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             draft = Path(scratch) / "model"
             draft.mkdir()
-            decoder = Decoder(config, Weights(weights)).model()
+            decoder = Decoder(config, weights).model()
             ov.save_model(decoder, draft / "openvino_model.xml", compress_to_fp16=False)
-            vocabulary = _vocabulary(tokens.spellings(config.vocab_size))
-            ov.save_model(vocabulary, draft / "openvino_detokenizer.xml")
-            (draft / "config.json").write_text(json.dumps({"eos_token_id": tokens.ends[0]}))
+            ov.save_model(_vocabulary(spellings()), draft / "openvino_detokenizer.xml")
+            (draft / "config.json").write_text('{"eos_token_id": 0}')  # each request names its own
             with suppress(OSError):  # another process finished first
                 draft.rename(target)
     return target
+
+
+def _place(identity: object) -> Path:
+    key = hashlib.sha256(repr((identity, FORMAT, ON_ARM)).encode()).hexdigest()
+    return cached_assets_path("induct-learn", "openvino") / key[:16]
 
 
 def _vocabulary(spellings: list[str]) -> ov.Model:

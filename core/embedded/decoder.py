@@ -26,6 +26,7 @@ class Decoder:
         self._beams = _input("beam_idx", [-1], np.int32)
         self._batch = ops.gather(ops.shape_of(self._ids), [0], 0)
         self._cos, self._sin = self._angles()
+        self._causal = self._causal_mask()
         self._sinks: list[Any] = []
 
     def model(self) -> ov.Model:
@@ -57,9 +58,7 @@ class Decoder:
             query, key = self._rotate(query), self._rotate(key)
         key = self._for_each_head(self._remembered(key, f"past_key_values.{number}.key"))
         value = self._for_each_head(self._remembered(value, f"past_key_values.{number}.value"))
-        # Paged attention replaces this operation. It is causal, and has no padding to mask.
-        mask = ops.unsqueeze(ops.convert(self._mask, np.float32), [1, 2])
-        mixed = ops.scaled_dot_product_attention(query, key, value, mask)
+        mixed = ops.scaled_dot_product_attention(query, key, value, self._causal)
         joined = ops.reshape(ops.transpose(mixed, [0, 2, 1, 3]), [0, 0, -1], True)
         return self._linear(joined, f"{name}.o_proj", self._config.residual_multiplier)
 
@@ -86,6 +85,12 @@ class Decoder:
     def _split(self, hidden: ov.Node, heads: int) -> ov.Node:
         by_head = ops.reshape(hidden, [0, 0, heads, self._head_size], True)
         return ops.transpose(by_head, [0, 2, 1, 3])
+
+    def _causal_mask(self) -> ov.Node:
+        """Hide each token's future from it. No prompt is padded, so the given mask is all ones."""
+        counts = ops.unsqueeze(ops.cum_sum(self._mask, 1, exclusive=True), [1, 2])
+        future = ops.greater(counts, ops.unsqueeze(self._positions, [1, 3]))
+        return ops.select(future, np.float32(-np.inf), np.float32(0))
 
     def _angles(self) -> tuple[ov.Node, ov.Node]:
         steps = np.arange(0, self._head_size, 2) / self._head_size

@@ -1,5 +1,6 @@
 """Requests decoded together by OpenVINO GenAI, which keeps the prefixes that it has read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from induct_learn.core.embedded.architecture import Architecture
 from induct_learn.core.embedded.grammar import cannot_compile
+from induct_learn.core.embedded.weights import ON_ARM
 
 # A cache fills up with old prompts, and then drops the one that was used longest ago. So it starts
 # small, and takes its full size only for a long prompt, which is dear to read again.
@@ -23,6 +25,7 @@ SPARE_BLOCKS = 2
 STEP_TOKENS = 256
 KEPT_KERNELS = 128  # each size of batch has its own, and memory would grow with every new size
 ACTIVATION_GROUP = 128  # inputs that share a scale; the default of 32 is a quarter slower
+WHOLE_ROW = str(2**64 - 1)  # the only group with which ARM multiplies bytes
 
 
 @dataclass(eq=False)
@@ -33,6 +36,7 @@ class Generation:
     regex: str | None = None
     stop: list[str] = field(default_factory=list)
     wants_logprobs: bool = False
+    outcome: Callable[["Generation"], Any] = lambda _: None  # of a reply that has ended
     reply: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
     error: Exception | None = None
@@ -100,16 +104,20 @@ class Engine:
         scheduler.num_kv_blocks = self._cache // BLOCK_TOKENS + SPARE_BLOCKS
         scheduler.max_num_batched_tokens = STEP_TOKENS
         scheduler.enable_prefix_caching = True
-        # A cache of 16 bits is read faster than the default one of 8, and loses nothing.
-        native = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT")
-        properties = {
-            "KV_CACHE_PRECISION": "bf16" if native == ov.Type.bf16 else "f16",
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": ACTIVATION_GROUP,
+        self._pipeline = genai.ContinuousBatchingPipeline(
+            self._folder, scheduler, "CPU", self._properties()
+        )
+
+    def _properties(self) -> dict[str, Any]:
+        # ARM's default of f16 would expand the weights to twice their size.
+        has_bf16 = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
+        return {
+            "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 else "f32",
+            # A cache of 16 bits is read faster than the default one of 8, and loses nothing.
+            "KV_CACHE_PRECISION": "bf16" if has_bf16 else "f16",
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": WHOLE_ROW if ON_ARM else ACTIVATION_GROUP,
             "CPU_RUNTIME_CACHE_CAPACITY": KEPT_KERNELS,
         }
-        self._pipeline = genai.ContinuousBatchingPipeline(
-            self._folder, scheduler, "CPU", properties
-        )
 
     def _running(self) -> list[Generation]:
         return [request for request in self.requests.values() if request.handle]
@@ -124,7 +132,7 @@ class Engine:
         coming = _longest_shared(request, reading)
         return coming == 0 or coming <= _longest_shared(request, self._just_read)
 
-    def _start(self, request: Generation) -> None:
+    def _settings(self, request: Generation) -> Any:
         settings = genai.GenerationConfig()
         settings.max_new_tokens = request.max_tokens
         settings.logprobs = int(request.wants_logprobs)
@@ -132,12 +140,17 @@ class Engine:
         settings.set_eos_token_id(self._ends[0])
         if request.regex:
             settings.structured_output_config = genai.StructuredOutputConfig(regex=request.regex)
+        return settings
+
+    def _start(self, request: Generation) -> None:
         # The engine caches a prompt's last, half-filled block too. Two prompts that go on from it
         # would both write into it, and one would get the other's answer. So the last token is
         # named by its index from the vocabulary's end, which no longer prompt has in that place.
         prompt = request.prompt[np.newaxis].copy()
         prompt[0, -1] -= self._vocabulary_size
-        request.handle = self._pipeline.add_request(request.number, ov.Tensor(prompt), settings)
+        request.handle = self._pipeline.add_request(
+            request.number, ov.Tensor(prompt), self._settings(request)
+        )
 
     def _collect(self, request: Generation) -> bool:
         before = len(request.reply)
@@ -158,16 +171,22 @@ class Engine:
             raise error
         for request in failed:
             request.finished = True
-            request.error = cannot_compile(str(error).strip().rpartition(": ")[2])
+            request.error = cannot_compile(last_words(error))
         self._open()
         return failed
 
 
 def _longest_shared(request: Generation, others: list[Generation]) -> int:
     """The most whole blocks that the request's prompt opens with in common with another's."""
-    longest = 0
-    for other in others:
-        length = min(len(request.prompt), len(other.prompt))
-        differs = np.flatnonzero(request.prompt[:length] != other.prompt[:length])
-        longest = max(longest, int(differs[0]) if len(differs) else length)
-    return longest // BLOCK_TOKENS
+    lengths = (shared_tokens(request.prompt, other.prompt) for other in others)
+    return max(lengths, default=0) // BLOCK_TOKENS
+
+
+def shared_tokens(first: NDArray[np.int64], second: Any) -> int:
+    length = min(len(first), len(second))
+    return int(np.cumprod(first[:length] == second[:length]).sum())
+
+
+def last_words(error: Exception) -> str:
+    """The engine's messages open with the places in its source that they passed through."""
+    return str(error).strip().rpartition("\n")[2].rpartition(": ")[2]

@@ -19,8 +19,8 @@ NOT_FETCHED = (EntryNotFoundError, HfHubHTTPError, HFValidationError, FileNotFou
 File = Callable[[str], Path]
 
 
-def model_folder(name: str) -> Path:
-    return fetched(name, _fetch_chat_model)
+def model_folder(name: str, before_download: Callable[[], None] = lambda: None) -> Path:
+    return fetched(name, _fetch_chat_model, before_download)
 
 
 def is_downloaded(name: str) -> bool:
@@ -34,12 +34,15 @@ def _from_cache(name: str) -> File:
     return lambda file: Path(hf_hub_download(name, file, local_files_only=True))
 
 
-def fetched(name: str, fetch: Callable[[File], Path]) -> Path:
+def fetched(
+    name: str, fetch: Callable[[File], Path], before_download: Callable[[], None] = lambda: None
+) -> Path:
     """Give `fetch` the files of a folder or a repository. Once cached, they need no network."""
     if (folder := Path(name).expanduser()).is_dir():
         return fetch(folder.resolve().joinpath)
     with suppress(*NOT_FETCHED):
         return fetch(_from_cache(name))
+    before_download()
     logger.info("Downloading %s. This happens once.", name)
     try:
         return fetch(lambda file: Path(hf_hub_download(name, file)))

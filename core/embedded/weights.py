@@ -1,5 +1,6 @@
 """A model's safetensors weights as OpenVINO constants, with the matrices at 8 bits."""
 
+import platform
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
@@ -10,6 +11,8 @@ from openvino import opset13 as ops
 from safetensors import safe_open
 
 LEVELS = 255
+# On ARM the engine multiplies only by signed bytes with no zero point. It would expand any others.
+ON_ARM = platform.machine() in ("arm64", "aarch64")
 
 
 class Weights:
@@ -39,6 +42,9 @@ class Weights:
 
 def _quantised(rows: NDArray[np.float32], times: float = 1) -> ov.Node:
     """Each row has its own scale and zero. The engine multiplies by the integers directly."""
+    if ON_ARM:
+        scale = (abs(rows).max(axis=1, keepdims=True) / 127).clip(min=np.finfo(np.float32).tiny)
+        return ops.multiply(_bytes(np.rint(rows / scale), np.int8), ops.constant(scale * times))
     low = rows.min(axis=1, keepdims=True).clip(max=0)
     high = rows.max(axis=1, keepdims=True).clip(min=0)
     scale = ((high - low) / LEVELS).clip(min=np.finfo(np.float32).tiny)
@@ -49,5 +55,5 @@ def _quantised(rows: NDArray[np.float32], times: float = 1) -> ov.Node:
     return ops.multiply(ops.subtract(_bytes(rows), _bytes(zero)), ops.constant(scale * times))
 
 
-def _bytes(values: NDArray[np.float32]) -> ov.Node:
-    return ops.convert(ops.constant(values.astype(np.uint8)), np.float32)
+def _bytes(values: NDArray[np.float32], kind: type = np.uint8) -> ov.Node:
+    return ops.convert(ops.constant(values.astype(kind)), np.float32)

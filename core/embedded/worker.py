@@ -22,6 +22,7 @@ from induct_learn.core.embedded.architecture import Architecture
 from induct_learn.core.embedded.convert import converted
 from induct_learn.core.embedded.engine import Engine, Generation
 from induct_learn.core.embedded.grammar import regex_for
+from induct_learn.core.embedded.probe import working_engine
 from induct_learn.core.embedded.tokens import Tokens
 
 LOOP_CHARACTERS = 80
@@ -30,12 +31,12 @@ ARRIVAL_SECONDS = 0.002  # also lets the thread that reads stdin run between ste
 
 
 class Worker:
-    def __init__(self, source: Path) -> None:
+    def __init__(self, source: Path, engine: type[Engine]) -> None:
         config = Architecture.of(source)
         self._tokens = Tokens(source, config.eos_token_id)
         folder = converted(source, config, self._tokens, lambda news: _send(progress=news))
         _send(progress="Opening the model.")
-        self._engine = Engine(folder, config, self._tokens.ends)
+        self._engine = engine(folder, config, self._tokens.ends)
 
     def serve(self, inbox: "queue.Queue[dict[str, Any]]") -> None:
         while True:
@@ -72,7 +73,7 @@ class Worker:
             raise OverflowError(f"{len(prompt):,} in and {max_tokens:,} out, of {room:,}")
         regex = None if schema is None else regex_for(schema)
         ids = np.array(prompt, np.int64)
-        self._engine.add(Generation(number, ids, max_tokens, regex, stop, logprobs))
+        self._engine.add(Generation(number, ids, max_tokens, regex, stop, logprobs, self._outcome))
 
     def _outcome(self, request: Generation) -> dict[str, Any] | None:
         if request.error:
@@ -116,7 +117,8 @@ def _listen(inbox: "queue.Queue[dict[str, Any]]") -> None:
     _thread.interrupt_main()  # the caller has gone; unwinding removes a half-written conversion
 
 
-def main(source: str) -> None:
+def main(source: str = "") -> None:
+    """With no model to hold, it only says whether the engine runs on this machine."""
     # Libraries print too, so the replies get a stream of their own.
     sys.stdout = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -126,14 +128,17 @@ def main(source: str) -> None:
     threading.Thread(target=_listen, args=[inbox], daemon=True).start()
     gc.disable()  # it would slow the reading of the vocabulary by half
     try:
-        worker = Worker(Path(source))
+        engine = working_engine()
+        worker = source and Worker(Path(source), engine)
     except Exception as error:  # each library has its own kinds, and all mean the same here
         _send(unusable=str(error).strip().rpartition("\n")[2] or repr(error))
         os._exit(1)
     gc.enable()
     _send(ready=True)
-    worker.serve(inbox)
+    if worker:
+        worker.serve(inbox)
+    os._exit(0)  # Python would wait for the thread that reads stdin
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
