@@ -17,7 +17,7 @@ def set_aside_if_taken(output: Path, prompt: Prompt, refusal: Edited) -> None:
     """Frees the output's name if the prompt holds all its corrections, and otherwise refuses."""
     try:
         given = read_corrections(output, Columns(remembered=prompt.input_columns))
-        answer, _ = widened(prompt.answer, [one.example for one in given], ())
+        answer, _ = widened(prompt.answer, [one.example for one in given], (), in_sheet=True)
         waiting = bool(news(prompt, given, answer))
     except LikelyTypo:
         waiting = True

@@ -65,6 +65,8 @@ def own_suite(
         raise InductLearnError(
             "No test item is left: learning saw every one of them. Give `test=` other items."
         )
+    if answer := task.answer or next((prompt.answer for prompt in saved.values()), None):
+        test = conform(test, answer)  # whole, as a sample may not show how to read its numbers
     task = replace(task, examples=examples, test=sample.items("", test))
     origins = {name: [item.origin for item in rows] for name, rows in contradicted.items()}
     return Suite(task.phrase, [task], notes=notes, contradicted=origins)

@@ -98,7 +98,10 @@ def improve(
     Its `improved` says which rows were fixed and broken. `new_label` names any new labels or
     fields that only look like typos of known ones.
     """
-    given = read_corrections(corrections, replace(columns, remembered=prompt.input_columns))
+    given = read_corrections(
+        corrections,
+        replace(columns, remembered=prompt.input_columns, remembered_output=prompt.output_column),
+    )
     confirmed = [new_label] if isinstance(new_label, str) else list(new_label)
     return run_improve(prompt, given, confirmed, Settings.of(**options))[0]
 

@@ -128,7 +128,10 @@ def select(method: Method) -> Stage:
         START, race.wants_race, {"few": "pick_items", "many": "describe_labels"}
     )
 
-    graph.add_sequence([check.pick_items, check.score_candidates])
+    graph.add_node(check.pick_items).add_node(check.score_candidates)
+    graph.add_conditional_edges(
+        "pick_items", check.can_check, {"check": "score_candidates", "too few to check on": END}
+    )
     graph.add_conditional_edges(
         "score_candidates", wants_confidence, {"measure": "measure_winner", "too few": END}
     )

@@ -1,5 +1,7 @@
 """The check: the learned prompt is kept unless something plainer clearly wins."""
 
+from typing import Literal
+
 from langgraph.runtime import Runtime
 
 from induct_learn.nodes.candidates import candidates, shown_plainly
@@ -35,10 +37,12 @@ def pick_items(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     return {"items": items[: int(min(allowed, count * len(items)) // count)]}
 
 
+def can_check(state: Selecting) -> Literal["check", "too few to check on"]:
+    return "check" if len(state["items"]) >= MARGIN else "too few to check on"
+
+
 def score_candidates(state: Selecting, runtime: Runtime[Context]) -> Draft:
     context, items = runtime.context, state["items"]
-    if len(items) < MARGIN:
-        return {}
     prompts, examples = candidates(state, context), context.examples(items)
     marks = context.scorer.score(
         prompts, examples, context.answerer, "score_candidates", to_choose=True

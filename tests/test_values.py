@@ -212,7 +212,7 @@ def test_a_stored_prompt_with_such_a_pattern_opens_and_makes_no_call(cli, provid
 
 
 @pytest.mark.parametrize("answer", ["label", "labels"])
-@pytest.mark.parametrize("notes", [["n/a"], ["skip"], ["not sure"], ["später"], ["ok", "ok"]])
+@pytest.mark.parametrize("notes", [["n/a"], ["skip"], ["not sure"], ["ask Dana"], ["correct"] * 2])
 def test_a_label_that_may_be_a_note_is_asked_about(provider, answer, notes):
     provider.respond = Scripted({"": "billing"})
     prompt = learn(PAIRS, TASK, method="few-shot", answer=answer)
@@ -221,6 +221,14 @@ def test_a_label_that_may_be_a_note_is_asked_about(provider, answer, notes):
         improve(prompt, rows, model=MODEL)
     assert not provider.requests
     assert improve(prompt, rows, model=MODEL, new_label=notes[0]).labels[-1] == notes[0]
+
+
+def test_in_a_sheet_any_label_that_is_seen_once_is_asked_about(provider, tmp_path):
+    (sheet := tmp_path / "a.csv").write_text(
+        "input,answer,status,correction\nHallo,billing,answered,später\n", "utf-8"
+    )
+    with pytest.raises(InductLearnError, match='is "später" a reviewer'):
+        improve(learn(PAIRS, TASK, method="few-shot"), sheet, model=MODEL)
 
 
 CHOICES = ["late", "refund", "damaged", {"choices": ["late", "damaged"]}] * 3

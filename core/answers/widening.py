@@ -16,7 +16,8 @@ from induct_learn.core.files.values import quote
 
 ALIKE = 0.8
 SHORTEST_STEM = 3
-WORD = re.compile(r"\w{3}|[\u2e80-\ud7af]{2}")  # anything shorter is a tick, such as `ok` or `x`
+WORD = re.compile(r"[\w-]+")
+TICK = re.compile(r"(?i)\W*([a-z]?|ok|yes|no|right|wrong|correct|skip|n/a|not sure)\W*")
 
 
 class LikelyTypo(InductLearnError):
@@ -28,21 +29,25 @@ class LikelyTypo(InductLearnError):
 
 
 def widened(
-    answer: AnswerType, corrections: Sequence[Example], confirmed: Collection[str]
+    answer: AnswerType, corrections: Sequence[Example], confirmed: Collection[str], in_sheet: bool
 ) -> tuple[AnswerType, list[str]]:
     """Return the type with the corrections' new labels or fields, and their names.
 
-    A name that may be a typo or a reviewer's note has to be `confirmed`.
+    A name that may be a typo or a reviewer's note has to be `confirmed`. Reviewers write anything
+    `in_sheet`, so there a label that only one row has may be a note, whatever its words.
     """
     if isinstance(answer, Label | Labels):
-        return _with_labels(answer, corrections, confirmed)
+        return _with_labels(answer, corrections, confirmed, in_sheet)
     if isinstance(answer, Json):
         return _with_fields(answer, corrections, confirmed)
     return answer, []
 
 
 def _with_labels(
-    answer: Label | Labels, corrections: Sequence[Example], confirmed: Collection[str]
+    answer: Label | Labels,
+    corrections: Sequence[Example],
+    confirmed: Collection[str],
+    in_sheet: bool,
 ) -> tuple[AnswerType, list[str]]:
     as_sets, new = Labels(labels=answer.labels), dict[str, str]()
 
@@ -60,7 +65,9 @@ def _with_labels(
                 if any(map(answer.lookup, as_sets.items(name))):
                     raise LikelyTypo(example.origin, name, "several labels, where an answer is one")
                 _refuse_typo(name, [*answer.labels, *new.values()], example.origin)
-                if seen[key] < 2 or not WORD.search(name):
+                if TICK.fullmatch(name) or (
+                    seen[key] < 2 and (in_sheet or not WORD.fullmatch(name))
+                ):
                     raise LikelyTypo(example.origin, name, "a reviewer's note, and no label")
             new[key] = name
             if len(answer.labels) + len(new) > MOST_LABELS:

@@ -51,7 +51,8 @@ def briefed(
     examples = [one.example for one in corrections]
     if lacking := [one for one in examples if not one.answer.strip()]:
         raise InductLearnError(f"{lacking[0].origin} has no answer. Give the right one.")
-    answer, new_names = widened(prompt.answer, examples, confirmed)
+    in_sheet = any(given is not None for _, given in corrections)
+    answer, new_names = widened(prompt.answer, examples, confirmed, in_sheet)
     given = {one.example.identity: one.given for one in corrections}
     examples = news(prompt, corrections, answer)
     if rows := [one.origin for one in overruled(prompt, examples)]:
