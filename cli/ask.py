@@ -29,14 +29,14 @@ def ask(
 ) -> None:
     """Answer one question with a saved prompt."""
     options = shared.call_options(locals())
-    if not dry_run:
-        shared.open_model_early(model)
     from induct_learn.core.settings import Settings
     from induct_learn.prompts.answering import Attached, answerer, one_question
     from induct_learn.prompts.exchange import Exchange
     from induct_learn.prompts.prompt import Prompt
 
     prompt = Prompt.load(prompt_file)
+    if not (dry_run or prompt.classifier or any(e.corrected for e in prompt.all_examples)):
+        shared.open_model_early(model)
     if question == "-":
         question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
     media: Attached = {"audio": audio, "image": image, "document": document}

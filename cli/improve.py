@@ -110,9 +110,10 @@ def _asked_about_typos(prompt: "Prompt", given: "list[Correction]", known: list[
     """The names that are new. Where nobody is there to ask, the error asks."""
     from induct_learn.core.answers.widening import LikelyTypo, widened
 
+    in_sheet = any(correction.given is not None for correction in given)
     while True:
         try:
-            widened(prompt.answer, [one.example for one in given], known)
+            widened(prompt.answer, [one.example for one in given], known, in_sheet)
         except LikelyTypo as typo:
             if not (sys.stdin.isatty() and sys.stderr.isatty()):
                 raise

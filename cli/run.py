@@ -62,8 +62,6 @@ def run(
 ) -> None:
     """Answer every row of a file. The same command goes on where it stopped."""
     arguments = dict(locals())
-    if not dry_run:
-        shared.open_model_early(model)
     from induct_learn.cli.run_job import FileRun
     from induct_learn.core.batches.services import service_for
     from induct_learn.core.files.inputs import read_inputs

@@ -6,6 +6,7 @@ from typing import Literal
 
 from langgraph.runtime import Runtime
 
+from induct_learn.core.answers.answer_set import have_classes
 from induct_learn.nodes.candidates import candidates, with_bank
 from induct_learn.nodes.context import Context
 from induct_learn.nodes.hold_out import MANY_EXAMPLES
@@ -46,7 +47,7 @@ def calibrate(state: Selecting, runtime: Runtime[Context]) -> Selecting:
     context, results = runtime.context, state["results"][state["winner"]]
     prompt, bank = candidates(state, context, final=True)[state["winner"]], context.settings.bank
     # A prompt of reasoning takes the examples in only where they can give a second opinion.
-    has_use = state["winner"] != "learned" or prompt.answer.type in ("label", "labels", "json")
+    has_use = state["winner"] != "learned" or have_classes(context.answer, context.answers)
     if bank == "yes" or (bank != "no" and has_use and context.lesson["held_out"]):
         prompt = with_bank(prompt, context.examples(context.all_numbers), context)
         prompt = with_unlike_limit(prompt, context.embeddings)

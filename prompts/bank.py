@@ -1,7 +1,7 @@
 """A prompt's examples at work: which to show for a question, and what they say of its answer."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,9 +31,12 @@ class Bank:
         self._prompt, examples = prompt, prompt.all_examples
         embeddings = meaning.for_prompt(named_embeddings, prompt.bank.embeddings)
         # A label's name is one more example of it, which counts most where it has few.
-        names = [re.sub(r"[_-]+", " ", label) for label in prompt.labels]
+        labels = prompt.labels
+        if prompt.answer.type == "text":  # whose answers may be labels of an open list
+            labels = [text for text, n in Counter(e.answer for e in examples).items() if n > 1]
+        names = [re.sub(r"[_-]+", " ", label) for label in labels]
         self.index = index_of([example.input for example in examples], embeddings, names)
-        self._examples = [*examples, *map(Example, names, prompt.labels)]
+        self._examples = [*examples, *map(Example, names, labels)]
         self._classifier = Classifier(prompt.answer, self._examples, embeddings)
         self._hidden = defaultdict[tuple[str, ...], list[int]](list)
         for place, example in enumerate(examples if blind else ()):

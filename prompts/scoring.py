@@ -112,7 +112,7 @@ class Scorer:
 
 def cannot_mark(answer: AnswerType, answers: Iterable[str], settings: Settings) -> bool:
     """With nothing but an exact match to go by, good free text counts as wrong."""
-    is_free = answer.type == "text" and any(map(is_free_text, answers))
+    is_free = answer.type == "text" and is_free_text(answers)
     return is_free and not (settings.is_judged or settings.matcher)
 
 

@@ -2,8 +2,10 @@
 
 import json
 import random
+import subprocess
 import threading
 import zlib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,7 @@ from induct_learn import Example, InductLearnError, Prompt, evaluate, improve, l
 from induct_learn.core.answers.types import Label
 from induct_learn.core.bank import index, meaning
 from induct_learn.core.bank.index import Index
+from induct_learn.core.settings import DEFAULT_MODEL
 from induct_learn.nodes.hold_out import hold_out
 from induct_learn.prompts.classifier import supported_tags
 
@@ -204,6 +207,29 @@ def test_from_30_examples_a_prompt_of_reasoning_has_a_confidence(provider, count
     found = prompt.ask("Something about my courier", model=MODEL)
     assert (prompt.learned.check.chosen, found.source) == ("learned", "model")
     assert found.confidence > 0.8 and found.needs_review is not None
+
+
+def test_an_open_list_of_labels_has_a_confidence_though_one_ends_like_a_sentence(provider):
+    rows = ROWS | {f"Odd case {n}": f"odd_{n}{'?' * (n == 0)}" for n in range(9)}
+    provider.respond = Scripted(rows)
+    prompt, found = learn(rows.items(), TASK, model=MODEL), []
+    for answer in ("billing", "shipping"):
+        provider.respond = Scripted({"": answer})
+        found.append(prompt.ask("Where is my refund?", model=MODEL).confidence)
+    assert (prompt.answer.type, found[0] > 0.8 > found[1]) == ("text", True)
+
+
+@pytest.mark.skipif(not find_spec("openvino_genai"), reason="needs the local extra")
+def test_the_embedded_model_is_not_opened_where_no_row_needs_it(cli, monkeypatch):
+    def refuse(*given, **options):
+        raise AssertionError("the model was opened")
+
+    monkeypatch.setattr(subprocess, "Popen", refuse)
+    monkeypatch.setattr("induct_learn.core.embedded.client.open_early", refuse)
+    banked().with_classifier_for(DEFAULT_MODEL).save("p.yaml")
+    write_csv(Path("new.csv"), FRESH.items())
+    assert cli("ask", "p.yaml", "Where is the courier??").out == "shipping\n"
+    assert cli("run", "p.yaml", "new.csv").code == 0
 
 
 def test_the_confidence_is_that_of_the_prompt_with_its_rules(provider):

@@ -1,7 +1,7 @@
 """What a task's known answers say about the answers to come."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import TypeVar
@@ -28,15 +28,29 @@ def classes(answer: AnswerType, text: str) -> list[str]:
     return [text]
 
 
+def have_classes(answer: AnswerType, answers: Sequence[str]) -> bool:
+    """Tell whether like inputs share answers: labels, fields, or texts that mostly recur."""
+    if answer.type == "text":
+        return 2 * len(set(answers)) <= len(answers)
+    return isinstance(answer, Label | Labels | Json)
+
+
 def samples(answers: Sequence[str]) -> list[str]:
     """All the answers that are a word or three, since a model given a few keeps to those."""
     wordlike = [one for one in answers if one.replace(" ", "").isalpha() and one.count(" ") < 3]
     return list(dict.fromkeys(wordlike))[:MOST_SAMPLES]
 
 
-def is_free_text(answer: str) -> bool:
-    sentence = answer.endswith((".", "。", "!", "?"))
-    return "\n" in answer or sentence or len(answer.split()) >= FREE_TEXT_WORDS
+def is_free_text(answers: Iterable[str]) -> bool:
+    """Tell whether over a tenth of the answers are sentences that no other example has."""
+    counts = Counter(answers)
+    unique = (answer for answer, count in counts.items() if count == 1)
+    return 10 * sum(map(_is_a_sentence, unique)) > counts.total()
+
+
+def _is_a_sentence(answer: str) -> bool:
+    ends_so = answer.endswith((".", "。", "!", "?"))
+    return "\n" in answer or ends_so or len(answer.split()) >= FREE_TEXT_WORDS
 
 
 def is_sorted_by_label(answers: Sequence[str | None]) -> bool:

@@ -96,5 +96,6 @@ def _question(row: InputRow) -> Example:
 
 
 def _mark(checked: Checked) -> int:
-    content = ascii((checked.row.text, " ".join(checked.media) or None))
+    ids = (media.file_id or id for id, media in checked.media.items())
+    content = ascii((checked.row.text, " ".join(ids) or None))
     return int.from_bytes(hashlib.sha256(content.encode()).digest()[:8])
