@@ -10,11 +10,10 @@ from pydantic import create_model
 from pydantic_core import to_jsonable_python
 
 from induct_learn import Example, Prediction
-from induct_learn.core.answers.types import AnswerType, Misfit
-from induct_learn.core.bank import meaning
+from induct_learn.answering.embeddings import ENGLISH, embed
+from induct_learn.core.answers.types import AnswerType, InvalidAnswer
 from induct_learn.core.calls.caller import Caller
-from induct_learn.core.message import Message, system
-from induct_learn.core.request import Request
+from induct_learn.core.message import Message, Request, system
 from induct_learn.core.schemas import with_nulls
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
@@ -58,7 +57,7 @@ def learn(way: str, job, settings: Settings):
     def read(value: object, question: str) -> str | None:
         try:
             return job.answer.text(job.answer.parse(to_jsonable_python(value), question))
-        except Misfit:
+        except InvalidAnswer:
             return None
 
     def metric(gold, given, trace=None) -> bool:
@@ -76,7 +75,7 @@ def learn(way: str, job, settings: Settings):
         for value in [job.answer.shown(one.answer, one.input)]
     ]
     if way == "dspy-knn":
-        embedder = dspy.Embedder(lambda texts: meaning.embed(meaning.ENGLISH, texts), caching=False)
+        embedder = dspy.Embedder(lambda texts: embed(ENGLISH, texts), caching=False)
         # Its default bootstraps the neighbours again for every question, at several calls each.
         optimiser = dspy.KNNFewShot(8, examples, embedder, max_bootstrapped_demos=0)
         program = optimiser.compile(dspy.Predict(signature))

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from induct_learn import Example, Prediction, Prompt
 from induct_learn import learn as learn_prompt
+from induct_learn.answering.embeddings import ENGLISH, embed
+from induct_learn.answering.exchange import Exchange
+from induct_learn.answering.index import Index
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.types import AnswerType
-from induct_learn.core.bank import meaning
-from induct_learn.core.bank.index import Index
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.message import estimate_tokens
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.prompts.exchange import Exchange
 
 NEAREST = 8
 
@@ -73,7 +73,7 @@ def _shared_share(prompt: Prompt, items: list[Example], model: str) -> float:
 
 
 def _with_nearest(job: Job, items: list[Example], settings: Settings) -> list[Prediction]:
-    index = Index([one.input for one in job.examples], meaning.ENGLISH)
+    index = Index([one.input for one in job.examples], ENGLISH)
     exchanges = [
         Exchange(Prompt(task=job.phrase, answer=job.answer, demonstrations=shown[::-1]))
         for found in index.search([one.input for one in items])
@@ -90,7 +90,7 @@ def _classifier(job: Job) -> Learned:
     from sklearn.preprocessing import MultiLabelBinarizer
 
     def vectors(examples: list[Example]):
-        return meaning.embed(meaning.ENGLISH, [one.input for one in examples])
+        return embed(ENGLISH, [one.input for one in examples])
 
     model = LogisticRegression(C=100, max_iter=2000)  # unit vectors need little shrinking
     binariser, targets = MultiLabelBinarizer(), [one.answer for one in job.examples]

@@ -15,9 +15,9 @@ from jobs import JOBS, gap, load, table
 from sklearn.metrics import roc_auc_score
 
 from induct_learn import Example, Prompt, learn
-from induct_learn.core.runs.corrections import Correction
 from induct_learn.core.settings import Settings
-from induct_learn.graphs.improving import run_improve
+from induct_learn.graphs.learning import run_improve
+from induct_learn.runs.corrections import Correction
 
 START, ROUNDS, CORRECTED = 40, 3, 30
 SEEN = 60  # rows of a round, of which the least confident are corrected

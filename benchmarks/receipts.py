@@ -13,9 +13,9 @@ from statistics import fmean
 from PIL import Image, ImageDraw, ImageFont
 
 from induct_learn import Example, Prompt, learn
+from induct_learn.answering.exchange import Exchange
 from induct_learn.core.files.examples import read_examples
 from induct_learn.core.models.wire import to_wire
-from induct_learn.prompts.exchange import Exchange
 
 TASK = "receipt details"
 METHODS = ("few-shot", "audio-induct", "auto")

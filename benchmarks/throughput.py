@@ -19,7 +19,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from induct_learn import Example, Prompt
-from induct_learn.core.bank import meaning
+from induct_learn.answering.embeddings import ENGLISH, NONE
 from induct_learn.prompts.fields import BankUse
 
 HERE = Path(__file__).absolute().parent
@@ -110,7 +110,7 @@ def bank(options: argparse.Namespace) -> None:
         "load, index and search": [*CLI, "show", "prompt.yaml", "a ticket"],
     }
     with provider(LATENCY) as counts:
-        for embeddings in meaning.NONE, meaning.ENGLISH:
+        for embeddings in NONE, ENGLISH:
             PROMPT.but(examples=examples, bank=BankUse(embeddings=embeddings)).save("prompt.yaml")
             first = finish(commands["load, index and search"])[0]
             print(f"10,000 examples, embeddings {embeddings}; the first use took {first:.1f} s")

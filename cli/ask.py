@@ -29,10 +29,11 @@ def ask(
 ) -> None:
     """Answer one question with a saved prompt."""
     options = shared.call_options(locals())
+    from induct_learn.answering.ask import Attached, answerer, read_question
+    from induct_learn.answering.exchange import Exchange
+    from induct_learn.answering.prompt import Prompt
     from induct_learn.core.settings import Settings
-    from induct_learn.prompts.answering import Attached, answerer, one_question
-    from induct_learn.prompts.exchange import Exchange
-    from induct_learn.prompts.prompt import Prompt
+    from induct_learn.core.usage import NO_USAGE
 
     prompt = Prompt.load(prompt_file)
     if not (dry_run or prompt.classifier or any(e.corrected for e in prompt.all_examples)):
@@ -40,11 +41,11 @@ def ask(
     if question == "-":
         question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
     media: Attached = {"audio": audio, "image": image, "document": document}
-    asked = one_question(prompt, shared.as_text(question).strip(), media)
+    asked = read_question(prompt, shared.as_text(question).strip(), media)
     if dry_run:
         answering = answerer(prompt, Settings.of(**options)).model
         exchange = Exchange(prompt, options["embeddings"], model=answering.name)
-        usage = exchange.estimate(exchange.request(asked), answering)
+        usage = sum((exchange.estimate(r, answering) for r in exchange.requests([asked])), NO_USAGE)
         print_estimate(usage, as_json, model=answering.name)
         return
 

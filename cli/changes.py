@@ -2,11 +2,12 @@
 
 import difflib
 
+from induct_learn.answering.prompt import Prompt
 from induct_learn.cli.output import first
 from induct_learn.core.files.values import quote
-from induct_learn.nodes.improving.state import Changes, Flip, TriedRule
-from induct_learn.prompts import yaml_text
-from induct_learn.prompts.prompt import Prompt
+from induct_learn.nodes.improve.state import Changes, Flip
+from induct_learn.nodes.rules import TriedRule
+from induct_learn.prompts import file
 
 ROWS_SHOWN = 10
 EXAMPLE_LINES_SHOWN = 20
@@ -19,7 +20,7 @@ def prompt_diff(before: Prompt, after: Prompt) -> str:
     def lines(prompt: Prompt) -> list[str]:
         data = {name: one for name, one in prompt.to_dict().items() if name not in MEASURED}
         data.pop("examples", None)
-        return yaml_text.dump(data).splitlines()
+        return file.dump_yaml(data).splitlines()
 
     diff = list(
         difflib.unified_diff(lines(before), lines(after), "before", "after", lineterm="", n=2)

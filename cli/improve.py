@@ -14,8 +14,8 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import Budget
 
 if TYPE_CHECKING:
-    from induct_learn.core.runs.corrections import Correction
-    from induct_learn.prompts.prompt import Prompt
+    from induct_learn.answering.prompt import Prompt
+    from induct_learn.runs.corrections import Correction
 
 
 def improve(
@@ -64,14 +64,14 @@ def improve(
     arguments = dict(locals())
     if not dry_run:
         shared.open_model_early(answer_model or model)
+    from induct_learn.answering.prompt import Prompt
     from induct_learn.cli import prompt_output
     from induct_learn.cli.changes import describe_changes, prompt_diff
     from induct_learn.core.calls.journal import journal_path
-    from induct_learn.core.runs.corrections import read_corrections
     from induct_learn.core.settings import Settings
     from induct_learn.graphs.estimate import estimate_improving
-    from induct_learn.graphs.improving import run_improve
-    from induct_learn.prompts.prompt import Prompt
+    from induct_learn.graphs.learning import run_improve
+    from induct_learn.runs.corrections import read_corrections
 
     output = output or prompt_file
     prompt_output.check_writable(output)
@@ -108,7 +108,7 @@ def improve(
 
 def _asked_about_typos(prompt: "Prompt", given: "list[Correction]", known: list[str]) -> list[str]:
     """The names that are new. Where nobody is there to ask, the error asks."""
-    from induct_learn.core.answers.widening import LikelyTypo, widened
+    from induct_learn.core.answers.new_labels import LikelyTypo, widened
 
     in_sheet = any(correction.given is not None for correction in given)
     while True:

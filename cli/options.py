@@ -98,7 +98,7 @@ def call_options(given: dict[str, Any]) -> "CallOptions":
 
     options = {name: given.get(name) for name in CallOptions.__annotations__}
     if given["dry_run"]:
-        from induct_learn.core.bank.meaning import unless_hosted
+        from induct_learn.answering.embeddings import unless_hosted
 
         options["embeddings"] = unless_hosted(options["embeddings"])
     return cast(CallOptions, options)
@@ -117,8 +117,8 @@ def open_model_early(model: str | None) -> None:
 
 def read_instruction(path: Path | None) -> str:
     """The file's text, or its instruction if it is a prompt file."""
+    from induct_learn.answering.prompt import Prompt
     from induct_learn.prompts.file import is_prompt_file
-    from induct_learn.prompts.prompt import Prompt
     from induct_learn.prompts.rendering import whole_instruction
 
     text = (

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from typer import Exit
 
+from induct_learn.answering.prompt import Prompt
 from induct_learn.cli.output import INTERRUPTED, say
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.calls.journal import Journal
 from induct_learn.core.errors import InductLearnError
 from induct_learn.prompts import file
-from induct_learn.prompts.prompt import Prompt
 
 
 def check_writable(output: Path) -> None:

@@ -15,7 +15,7 @@ def push(
     ] = False,
 ) -> None:
     """Save a prompt in LangSmith's prompt store, and print its address."""
+    from induct_learn.answering.prompt import Prompt
     from induct_learn.graphs.push import push_prompt
-    from induct_learn.prompts.prompt import Prompt
 
     print(push_prompt(Prompt.load(prompt_file), name, public=public))

@@ -62,13 +62,13 @@ def run(
 ) -> None:
     """Answer every row of a file. The same command goes on where it stopped."""
     arguments = dict(locals())
-    from induct_learn.cli.run_job import FileRun
-    from induct_learn.core.batches.services import service_for
+    from induct_learn.answering.prompt import Prompt
     from induct_learn.core.files.inputs import read_inputs
-    from induct_learn.core.runs.answers_file import Edited, refuse_unrelated
-    from induct_learn.core.runs.questions import Questions
     from induct_learn.core.settings import Settings
-    from induct_learn.prompts.prompt import Prompt
+    from induct_learn.runs.batches.services import service_for
+    from induct_learn.runs.output import Edited, refuse_unrelated
+    from induct_learn.runs.questions import Questions
+    from induct_learn.runs.run import FileRun
 
     prompt = Prompt.load(prompt_file)
     settings = Settings.of(**shared.call_options(arguments))
@@ -132,8 +132,8 @@ def run(
 
 
 def _print_prices(live: Usage, model: "Model", rows: int, batch_api: bool, as_json: bool) -> None:
-    from induct_learn.core.batches.allowance import discounted
-    from induct_learn.core.batches.services import SERVICES
+    from induct_learn.runs.batches.caller import discounted
+    from induct_learn.runs.batches.services import SERVICES
 
     facts: dict[str, object] = {"model": model.name, "rows": rows}
     batch = discounted(live)
@@ -147,7 +147,7 @@ def _print_prices(live: Usage, model: "Model", rows: int, batch_api: bool, as_js
 
 
 def _check_output(output: Path, inputs: str, prompt_file: Path) -> None:
-    from induct_learn.core.runs.formats import FORMATS
+    from induct_learn.runs.formats import FORMATS
 
     try:
         found = output.stat()

@@ -17,21 +17,21 @@ def show(
     embeddings: shared.Embeddings = None,
 ) -> None:
     """Print what is sent before each question, or for one."""
+    from induct_learn.answering.exchange import Exchange, Pending
+    from induct_learn.answering.prompt import Prompt
     from induct_learn.core.example import Example
     from induct_learn.core.models.wire import to_wire
-    from induct_learn.prompts.exchange import Exchange
-    from induct_learn.prompts.prompt import Prompt
 
     prompt = Prompt.load(prompt_file)
     model = prompt.classifier.only_for if prompt.classifier else ""
     exchange = Exchange(prompt, embeddings, model=model)
     messages = exchange.prefix
     if question:
-        request = exchange.request(Example(shared.as_text(question).strip()))
-        messages = [] if request.known else request.messages
-        if request.known:
+        [step] = exchange.prepare([exchange.check(Example(shared.as_text(question).strip()))])
+        messages = step.request.messages if isinstance(step, Pending) else []
+        if not isinstance(step, Pending):
             to = model and f" to {model}"
-            say(f"Nothing is sent{to}. The prompt's examples alone answer it: {request.known}")
+            say(f"Nothing is sent{to}. The prompt's examples alone answer it: {step.answer}")
     elif prompt.shows_nearest:
         say("The examples nearest to each question follow this. Give a question to see them.")
     if format == "messages":

@@ -4,17 +4,17 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
+from induct_learn.answering.confidence import UNLIKE_ONE_IN
+from induct_learn.answering.exchange import Exchange
+from induct_learn.answering.prompt import Prompt
 from induct_learn.cli.flags import with_flags
 from induct_learn.core.example import Example
 from induct_learn.core.message import media_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE
-from induct_learn.nodes.check import MARGIN
-from induct_learn.prompts.exchange import Exchange
+from induct_learn.nodes.select.check import MARGIN
 from induct_learn.prompts.file import media_folder
-from induct_learn.prompts.measuring import UNLIKE_ONE_IN
-from induct_learn.prompts.prompt import Prompt
 from induct_learn.prompts.record import Check, Record
 
 NAMES_SHOWN = 8

@@ -7,12 +7,9 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from induct_learn.core.clip import Clip
-from induct_learn.core.document import Document
 from induct_learn.core.errors import InductLearnError, naming
-from induct_learn.core.image import Image
-from induct_learn.core.media import Kind, Media
-from induct_learn.core.media_kinds import KINDS
+from induct_learn.core.media.base import Kind, Media
+from induct_learn.core.media.kinds import KINDS, Clip, Document, Image
 
 
 class ExampleJson(TypedDict, total=False):
@@ -24,6 +21,7 @@ class ExampleJson(TypedDict, total=False):
     image: str | None
     document: str | None
     also_accepted: list[str]
+    row: str  # what messages call it
 
 
 def decode(kind: Kind, text: str) -> Media:
@@ -86,6 +84,7 @@ class Example:
             raise InductLearnError(
                 f"{origin} may only have `input`, `output`, `audio`, `image` and `document`."
             )
+        origin = str(data.get("row") or origin)
         with naming(origin):
             media = [read(kind, str(data[kind])) for kind in KINDS if data.get(kind)]
         accepted = tuple(map(str, data.get("also_accepted") or ()))

@@ -1,10 +1,12 @@
-"""A chat message before it is put in any provider's form."""
+"""A chat message, a request and its reply, before they are put in any provider's form."""
 
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
-from induct_learn.core.clip import Clip
-from induct_learn.core.media import Media
+from induct_learn.core.media.base import Media
+from induct_learn.core.media.kinds import Clip
+from induct_learn.core.usage import Usage
 
 Part = str | Media
 
@@ -50,3 +52,30 @@ def estimate_tokens(messages: list[Message]) -> int:
 def whole_characters(text: str) -> str:
     """Half of an emoji can be neither saved nor sent again."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+
+
+# Why a call failed, where the provider is to blame and not the request. `adjusted` means that
+# it refused a parameter, which the next attempt leaves out.
+Fault = Literal["busy", "unreachable", "silent", "broken", "adjusted"]
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    usage: Usage
+    problem: str | None = None  # why the text cannot be trusted
+    failed: bool = False  # the call broke, so a rerun makes it again
+    fault: Fault | None = None
+    retry_after: float = 0  # seconds, if the provider said
+    cut_at: int | None = None  # the cap on tokens that cut it off
+    logprob: float | None = None  # of the whole text, where it was asked for and given
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Message]
+    schema: dict[str, Any] | None = None  # that the reply is held to, where the provider can
+    # Given a reply's text, says what is wrong with it, or None. It is then asked for once more.
+    validator: Callable[[str], str | None] | None = None
+    shared: int = 0  # how many of the first messages other requests start with too
+    logprobs_from: str = ""  # the model that is asked for them, as another's would mean nothing

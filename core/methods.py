@@ -20,6 +20,11 @@ class Method:
     reasoning: Reasoning = "by_steps"  # what the answering model is asked to write first
     n: int = 9
     needs: tuple[str, ...] = ()
+    selects: bool = False  # it has fallbacks, and compares its prompt with others
+
+    @property
+    def is_for_media(self) -> bool:
+        return "clips" in self.needs
 
     @property
     def graph_id(self) -> str:
@@ -30,8 +35,8 @@ INDUCTION = ("instruction_induction",)
 METHODS = {
     method.name: method
     for method in (
-        # `auto` stands for one of the next three, and adds the ladder and the check.
-        Method("auto", INDUCTION, "learned"),
+        # `auto` stands for one of the next three, as the examples decide.
+        Method("auto", INDUCTION, "learned", selects=True),
         Method("induct-learn", INDUCTION, "learned"),
         Method("audio-induct", INDUCTION, "none", "from_audio", n=3, needs=("clips", "answers")),
         Method("strategy-induct", ("strategy_generation", *INDUCTION), n=3),
@@ -60,7 +65,7 @@ def find_method(name: str, demonstrations: Demonstrations | None = None) -> Meth
         return method
     if demonstrations not in get_args(Demonstrations):
         raise InductLearnError("Demonstrations are none, plain or learned.")
-    if name == "auto":
+    if method.selects:
         raise InductLearnError("`auto` chooses its demonstrations. Name a `method=` to set them.")
     if demonstrations == "learned" and method.reasoning == "none":
         method = replace(method, reasoning="freely")
@@ -76,9 +81,9 @@ def method_for(method: Method, examples: "list[Example]", instruction: str) -> M
     }
     if not examples and (method.steps or method.demonstrations != "none"):
         raise InductLearnError(f"{method.name} needs examples to learn from, and there are none.")
-    if method.name == "auto":
+    if method.selects:
         by_kind = "audio-induct" if has["clips"] else "induct-learn"
-        method = METHODS[by_kind if has["answers"] else "strategy-induct"]
+        method = replace(METHODS[by_kind if has["answers"] else "strategy-induct"], selects=True)
     needs = (*method.needs, *(["answers"] if method.demonstrations != "none" else []))
     if missing := [need for need in needs if not has[need]]:
         raise InductLearnError(f"{method.name} needs {_HOW_TO_GIVE[missing[0]]}")

@@ -3,11 +3,20 @@
 Nothing here turns tracing on, and LangSmith is imported only once something runs.
 """
 
+import base64
 import copy
+import re
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from dataclasses import fields, is_dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import filetype
+from pydantic import BaseModel
+
+from induct_learn.core.errors import InductLearnError, describe_error, known_secrets
+from induct_learn.core.media.kinds import FORMATS
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -33,7 +42,6 @@ class _Redacting:
 
 
 def _without_private(run: dict[str, Any]) -> dict[str, Any]:
-    from induct_learn.core.redaction import redact
 
     return run | {name: redact(run[name]) for name in _PAYLOADS if name in run}
 
@@ -79,23 +87,6 @@ def redacted() -> Iterator[None]:
         inherited.reset(token)
 
 
-def traced(name: str, work: Callable[[In], Out], given: In, metadata: dict[str, Any]) -> Out:
-    """Run `work(given)` as one named span, with its model calls beneath it."""
-    from langchain_core.runnables import RunnableLambda
-
-    with redacted():
-        return RunnableLambda(work, name=name).invoke(given, {"metadata": metadata})
-
-
-async def atraced(
-    name: str, work: Callable[[In], Awaitable[Out]], given: In, metadata: dict[str, Any]
-) -> Out:
-    from langchain_core.runnables import RunnableLambda
-
-    with redacted():
-        return await RunnableLambda[In, Out](work, name=name).ainvoke(given, {"metadata": metadata})
-
-
 @contextmanager
 def each_call_traced(name: str, metadata: dict[str, Any]) -> Iterator[None]:
     """Name each model call of a batch, which may have more of them than one trace can hold."""
@@ -128,3 +119,85 @@ def flush() -> None:
     # Asking LangSmith for its client would import it, and make one.
     if client := getattr(sys.modules.get("langsmith.run_trees"), "_CLIENT", None):
         client.flush(timeout=FLUSH_SECONDS)
+
+
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{64,}={0,2}")
+_HEADER_CHARACTERS = 64
+# Under these names it is media even if its first bytes are damaged.
+_KIND_UNDER = {
+    **dict.fromkeys(("audio", "input_audio"), "audio"),
+    **dict.fromkeys(("image", "image_url"), "image"),
+    **dict.fromkeys(("document", "document_url", "file_data"), "document"),
+}
+
+
+def redact(payload: Any) -> Any:
+    """A copy without media or keys. The payload is live state, so it is never changed."""
+    secrets = known_secrets()
+
+    def clean(value: Any, kind: str | None = None) -> Any:
+        if isinstance(value, str):
+            for secret, name in secrets.items():
+                value = value.replace(secret, f"[{name}]")
+            return _BASE64.sub(lambda found: _describe_text(found[0], kind), value)
+        if isinstance(value, bytes):
+            return _describe(value, len(value), kind) or value
+        if isinstance(value, Mapping):
+            kind = kind or _KIND_UNDER.get(str(value.get("type")))
+            return {k: clean(v, kind or _KIND_UNDER.get(k)) for k, v in value.items()}
+        if isinstance(value, list | tuple):
+            return [clean(item, kind) for item in value]
+        # Any other object keeps its type unless it has something to hide.
+        contents = _contents(value)
+        cleaned = clean(contents, kind)
+        return value if cleaned == contents else cleaned
+
+    return clean(payload)
+
+
+def _contents(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return repr(value)
+
+
+def _describe_text(text: str, kind: str | None) -> str:
+    header = base64.b64decode(text[:_HEADER_CHARACTERS])
+    return _describe(header, len(text) * 3 // 4, kind) or text
+
+
+def _describe(header: bytes, size: int, kind: str | None) -> str | None:
+    format = filetype.guess_extension(header)
+    if format in FORMATS:
+        format, kind = FORMATS[format], "audio"
+    elif format == "pdf":
+        kind = "document"
+    elif filetype.is_image(header):
+        kind = "image"
+    return kind and f"[{size / 1000:,.1f} kB of {format or 'unknown'} {kind}]"
+
+
+if TYPE_CHECKING:
+    from langsmith import Client
+
+
+@contextmanager
+def connected(purpose: str, client: "Client | None" = None) -> Iterator["Client"]:
+    """Gives a client, from the variables or the login profile, and puts its errors plainly."""
+    from langsmith import Client, utils
+
+    try:
+        if client is None:
+            client = Client(auto_batch_tracing=False)
+            if not (client.api_key or client._profile_auth):
+                raise InductLearnError(f"Cannot {purpose} without a key. Set LANGSMITH_API_KEY.")
+        yield client
+    except utils.LangSmithError as error:
+        fix = {
+            utils.LangSmithAuthError: "LangSmith refused the key. Check LANGSMITH_API_KEY.",
+            utils.LangSmithNotFoundError: "LangSmith has none of that name in this workspace.",
+            utils.LangSmithConnectionError: "LangSmith did not answer. Check LANGSMITH_ENDPOINT.",
+        }.get(type(error), describe_error(error))
+        raise InductLearnError(f"Cannot {purpose}: {fix}") from None

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from string import ascii_uppercase
 from typing import Any
 
-from induct_learn.core.clip import Clip
 from induct_learn.core.example import Example
+from induct_learn.core.media.kinds import Clip
 from induct_learn.evals.download import Files
 from induct_learn.evals.task import Sample, Suite, Task
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from induct_learn.core import extras
+from induct_learn.core import errors
 from induct_learn.core.errors import InductLearnError
 
 logger = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class Files:
 
 
 def _fetch(url: str, path: Path) -> None:
-    extras.require("eval", "Downloading a benchmark", "pooch")
+    errors.require("eval", "Downloading a benchmark", "pooch")
     import pooch
 
     logger.info("Downloading %s", url)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from langsmith import tracing_context
 
+from induct_learn.answering.exchange import TYPICAL_REASONING_TOKENS, Exchange
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable
 from induct_learn.core.message import estimate_tokens, user
@@ -15,7 +16,6 @@ from induct_learn.evals.plan import Plan
 from induct_learn.evals.saved import JOURNAL
 from induct_learn.evals.task import Task
 from induct_learn.graphs.estimate import INSTRUCTION_TOKENS, estimate_learning
-from induct_learn.prompts.exchange import TYPICAL_REASONING_TOKENS, Exchange
 
 
 def estimate_plan(plan: Plan, folder: Path) -> Usage:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Unpack, cast
 
 from induct_learn.core.calls.threads import in_own_thread
-from induct_learn.core.errors import InductLearnError
-from induct_learn.core.extras import require
+from induct_learn.core.errors import InductLearnError, require
 from induct_learn.core.files.examples import Examples
 from induct_learn.core.methods import Demonstrations
 from induct_learn.core.settings import AnswerOptions, CallOptions, Settings

@@ -7,8 +7,7 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any
 
-from induct_learn.core.langsmith_client import connected
-from induct_learn.core.redaction import redact
+from induct_learn.core.tracing import connected, redact
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.report import Report
 from induct_learn.evals.results import Result

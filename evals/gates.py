@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from induct_learn.core.answers.by_label import labels_in
 from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.stats import LEVEL
+from induct_learn.evals.breakdown import labels_in
 from induct_learn.evals.figures import p_value, points
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.plan import Plan

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.answers import answer_set
-from induct_learn.core.answers.by_label import labels_in
 from induct_learn.core.answers.inference import conform
 from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.evals.breakdown import labels_in
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.task import Sample, Suite, Task
-from induct_learn.nodes.hold_out import MANY_EXAMPLES
-from induct_learn.prompts.prompt import Prompt
+from induct_learn.nodes.context import MANY_EXAMPLES
 
 MOST_ROWS_NAMED = 5
 

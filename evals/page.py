@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from induct_learn.core.answers.by_label import LabelScores
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.benchmarks import BENCHMARKS, published
+from induct_learn.evals.breakdown import LabelScores
 from induct_learn.evals.figures import headline, p_value, percent, points
 from induct_learn.evals.results import Findings, Result
 from induct_learn.evals.saved import Row, Saved

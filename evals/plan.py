@@ -6,6 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
+from induct_learn.answering.ask import answerer
+from induct_learn.answering.exchange import Exchange
+from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.scorer import criteria_of, judge_of
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
@@ -17,10 +21,6 @@ from induct_learn.evals.own_file import own_suite
 from induct_learn.evals.task import Sample, Suite, Task
 from induct_learn.graphs.learning import run_method
 from induct_learn.nodes.read_input import typed_examples
-from induct_learn.prompts.answering import answerer
-from induct_learn.prompts.exchange import Exchange
-from induct_learn.prompts.prompt import Prompt
-from induct_learn.prompts.scoring import criteria_of, judge_of
 
 OWN_FILE_METHODS = ("zero-shot", "few-shot", "auto")
 USUAL_BASELINE = "few-shot"

@@ -3,15 +3,14 @@
 from collections import Counter, defaultdict
 from statistics import fmean
 
-from induct_learn.core.answers.by_field import FieldScore, score_fields
-from induct_learn.core.answers.by_label import LabelScores, score_labels
 from induct_learn.core.answers.types import Json
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals import scoring, stats
+from induct_learn.evals.breakdown import FieldScore, LabelScores, score_fields, score_labels
+from induct_learn.evals.disputes import Dispute
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.saved import Row, Run, Saved
 from induct_learn.evals.scoring import Comparison, Pair, Spread
-from induct_learn.prompts.disputes import Dispute
 from induct_learn.prompts.record import Data
 
 

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from langsmith import tracing_context
 
+from induct_learn.answering.exchange import Exchange
+from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.scorer import Mark, Scorer
 from induct_learn.core.answers.inference import conform
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.calls.caller import Caller
@@ -16,12 +19,10 @@ from induct_learn.core.calls.journal import Journal
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.usage import Budget
+from induct_learn.evals.disputes import Dispute, find_disputes
 from induct_learn.evals.plan import Plan
 from induct_learn.evals.saved import JOURNAL, UNFINISHED, Learned, Row, Run, Saved, refuse_unrelated
 from induct_learn.evals.task import Task
-from induct_learn.prompts.disputes import Dispute, find_disputes
-from induct_learn.prompts.prompt import Prompt
-from induct_learn.prompts.scoring import Mark, Scorer
 
 logger = logging.getLogger(__name__)
 
@@ -163,7 +164,8 @@ class _Runner:
                 self._on_answer(mark)
         else:
             items, caller = conform(items, prompt.answer), self._callers[cell.model]
-            [marks] = self._scorer.score({"": prompt}, items, caller, "inference").values()
+            exchange = Exchange(prompt, self._settings.embeddings, model=caller.model.name)
+            [marks] = self._scorer.score([(exchange, items)], caller, "inference")
             if not self._plan.suite.is_benchmark:
                 self._marked.append((prompt, marks))
         return [

@@ -12,8 +12,8 @@ from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import NO_USAGE, Usage
+from induct_learn.evals.disputes import Dispute
 from induct_learn.evals.grid import Cell
-from induct_learn.prompts.disputes import Dispute
 from induct_learn.prompts.fields import answer_json
 from induct_learn.prompts.record import Data
 

@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from itertools import combinations
 from typing import Literal
 
-from induct_learn.core.answers.by_label import labels_in
 from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.stats import LEVEL, sign_test
 from induct_learn.evals import stats
+from induct_learn.evals.breakdown import labels_in
 from induct_learn.evals.grid import Cell
 from induct_learn.evals.saved import Row, Run
 from induct_learn.prompts.record import Data

@@ -12,19 +12,19 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
 
+from induct_learn.answering.ask import answerer
+from induct_learn.answering.exchange import Exchange
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, NoAnswer
 from induct_learn.core.example import Example, kinds_in
-from induct_learn.core.media import Kind
-from induct_learn.core.media_kinds import KINDS
+from induct_learn.core.media.base import Kind
+from induct_learn.core.media.kinds import KINDS
 from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
-from induct_learn.nodes.inline import Inline
-from induct_learn.prompts.answering import Attached, aask, answerer, ask
-from induct_learn.prompts.describe import describe
-from induct_learn.prompts.exchange import Exchange
-from induct_learn.prompts.prompt import Prompt
+from induct_learn.graphs.inline import Inline
+from induct_learn.prompts.rendering import describe
 
 LONGEST_DESCRIPTION = 1024  # of a tool, at some providers
 
@@ -44,11 +44,12 @@ def as_node(prompt: Prompt, **options: Unpack[CallOptions]) -> Runnable[Any, Upd
     answerer(prompt, Settings.of(**options))  # a missing model is reported now, not mid-run
 
     def run(state: Any) -> Update:
-        return _as_update(ask(prompt, *_question(state), options))
+        text, media = _question(state)
+        return _as_update(prompt.ask(text, **media, **options))
 
     async def arun(state: Any) -> Update:
-        question = await asyncio.to_thread(_question, state)  # checking media decodes it
-        return _as_update(await aask(prompt, *question, options))
+        text, media = await asyncio.to_thread(_question, state)  # checking media decodes it
+        return _as_update(await prompt.aask(text, **media, **options))
 
     return Inline(run, arun, _name_for(prompt))
 
@@ -77,14 +78,14 @@ def as_tool(
     # An agent's model cannot type media, so that comes from the state, which the model never sees.
     def run(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
         try:
-            return _read(ask(prompt, question, _media_in(_last_human(state), kinds), options))
+            return _read(prompt.ask(question, **_media_in(_last_human(state), kinds), **options))
         except InductLearnError as error:
             raise _for_the_agent(error) from None
 
     async def arun(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
         try:
             media = await asyncio.to_thread(_media_in, _last_human(state), kinds)
-            return _read(await aask(prompt, question, media, options))
+            return _read(await prompt.aask(question, **media, **options))
         except InductLearnError as error:
             raise _for_the_agent(error) from None
 
@@ -115,12 +116,13 @@ def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate
     if not prompt.shows_nearest:
         return (_Template if prompt.needs else ChatPromptTemplate).from_messages(messages)
     # A template's caller always calls a model, so no question is answered without one.
-    exchange = Exchange(prompt, embeddings, recalls=False)
+    exchange = Exchange(prompt, embeddings, always_ask=True)
 
     class WithNearest(_Template):
         def format_messages(self, **given: Any) -> list[BaseMessage]:
             question = str((dict(self.partial_variables) | given)["question"])
-            return convert_to_messages(to_wire(exchange.request(Example(question)).messages, ""))
+            [request] = exchange.requests([exchange.check(Example(question))])
+            return convert_to_messages(to_wire(request.messages, ""))
 
     return WithNearest.from_messages(messages)
 
@@ -152,7 +154,7 @@ def _is_for_media(prompt: Prompt) -> bool:
     return prompt.method == "audio-induct" or bool(kinds_in(prompt.demonstrations))
 
 
-def _question(state: Any) -> tuple[str, Attached]:
+def _question(state: Any) -> tuple[str, dict[str, Any]]:
     message = _last_human(state)
     if message is None:
         raise InductLearnError("There is nothing to answer. Put a human message in `messages`.")
@@ -170,9 +172,9 @@ def _last_human(state: Any) -> HumanMessage | None:
     return next((one for one in messages if isinstance(one, HumanMessage)), None)
 
 
-def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> Attached:
+def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> dict[str, Any]:
     """Only from base64: a message's author must not make this process open a path or a URL."""
-    blocks, found = message.content_blocks if message else [], {}
+    blocks, found = message.content_blocks if message else [], dict[str, Any]()
     for kind in kinds:
         media, type = KINDS[kind], _BLOCKS[kind]["type"]
         given = [one.get("base64") for one in blocks if one["type"] == type]

@@ -1,13 +1,13 @@
-"""One builder turns a row of the method table into that method's state graph.
+"""The builders: one turns a row of the method table into its graph, and one makes `improve`.
 
-read_input -> induce -> (review) -> practise -> select -> assemble_prompt -> inference
+read_input -> induce -> (review_instruction) -> practise -> select -> assemble_prompt -> inference
+read_corrections -> revise -> (review_changes) -> assemble_prompt
 """
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, partial
-from itertools import pairwise
-from typing import Any
+from functools import partial
+from typing import Any, Unpack
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -15,19 +15,21 @@ from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Checkpointer
 
 from induct_learn.core.methods import Demonstrations, Method, find_method
-from induct_learn.core.settings import Settings
-from induct_learn.graphs.stages import Stage, stages_of
-from induct_learn.nodes.assemble_prompt import assemble_prompt
-from induct_learn.nodes.context import Context
-from induct_learn.nodes.inference import ainference, inference
-from induct_learn.nodes.inline import Inline
+from induct_learn.core.settings import OWN_SETTINGS, LearnOptions, Settings
+from induct_learn.graphs import stages
+from induct_learn.graphs.inline import Inline
+from induct_learn.nodes import review
+from induct_learn.nodes.assemble_prompt import ainference, assemble_prompt, inference
+from induct_learn.nodes.improve import revise
+from induct_learn.nodes.improve.corrections import has_corrections, read_corrections
+from induct_learn.nodes.improve.state import ImproveInput, ImproveOutput, ImproveState
 from induct_learn.nodes.read_input import any_questions, learn_or_answer, read_input
-from induct_learn.nodes.review import review_instruction, wants_review
 from induct_learn.nodes.state import Input, Output, State
 
 Graph = CompiledStateGraph[State, Settings, Input, Output]
+ImproveGraph = CompiledStateGraph[ImproveState, Settings, ImproveInput, ImproveOutput]
 Builder = StateGraph[Any, Any, Any, Any]
-Node = Callable[[State, Runtime[Any]], State]
+Step = Callable[[Any, Runtime[Any]], Any] | stages.Stage
 
 
 def build_graph(
@@ -36,51 +38,96 @@ def build_graph(
     *,
     demonstrations: Demonstrations | None = None,
 ) -> Graph:
-    """A method's compiled graph. `demonstrations` replaces the kind that the method uses."""
+    """Compile a method's graph. `demonstrations` replaces the kind that the method uses."""
     row = find_method(method, demonstrations)
-    nodes: dict[str, Any] = dict(nodes_of(row))
-    nodes["inference"] = Inline[State, State](
+    graph = StateGraph(State, Settings, input_schema=Input, output_schema=Output)
+    graph.add_node("read_input", partial(read_input, method=row))
+    add_learning(graph, row, plain_node)
+    graph.add_conditional_edges(
+        "assemble_prompt", any_questions, {"questions": "inference", "done": END}
+    )
+    answer = Inline[State, State](
         lambda state: inference(state, get_runtime()),
         lambda state: ainference(state, get_runtime()),
     )
-    graph = StateGraph(State, Settings, input_schema=Input, output_schema=Output)
-    return wire(graph, nodes).compile(checkpointer, name=row.name)
+    return graph.add_node("inference", answer).compile(checkpointer, name=row.name)
 
 
-@cache
-def nodes_of(method: Method) -> dict[str, Node]:
-    """In the order in which they run."""
-    nodes: dict[str, Node] = {"read_input": partial(read_input, method=method)}
-    for stage in stages_of(method):
-        nodes[stage.get_name()] = _as_node(stage)
-        if stage.name == "induce":
-            nodes["review_instruction"] = review_instruction
-    return nodes | {"assemble_prompt": assemble_prompt, "inference": inference}
-
-
-def wire(graph: Builder, nodes: dict[str, Any]) -> Builder:
-    for name, node in nodes.items():
-        graph.add_node(name, node)
-    _, *learning, _ = nodes
-    answering: dict[Any, str] = {"questions": "inference", "done": END}
+def add_learning(graph: Builder, method: Method, wrap: Callable[[Step], Any]) -> None:
+    """Add the nodes between `read_input` and `inference`, last first, so each knows its next."""
+    graph.add_node(following := "assemble_prompt", wrap(assemble_prompt))
+    if method.selects:
+        graph.add_node("select", wrap(stages.select_stage())).add_edge("select", following)
+        following = "select"
+    if method.demonstrations != "none":
+        graph.add_node("practise", wrap(stages.practise_stage(method)))
+        graph.add_edge("practise", following)
+        following = "practise"
+    if method.steps:
+        graph.add_node("induce", wrap(stages.induce_stage(method)))
+        graph.add_node("review_instruction", wrap(review.review_instruction))
+        graph.add_conditional_edges(
+            "induce", review.wants_review, {"review": "review_instruction", "go on": following}
+        )
+        graph.add_edge("review_instruction", following)
+        following = "induce"
     graph.add_edge(START, "read_input")
-    graph.add_conditional_edges("read_input", learn_or_answer, {"learn": learning[0]} | answering)
-    for source, target in pairwise(learning):
-        if target == "review_instruction":
-            after = learning[learning.index(target) + 1]
-            graph.add_conditional_edges(source, wants_review, {"review": target, "go on": after})
-        else:
-            graph.add_edge(source, target)
-    graph.add_conditional_edges(learning[-1], any_questions, answering)
-    return graph.add_edge("inference", END)
+    graph.add_conditional_edges(
+        "read_input", learn_or_answer, {"learn": following, "questions": "inference", "done": END}
+    )
 
 
-def _as_node(stage: Stage) -> Node:
-    """A sub-graph whose state and context differ from its parent's is called from a node."""
+def build_improve_graph(checkpointer: Checkpointer = None) -> ImproveGraph:
+    """Compile the graph that takes a `prompt` and `corrections`, and gives a better `prompt`."""
+    graph = StateGraph(
+        ImproveState, Settings, input_schema=ImproveInput, output_schema=ImproveOutput
+    )
+    graph.add_node(read_corrections)
+    add_improving(graph, plain_node)
+    return graph.compile(checkpointer, name="improve")
 
-    def run_stage(state: State, runtime: Runtime[Any]) -> State:
-        context = Context.of(state, runtime)
-        draft: Any = stage.invoke(state["draft"], context=context)
-        return {"draft": draft, "usage": asdict(context.usage)}
 
-    return run_stage
+def add_improving(graph: Builder, wrap: Callable[[Step], Any]) -> None:
+    """Add the nodes that follow `read_corrections`."""
+    graph.add_node("revise", wrap(stages.revise_stage()))
+    graph.add_node("review_changes", wrap(review.review_changes))
+    graph.add_node("assemble_prompt", wrap(revise.assemble_prompt))
+    graph.add_edge(START, "read_corrections")
+    graph.add_conditional_edges(
+        "read_corrections", has_corrections, {"some are new": "revise", "all known": END}
+    )
+    graph.add_conditional_edges(
+        "revise",
+        review.wants_changes_reviewed,
+        {"review": "review_changes", "go on": "assemble_prompt"},
+    )
+    graph.add_conditional_edges(
+        "review_changes", review.after_review, {"approved": "assemble_prompt", "edited": "revise"}
+    )
+
+
+def run_step(step: Step, state: Any, runtime: Runtime[Any]) -> Any:
+    """Run a node's function, or a stage on the draft.
+
+    A stage is called from a node, and not added as one, because its context is not its parent's.
+    Sharing the parent's state would copy every example and clip into the stage's checkpoints,
+    and its progress would reach only those who stream with `subgraphs=True`.
+    """
+    if not isinstance(step, CompiledStateGraph):
+        return step(state, runtime)
+    context_type: Any = step.context_schema
+    context = context_type(state, runtime)
+    written = step.invoke(state["draft"], context=context)
+    return {"draft": state["draft"] | written, "usage": asdict(context.usage)}
+
+
+def plain_node(step: Step) -> Any:
+    def node(state: Any, runtime: Runtime[Any]) -> Any:
+        return run_step(step, state, runtime)  # LangGraph finds a stage here, for Studio to show
+
+    return node
+
+
+def with_settings(graph: Graph, *, review: bool = False, **options: Unpack[LearnOptions]) -> Graph:
+    """Copy the graph, so that it uses these settings and ignores whatever context it is given."""
+    return graph.with_config(configurable={OWN_SETTINGS: Settings.of(review=review, **options)})

@@ -1,25 +1,27 @@
-"""`learn` and `alearn`: read the examples, run the method's graph, return its prompt."""
+"""`learn` and `improve`, with their async twins: read a file, run a graph, return its prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.calls.threads import in_own_thread
 from induct_learn.core.errors import BudgetSpent
-from induct_learn.core.example import Example
-from induct_learn.core.files.columns import Columns
+from induct_learn.core.example import Example, ExampleJson
+from induct_learn.core.files.columns import AUTOMATIC, Columns
 from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set
 from induct_learn.core.methods import Demonstrations
-from induct_learn.core.settings import LearnOptions, Settings
+from induct_learn.core.settings import ImproveOptions, LearnOptions, Settings
 from induct_learn.core.tracing import redacted
-from induct_learn.graphs.builder import build_graph
+from induct_learn.graphs.builder import build_graph, build_improve_graph
 from induct_learn.graphs.estimate import estimate_learning
-from induct_learn.nodes.read_input import typed_examples
+from induct_learn.nodes.improve.state import Changes
 from induct_learn.nodes.state import Input
-from induct_learn.prompts.prompt import Prompt
+from induct_learn.runs.corrections import Correction, read_corrections
 
-_graph = cache(build_graph)
+_graph, _improve_graph = cache(build_graph), cache(build_improve_graph)
 
 
 def learn(
@@ -38,7 +40,6 @@ def learn(
     """
     settings, given = Settings.of(**options), read_given(examples, columns)
     method = method_meant(method, instruction)
-    typed_examples(given.examples, settings)  # only here can a mistake be named by its row
     _refuse_too_few_calls(given.examples, settings, method, demonstrations, instruction)
     settings = settings.but(budget=settings.open_budget())
     with redacted():
@@ -71,11 +72,67 @@ def run_method(
     instruction: str,
     settings: Settings,
 ) -> Prompt:
-    examples = [one.to_json() for one in given.examples]
+    examples = list(map(_as_input, given.examples))
     graph_input: Input = {"task": task, "examples": examples, "instruction": instruction}
     result = _graph(method, demonstrations=demonstrations).invoke(graph_input, context=settings)
     prompt = Prompt.from_dict(result["prompt"]).with_answer(settings.answer)
     return prompt.but(input_columns=given.input_columns, output_column=given.output_column)
+
+
+def improve(
+    prompt: Prompt,
+    corrections: Examples,
+    *,
+    columns: Columns = AUTOMATIC,
+    new_label: str | Iterable[str] = (),
+    **options: Unpack[ImproveOptions],
+) -> Prompt:
+    """The prompt with these corrections: a run's output, or examples as `learn` takes them.
+
+    Its `improved` says which rows were fixed and broken. `new_label` names any new labels or
+    fields that only look like typos of known ones.
+    """
+    given = read_corrections(
+        corrections,
+        replace(columns, remembered=prompt.input_columns, remembered_output=prompt.output_column),
+    )
+    confirmed = [new_label] if isinstance(new_label, str) else list(new_label)
+    return run_improve(prompt, given, confirmed, Settings.of(**options))[0]
+
+
+async def aimprove(
+    prompt: Prompt,
+    corrections: Examples,
+    *,
+    columns: Columns = AUTOMATIC,
+    new_label: str | Iterable[str] = (),
+    **options: Unpack[ImproveOptions],
+) -> Prompt:
+    """The async twin of `improve`."""
+    budget = options["budget"] = Settings.of(**options).open_budget()
+    return await in_own_thread(
+        lambda: improve(prompt, corrections, columns=columns, new_label=new_label, **options),
+        budget,
+    )
+
+
+def run_improve(
+    prompt: Prompt, corrections: list[Correction], confirmed: list[str], settings: Settings
+) -> tuple[Prompt, Changes | None]:
+    given: Any = [{**_as_input(example), "given": answered} for example, answered in corrections]
+    with redacted():
+        result = _improve_graph().invoke(
+            {"prompt": prompt.to_dict(), "corrections": given, "new_label": confirmed},
+            context=settings.but(budget=settings.open_budget()),
+        )
+    better = Prompt.from_dict(result["prompt"])
+    # A Python type, such as a Pydantic model, still gives the values unless the type has grown.
+    keeps_type = better.answer == prompt.answer
+    return better.but(answer=prompt.answer) if keeps_type else better, result["changes"]
+
+
+def _as_input(example: Example) -> ExampleJson:
+    return example.to_json() | {"row": example.origin}
 
 
 def read_given(examples: Examples | ExampleSet | None, columns: Columns | None) -> ExampleSet:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from langsmith.utils import LangSmithConflictError
 
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.langsmith_client import connected
+from induct_learn.core.tracing import connected
 from induct_learn.graphs.adapters import as_template
-from induct_learn.prompts.prompt import Prompt
 
 if TYPE_CHECKING:
     from langsmith import Client

@@ -1,10 +1,19 @@
 """The graphs that `langgraph.json` lists: each method's and `improve`, kept to a policy."""
 
-from induct_learn.core.methods import METHODS
 from induct_learn.core.tracing import redact_traces
 from induct_learn.graphs.server.builder import served_graph, served_improve
 
 redact_traces()
 
-globals().update({method.graph_id: served_graph(method) for method in METHODS.values()})
+auto = served_graph("auto")
+induct_learn = served_graph("induct-learn")
+audio_induct = served_graph("audio-induct")
+strategy_induct = served_graph("strategy-induct")
+induct = served_graph("induct")
+self_discover = served_graph("self-discover")
+human = served_graph("human")
+few_shot = served_graph("few-shot")
+zero_shot = served_graph("zero-shot")
+zero_shot_cot = served_graph("zero-shot-cot")
+strategic_cot = served_graph("strategic-cot")
 improve = served_improve()

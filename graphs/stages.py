@@ -1,8 +1,10 @@
-"""The three stages of learning, each a sub-graph. The papers' steps are their nodes.
+"""The stages, each a sub-graph with a state of its own. The papers' steps are their nodes.
 
 induce    (strategy generation), instruction induction
-practise  CoT rewriting, answer verification, and for `auto` the insufficient-k ladder
+practise  CoT rewriting, answer verification, and for `auto` what to do when too few pass
 select    for `auto`, the check against plainer prompts, or with many examples the race
+revise    for `improve`, the check of a corrected prompt
+rules     the rules loop, which is a node of the last two
 """
 
 from typing import Any
@@ -11,65 +13,47 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from induct_learn.core.methods import Method
-from induct_learn.nodes import check, ladder, race, rules, self_discover
-from induct_learn.nodes.answer_verification import answer_verification
-from induct_learn.nodes.calibrate import calibrate, measure_winner, wants_confidence
-from induct_learn.nodes.context import Context
-from induct_learn.nodes.cot_rewriting import cot_rewriting
-from induct_learn.nodes.induction_by_section import after_sections, induction_by_section
-from induct_learn.nodes.instruction_induction import (
-    after_induction,
-    has_answers,
-    instruction_induction,
-    no_instruction,
-)
-from induct_learn.nodes.label_notes import describe_labels
-from induct_learn.nodes.pick_demonstrations import pick_chains, pick_examples
-from induct_learn.nodes.state import Draft, Inducing, Practising, Selecting
-from induct_learn.nodes.strategy_generation import strategy_generation
+from induct_learn.nodes import practise, rules
+from induct_learn.nodes.context import Context, LearnContext
+from induct_learn.nodes.improve import revise
+from induct_learn.nodes.improve.context import ImproveContext
+from induct_learn.nodes.improve.state import ReviseState, Revision
+from induct_learn.nodes.induce import induction, self_discover
+from induct_learn.nodes.induce.inducer import InduceOutput, InduceState
+from induct_learn.nodes.select import calibrate, candidates, check, race
+from induct_learn.nodes.state import Notes
 
-Stage = CompiledStateGraph[Any, Context, Draft, Draft]
+Stage = CompiledStateGraph[Any, Any, Any, Any]
 
+# The nodes that a method's `steps` may name.
 STEPS: dict[str, Any] = {
-    step.__name__: step
-    for step in (
-        strategy_generation,
-        instruction_induction,
-        self_discover.select_heuristics,
-        self_discover.adapt_heuristics,
-        self_discover.plan_reasoning,
-    )
+    "strategy_generation": induction.strategy_generation,
+    "instruction_induction": induction.instruction_induction,
+    "select_heuristics": self_discover.select_heuristics,
+    "adapt_heuristics": self_discover.adapt_heuristics,
+    "plan_reasoning": self_discover.plan_reasoning,
 }
 
 
-def stages_of(method: Method) -> list[Stage]:
-    wanted = {
-        induce: bool(method.steps),
-        practise: method.demonstrations != "none",
-        select: method.name == "auto",
-    }
-    return [build(method) for build, is_wanted in wanted.items() if is_wanted]
-
-
-def induce(method: Method) -> Stage:
-    graph = StateGraph(Inducing, Context, input_schema=Draft, output_schema=Draft)
-    if method.name == "auto":
-        graph.add_sequence([strategy_generation, instruction_induction])
-        first: dict[Any, str] = {
-            "answers": "instruction_induction",
-            "no answers": "strategy_generation",
-        }
-        graph.add_conditional_edges(START, has_answers, first)
+def induce_stage(method: Method) -> Stage:
+    graph = StateGraph(InduceState, LearnContext, input_schema=Notes, output_schema=InduceOutput)
+    if method.selects:
+        graph.add_sequence([induction.strategy_generation, induction.instruction_induction])
+        graph.add_conditional_edges(
+            START,
+            induction.has_answers,
+            {"answers": "instruction_induction", "no answers": "strategy_generation"},
+        )
     else:
         graph.add_sequence([STEPS[name] for name in method.steps])
         graph.add_edge(START, method.steps[0])
 
     if "instruction_induction" in method.steps:
         # An invalid instruction is asked for once more, then one section at a time.
-        graph.add_node(induction_by_section).add_node(no_instruction)
+        graph.add_node(induction.induction_by_section).add_node(induction.no_instruction)
         graph.add_conditional_edges(
             "instruction_induction",
-            after_induction,
+            induction.after_induction,
             {
                 "valid": END,
                 "invalid": "instruction_induction",
@@ -77,34 +61,38 @@ def induce(method: Method) -> Stage:
             },
         )
         graph.add_conditional_edges(
-            "induction_by_section", after_sections, {"valid": END, "unusable": "no_instruction"}
+            "induction_by_section",
+            induction.after_sections,
+            {"valid": END, "unusable": "no_instruction"},
         )
     return graph.compile(name="induce")
 
 
-def practise(method: Method) -> Stage:
-    graph = StateGraph(Practising, Context, input_schema=Draft, output_schema=Draft)
-    if method.name == "auto":
-        return _with_ladder(graph).compile(name="practise")
-    steps: list[Any] = [cot_rewriting, answer_verification, pick_chains]
+def practise_stage(method: Method) -> Stage:
+    graph = StateGraph(
+        practise.PractiseState,
+        LearnContext,
+        input_schema=practise.PractiseInput,
+        output_schema=practise.PractiseOutput,
+    )
     if method.demonstrations == "plain":
-        steps = [pick_examples]
-    return graph.add_sequence(steps).add_edge(START, steps[0].__name__).compile(name="practise")
+        graph.add_node(practise.pick_examples).add_edge(START, "pick_examples")
+        return graph.compile(name="practise")
 
+    graph.add_sequence([practise.cot_rewriting, practise.answer_verification])
+    graph.add_node(practise.pick_chains)
+    if not method.selects:
+        graph.add_edge(START, "cot_rewriting").add_edge("answer_verification", "pick_chains")
+        return graph.compile(name="practise")
 
-def _with_ladder(
-    graph: StateGraph[Practising, Context, Draft, Draft],
-) -> StateGraph[Practising, Context, Draft, Draft]:
-    """When fewer than k chains pass: spares, then a repair, then plain examples."""
-    graph.add_sequence([ladder.use_spares, cot_rewriting, answer_verification])
-    graph.add_node(ladder.instruction_repair).add_node(pick_chains)
-    graph.add_node(ladder.fill_with_examples)
+    graph.add_node(practise.use_spares).add_node(practise.instruction_repair)
+    graph.add_node(practise.fill_with_examples)
     graph.add_conditional_edges(
-        START, ladder.wants_practice, {"practise": "cot_rewriting", "skip": END}
+        START, practise.wants_practice, {"practise": "cot_rewriting", "skip": END}
     )
     graph.add_conditional_edges(
         "answer_verification",
-        ladder.enough_chains,
+        practise.enough_chains,
         {
             "k passed": "pick_chains",
             "try spares": "use_spares",
@@ -112,20 +100,28 @@ def _with_ladder(
             "nothing left": "pick_chains",
         },
     )
+    graph.add_edge("use_spares", "cot_rewriting")
     graph.add_conditional_edges(
         "instruction_repair",
-        ladder.was_repaired,
+        practise.was_repaired,
         {"repaired": "cot_rewriting", "unchanged": "pick_chains"},
     )
-    return graph.add_conditional_edges(
-        "pick_chains", ladder.enough_shown, {"k shown": END, "too few": "fill_with_examples"}
-    )
-
-
-def select(method: Method) -> Stage:
-    graph = StateGraph(Selecting, Context, input_schema=Draft, output_schema=Draft)
     graph.add_conditional_edges(
-        START, race.wants_race, {"few": "pick_items", "many": "describe_labels"}
+        "pick_chains", practise.enough_shown, {"k shown": END, "too few": "fill_with_examples"}
+    )
+    return graph.compile(name="practise")
+
+
+def select_stage() -> Stage:
+    graph = StateGraph(
+        candidates.SelectState,
+        LearnContext,
+        input_schema=candidates.SelectInput,
+        output_schema=candidates.SelectOutput,
+    )
+    graph.add_node(candidates.build_candidates).add_edge(START, "build_candidates")
+    graph.add_conditional_edges(
+        "build_candidates", candidates.wants_race, {"few": "pick_items", "many": "start_race"}
     )
 
     graph.add_node(check.pick_items).add_node(check.score_candidates)
@@ -133,22 +129,43 @@ def select(method: Method) -> Stage:
         "pick_items", check.can_check, {"check": "score_candidates", "too few to check on": END}
     )
     graph.add_conditional_edges(
-        "score_candidates", wants_confidence, {"measure": "measure_winner", "too few": END}
+        "score_candidates", check.wants_confidence, {"measure": "measure_winner", "too few": END}
     )
 
-    graph.add_sequence([describe_labels, race.race_round]).add_node(race.pick_winner)
-    graph.add_node(rules.induce_rules).add_node(rules.try_rule)
-    graph.add_sequence([measure_winner, race.try_all_examples, calibrate])
+    graph.add_sequence([race.start_race, race.race_round])
     graph.add_conditional_edges(
         "race_round", race.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
     )
-    graph.add_conditional_edges(
-        "pick_winner",
-        rules.wants_rules,
-        {"mistakes": "induce_rules", "too few": "measure_winner"},
-    )
-    for source in ("induce_rules", "try_rule"):
-        graph.add_conditional_edges(
-            source, rules.has_rule, {"try one": "try_rule", "done": "measure_winner"}
-        )
+    graph.add_sequence([race.pick_winner, race.pick_mistakes])
+    # This sub-graph shares its parent's keys and context, so it is simply added as a node.
+    graph.add_node("rules", rules_loop())
+    graph.add_edge("pick_mistakes", "rules").add_edge("rules", "measure_winner")
+    graph.add_sequence([calibrate.measure_winner, calibrate.try_all_examples, calibrate.calibrate])
     return graph.compile(name="select")
+
+
+def revise_stage() -> Stage:
+    graph = StateGraph(ReviseState, ImproveContext, input_schema=Revision, output_schema=Revision)
+    graph.add_conditional_edges(
+        START, revise.was_edited, {"first time": "answer_before", "edited": "check_corrections"}
+    )
+    graph.add_sequence([revise.answer_before, revise.check_corrections])
+    graph.add_node("rules", rules_loop())
+    graph.add_edge("check_corrections", "rules").add_edge("rules", "measure_confidence")
+    graph.add_sequence([revise.measure_confidence, revise.compare])
+    return graph.compile(name="revise")
+
+
+def rules_loop() -> Stage:
+    graph = StateGraph(
+        rules.RulesState, Context, input_schema=rules.RulesInput, output_schema=rules.RulesOutput
+    )
+    graph.add_node(rules.induce_rules).add_node(rules.try_rule)
+    graph.add_conditional_edges(
+        START, rules.has_mistakes, {"mistakes": "induce_rules", "none": END}
+    )
+    graph.add_conditional_edges(
+        "induce_rules", rules.has_rule, {"try one": "try_rule", "done": END}
+    )
+    graph.add_conditional_edges("try_rule", rules.has_rule, {"try one": "try_rule", "done": END})
+    return graph.compile(name="rules")

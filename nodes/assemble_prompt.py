@@ -1,72 +1,89 @@
-"""Assembling the prompt, with the record of how it came about."""
+"""The last two nodes: assembling the prompt with the record of its learning, and inference."""
 
 from typing import Any
 
 from langgraph.runtime import Runtime
 
+from induct_learn.answering.ask import Inference
+from induct_learn.answering.confidence import calibrate
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.example import kinds_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
-from induct_learn.nodes.candidates import candidates, with_bank
-from induct_learn.nodes.context import Context
-from induct_learn.nodes.state import Draft, State, passed
-from induct_learn.prompts.doubt import Doubt
-from induct_learn.prompts.measuring import with_unlike_limit
-from induct_learn.prompts.privacy import quotes
-from induct_learn.prompts.prompt import Prompt
-from induct_learn.prompts.record import Check, Record
-from induct_learn.prompts.scoring import cannot_mark
+from induct_learn.nodes.context import LearnContext, settings_of, unpacked
+from induct_learn.nodes.induce.privacy import quotes
+from induct_learn.nodes.state import Candidate, Result, State, numbers_of, right, wrong
+from induct_learn.prompts.record import Calibration, Check, Record
 
 QUOTED_CHARACTERS = 120
 
 
 def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
-    context, draft = Context.of(state, runtime), state["draft"]
-    prompt = candidates(draft, context, final=True)[draft["winner"]]
-    asked_for = context.settings.bank == "yes"
-    doubt = Doubt(**draft["doubt"]) if draft["doubt"] else None
-    if not prompt.examples and (asked_for or (doubt and doubt.unlike_below is not None)):
-        nearest = asked_for and draft["winner"] != "many"
-        prompt = with_bank(prompt, context.examples(context.all_numbers), context, nearest)
-    beaten = context.answerer.model.name if draft["classifier_won"] else None
+    context, draft = LearnContext(state, runtime), state["draft"]
+    learned = Candidate(
+        instruction=draft["instruction"], reasoning=context.method.reasoning, shown=draft["shown"]
+    )
+    prompt = context.prompt(draft.get("candidate", learned), saved=True)
+    check = Check(**draft["check"]) if "check" in draft else None
+    doubt = Calibration(**draft["doubt"]) if draft.get("doubt") else None
+    is_asked_for = context.settings.bank == "yes"
+    if not prompt.examples and (is_asked_for or (doubt and doubt.unlike_below is not None)):
+        nearest = is_asked_for and not (check and check.chosen == "many")
+        prompt = context.with_bank(prompt, True, nearest)
+    if is_asked_for and not doubt:  # too few for a confidence, but an input can be unlike them
+        doubt = calibrate(prompt, [], context.settings.embeddings, "", uses_bank=True)
+    beaten = context.answerer.model.name if check and check.classifier_won else None
     prompt = prompt.but(doubt=doubt).with_classifier_for(beaten)
-    if asked_for and not doubt:  # too few for a confidence, but an input can be unlike them
-        prompt = with_unlike_limit(prompt, context.embeddings)
-    prompt = prompt.but(learned=_record(prompt, draft, context))
+    prompt = prompt.but(learned=_record(prompt, draft, check, context))
     describe_graph_run(prompt.trace_metadata())
     return {"prompt": prompt.to_dict()}
 
 
-def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
-    settings, chosen, chains = context.settings, context.lesson["chosen"], draft["chains"]
-    right = {chain["number"] for chain in passed(chains)}
-    held = {(one.input, one.media) for one in (*prompt.demonstrations, *prompt.examples)}
+def inference(state: State, runtime: Runtime[Any]) -> State:
+    """Answer each question with one call."""
+    work = _inference(state, runtime)
+    predictions = work.batch(unpacked(state["asked"], state))
+    return {"predictions": list(map(work.exchange.as_json, predictions))}
+
+
+async def ainference(state: State, runtime: Runtime[Any]) -> State:
+    """Under `ainvoke` a plain node takes one of a few threads, too few for many runs at once."""
+    work = _inference(state, runtime)
+    predictions = await work.abatch(unpacked(state["asked"], state))
+    return {"predictions": list(map(work.exchange.as_json, predictions))}
+
+
+def _inference(state: State, runtime: Runtime[Any]) -> Inference:
+    prompt = Prompt.from_dict(state["prompt"])
+    describe_graph_run(prompt.trace_metadata())
+    return Inference(prompt, settings_of(state, runtime))
+
+
+def _record(
+    prompt: Prompt, draft: dict[str, Any], check: Check | None, context: LearnContext
+) -> Record:
+    settings, chosen, chains = context.settings, context.plan.chosen, draft.get("chains", [])
+    held = {(example.input, example.media) for example in prompt.all_examples}
     contains = {
         number
-        for number, one in zip(
-            context.all_numbers, context.examples(context.all_numbers), strict=True
-        )
-        if (one.input, one.media) in held
-        or (number in chosen and quotes(prompt.instruction, one.input))
+        for number in context.all_numbers
+        if ((example := context.examples[number]).input, example.media) in held
+        or (number in chosen and quotes(prompt.instruction, example.input))
     }
     notes = list(draft["notes"])
     if prompt.answer_format and not settings.answer_format:
         notes.append("The prompt lists the examples' answers, to show what an answer looks like.")
     # `contains` cannot tell, as only the model knows what the media says.
-    if prompt.instruction and context.lesson["method"] != "human" and kinds_in(context.chosen):
+    if prompt.instruction and context.method.steps and kinds_in(context.chosen):
         notes.append("The instruction may quote the examples' media. Read it before you share it.")
     if "[number]" in prompt.instruction or "[email address]" in prompt.instruction:
         notes.append("Private details are masked in the instruction. Check that no rule needs one.")
-    if (
-        chains
-        and not right
-        and not (
-            context.lesson["held_out"] and any((draft["check"] or {}).get("scores", {}).values())
-        )
-    ):
-        number, note = _why_none_passed(draft, context, contains)
-        contains.add(number)
-        notes.append(note)
+    did_better_in_race = check and check.answered and any(check.scores.values())
+    if chains and not (right(chains) or did_better_in_race):
+        # The note quotes an example, so it prefers one that the file holds anyway.
+        chain = min(chains, key=lambda c: (c["verdict"] != "wrong", c["number"] not in contains))
+        contains.add(chain["number"])
+        notes.append(_why_none_passed(chain, context))
     if failed := sum(chain["verdict"] == "failed" for chain in chains):
         notes.append(f"{failed} of the calls to practise or judge failed or met a limit.")
     return Record(
@@ -75,30 +92,24 @@ def _record(prompt: Prompt, draft: Draft, context: Context) -> Record:
         transcriber=settings.transcriber and Model(settings.transcriber, settings).name,
         examples=len(context.all_numbers),
         learned_from=sorted(chosen) if context.usage.calls else [],
-        passed=sorted(right),
-        not_passed=sorted({chain["number"] for chain in chains} - right),
+        passed=sorted(numbers_of(right(chains))),
+        not_passed=sorted(numbers_of(wrong(chains))),
         contains=sorted(contains),
         fallbacks=draft["fallbacks"],
-        check=Check(**draft["check"]) if draft["check"] else None,
-        cut_short=draft["cut_short"] or None,
+        check=check,
+        cut_short=draft.get("cut_short") or None,
         notes=notes,
         usage=context.usage,
-        fingerprint=context.lesson["fingerprint"],
+        fingerprint=context.plan.fingerprint,
         digest=prompt.digest,
     )
 
 
-def _why_none_passed(draft: Draft, context: Context, contained: set[int]) -> tuple[int, str]:
-    # The note quotes an example, so it prefers one that the file holds anyway.
-    chain = min(
-        draft["chains"], key=lambda c: (c["verdict"] != "wrong", c["number"] not in contained)
+def _why_none_passed(chain: Result, context: LearnContext) -> str:
+    example, most = context.examples[chain["number"]], QUOTED_CHARACTERS
+    got = repr(chain["answer"][:most]) if chain["answer"] else f"nothing: {chain['error']}"
+    advice = " Free text seldom matches exactly: use `judge=` or `matcher=`."
+    return (
+        f"No example passed. For {example.input[:most] or str(example.media[0])!r}, expected "
+        f"{example.answer[:most]!r} but got {got}.{'' if context.can_mark else advice}"
     )
-    [one], settings = context.examples([chain["number"]]), context.settings
-    got = repr(chain["answer"][:QUOTED_CHARACTERS]) if chain["answer"] else None
-    note = (
-        f"No example passed. For {one.input[:QUOTED_CHARACTERS] or str(one.media[0])!r}, expected "
-        f"{one.answer[:QUOTED_CHARACTERS]!r} but got {got or 'nothing: ' + str(chain['error'])}."
-    )
-    if cannot_mark(context.answer, context.answers, settings):
-        note += " Free text seldom matches exactly: use `judge=` or `matcher=`."
-    return chain["number"], note

@@ -1,30 +1,43 @@
-"""What a node gets from its runtime: the settings, and within a stage the examples and models."""
+"""The context that nodes get from their runtime: settings, examples and models.
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+None of it is state, so no checkpoint or trace of a stage copies the examples.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
+from pydantic import BaseModel
 
+from induct_learn.answering import embeddings
+from induct_learn.answering.exchange import Exchange
+from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.scorer import Mark, Scorer
+from induct_learn.core.answers import answer_set
 from induct_learn.core.answers.declared import ANSWER_TYPE, declare
 from induct_learn.core.answers.types import AnswerType
-from induct_learn.core.bank import meaning
-from induct_learn.core.calls.caller import Caller
+from induct_learn.core.calls.caller import Caller, Needs
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example, ExampleJson
-from induct_learn.core.media_kinds import unpack
+from induct_learn.core.example import Example, ExampleJson, kinds_in
+from induct_learn.core.media.kinds import pack, unpack
+from induct_learn.core.methods import Method
 from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
-from induct_learn.nodes.hold_out import rarest_labels
-from induct_learn.nodes.state import Carried, Lesson, State
-from induct_learn.prompts.fields import answer_json
-from induct_learn.prompts.scoring import Scorer
+from induct_learn.nodes.state import Candidate, Result, Shared, without_failures
+from induct_learn.prompts.fields import NEAREST, BankUse, answer_json
+from induct_learn.prompts.record import Calibration
+from induct_learn.prompts.templates import fill, media_words
+
+MANY_EXAMPLES = 30  # from which there is a race, and a confidence
+MOST_CALLS = 150  # in all of learning
 
 
-def settings_of(state: Carried, runtime: Runtime[Any]) -> Settings:
-    """The one place where a run's settings are worked out, whoever its parent is."""
+def settings_of(state: Shared, runtime: Runtime[Any]) -> Settings:
+    """Work out a run's settings, whoever its parent is. Progress goes to this runtime's stream."""
     own = get_config()["configurable"].get(OWN_SETTINGS)  # put there by `with_settings`
     settings = Settings.from_context(own if isinstance(own, Settings) else runtime.context)
 
@@ -37,83 +50,203 @@ def settings_of(state: Carried, runtime: Runtime[Any]) -> Settings:
     return settings.but(budget=budget, on_progress=report)
 
 
-def read_example(data: ExampleJson, state: Carried) -> Example:
-    return Example.from_json(data, "", lambda kind, id: unpack(state["clips"][id]))
+def packed(examples: Iterable[Example]) -> list[ExampleJson]:
+    """Turn examples into state, with each piece of media as its id."""
+    return [example.to_json(lambda media: media.id) for example in examples]
 
 
-@dataclass(frozen=True)
-class Context:
-    """A stage's context. Examples are here and not in its state, so no checkpoint copies them."""
+def media_of(examples: Iterable[Example]) -> dict[str, dict[str, Any]]:
+    return {media.id: pack(media) for example in examples for media in example.media}
 
-    lesson: Lesson
-    settings: Settings
-    learner: Caller
-    answerer: Caller
-    scorer: Scorer
-    _state: State
 
-    @classmethod
-    def of(cls, state: State, runtime: Runtime[Any]) -> "Context":
-        """Progress goes to this runtime's stream, which would not get a sub-graph's own events."""
-        assert state["lesson"], "only a run that learns has stages"
+def unpacked(examples: Iterable[ExampleJson], state: Shared) -> list[Example]:
+    return [
+        Example.from_json(data, "", lambda _, id: unpack(state["media"][id])) for data in examples
+    ]
+
+
+def as_result(number: int, mark: Mark) -> Result:
+    prediction, verdict, credit = mark
+    return Result(
+        number=number,
+        answer=prediction.answer,
+        reasoning=prediction.reasoning,
+        error=prediction.error,
+        verdict=verdict,
+        credit=credit,
+        logprob=prediction.logprob,
+    )
+
+
+@dataclass(init=False, eq=False)
+class Context(ABC):
+    """What the stages of learning and of `improve` have in common."""
+
+    task: str
+    answer: AnswerType
+    examples: dict[int, Example]
+    needs: Needs  # what a stop does to the calls that write rules
+
+    def __init__(self, state: Shared, settings: Settings, learner: Any, answerer: Caller) -> None:
+        self.settings, self.scorer = settings, Scorer(settings)
+        self.learner, self.answerer = Caller(learner, settings), answerer
+        self._used_before = Usage(**state["usage"])
+
+    @abstractmethod
+    def ask(self, candidate: Candidate, numbers: Sequence[int], step: str) -> list[Result]:
+        """Have a candidate answer these examples. One whose call fails is left out."""
+
+    @property
+    def calls_left(self) -> float:
+        """How many calls may still go on rules and measuring."""
+        return float("inf")
+
+    def numbered(self, numbers: Iterable[int]) -> list[Example]:
+        return [self.examples[number] for number in numbers]
+
+    @property
+    def can_mark(self) -> bool:
+        return self.scorer.can_mark(self.answer, (e.answer for e in self.examples.values()))
+
+    @property
+    def usage(self) -> Usage:
+        """What the whole run has used so far."""
+        callers = filter(None, (self.learner, self.answerer, self.scorer.judge))
+        return sum((caller.used for caller in callers), self._used_before)
+
+
+class Plan(BaseModel):
+    """What a run will learn, and how. `read_input` writes it into the state."""
+
+    task: str
+    method: Method  # for `auto`, the one that it stands for
+    model: str
+    answer: dict[str, Any]
+    chosen: list[int]  # the N examples that the inducer sees
+    spares: list[int]
+    held_out: list[int]  # for the race, where there are examples enough for one
+    embeddings: str
+    cover_answers: bool
+    review: bool
+    fingerprint: str
+
+
+class LearnContext(Context):
+    needs = "optional"
+
+    def __init__(self, state: Shared, runtime: Runtime[Any]) -> None:
+        self.plan = plan = Plan.model_validate(state["plan"])
         settings = settings_of(state, runtime)
         settings = settings.but(
-            embeddings=meaning.for_prompt(settings.embeddings, state["lesson"]["embeddings"])
+            embeddings=embeddings.for_prompt(settings.embeddings, plan.embeddings)
         )
-        learner = Caller(settings.model, settings)
-        if settings.model is None and learner.model.name != state["lesson"]["model"]:
+        super().__init__(
+            state, settings, settings.model, Caller(settings.answering_model, settings)
+        )
+        if settings.model is None and self.learner.model.name != plan.model:
             raise InductLearnError("The run began with another model. Pass its context again.")
-        answerer = Caller(settings.answering_model, settings)
-        return cls(state["lesson"], settings, learner, answerer, Scorer(settings), state)
-
-    @cached_property
-    def answer(self) -> AnswerType:
-        """A declared Python type is preferred to its JSON, as only it can run its validators."""
-        declared = declare(self.settings.answer, self.settings.labels)
-        whole = None if isinstance(declared, str) else declared
-        if whole and answer_json(whole) == self.lesson["answer"]:
-            return whole
-        return ANSWER_TYPE.validate_python(self.lesson["answer"])
-
-    @property
-    def chosen(self) -> list[Example]:
-        return self.examples(self.lesson["chosen"])
+        self.task, self.method = plan.task, plan.method
+        self.examples = dict(enumerate(unpacked(state["dataset"], state), 1))
+        self.chosen = self.numbered(plan.chosen)
+        self.answers = [example.answer for example in self.examples.values() if example.output]
+        self.visible = plan.chosen + plan.spares  # the examples that learning may look at
+        self.all_numbers = sorted(self.visible + plan.held_out)
+        # A declared Python type is preferred to its JSON, as only it can run its validators.
+        declared = declare(settings.answer, settings.labels)
+        if declared and not isinstance(declared, str) and answer_json(declared) == plan.answer:
+            self.answer = declared
+        else:
+            self.answer = ANSWER_TYPE.validate_python(plan.answer)
 
     @property
-    def numbers(self) -> list[int]:
-        """Of the examples that learning may look at."""
-        return self.lesson["chosen"] + self.lesson["spares"]
+    def answers_affordable(self) -> float:
+        """How many more answers can be asked for and marked within the user's limit on calls."""
+        return self.learner.budget.calls_to_plan_for / (2 if self.scorer.judge else 1)
 
     @property
-    def all_numbers(self) -> list[int]:
-        return sorted(self.numbers + self.lesson["held_out"])
-
-    @property
-    def embeddings(self) -> Any:
-        return self.settings.embeddings
-
-    @property
-    def answers(self) -> list[str]:
-        return [one["output"] for one in self._state["pool"] if one.get("output")]
+    def calls_left(self) -> float:
+        """Within our own limit as well as the user's. One call is kept for `try_all_examples`."""
+        usual = (MOST_CALLS - 1 - self.usage.calls) / (2 if self.scorer.judge else 1)
+        return max(0, min(usual, self.answers_affordable))
 
     @cached_property
     def labels(self) -> dict[int, str]:
         """Each example's label or rarest tag, by its number."""
-        return dict(enumerate(rarest_labels(self.answer, self.answers), 1))
+        return dict(enumerate(answer_set.rarest_labels(self.answer, self.answers), 1))
 
     @property
-    def usage(self) -> Usage:
-        """Of the whole run so far."""
-        callers = filter(None, (self.learner, self.answerer, self.scorer.judge))
-        return sum((caller.used for caller in callers), Usage(**self._state["usage"]))
+    def answer_format(self) -> str:
+        # The audio paper's prompt has neither demonstrations nor an Output Format to show the form.
+        is_unshown = self.method.is_for_media and self.answer.type == "text"
+        samples = answer_set.samples(self.answers) if is_unshown else []
+        like = fill("format_like", samples=", ".join(samples)) if samples else ""
+        return self.settings.answer_format or like
 
-    @property
-    def answers_affordable(self) -> float:
-        """How many more may be asked for and marked within the limit on calls."""
-        return self.learner.budget.calls_to_plan_for / (2 if self.scorer.judge else 1)
+    def prompt(self, candidate: Candidate, saved: bool = False) -> Prompt:
+        """Make a candidate's prompt. Only the one that is `saved` has the held-out examples."""
+        reasoning, shown = candidate.get("reasoning", "none"), candidate.get("shown", [])
+        # Asking for steps beside examples that show none would contradict itself.
+        if reasoning == "by_steps" and shown and not any(item["reasoning"] for item in shown):
+            reasoning = "none"
+        how = "" if reasoning == "none" else fill(f"reason_{reasoning}", **media_words(self.chosen))
+        if reasoning == "by_steps" and self.answer.type == "number":
+            how = fill("reason_to_number")
+        needs: dict[str, Any] = {
+            f"needs_{kind}": all(getattr(example, kind) for example in self.chosen)
+            for kind in kinds_in(self.chosen)
+        }
+        prompt = Prompt(
+            task=self.task,
+            method=candidate.get("method", self.method.name),
+            instruction=candidate.get("instruction", ""),
+            rules=candidate.get("rules", []),
+            answer=self.answer,
+            answer_format=self.answer_format,
+            reply_format=how,
+            answer_style="direct" if reasoning == "none" else "reasoned",
+            judge_criteria=self.settings.judge_criteria,
+            **needs,
+        )
+        demonstrations = [
+            replace(self.examples[item["number"]], reasoning=item["reasoning"], also_accepted=())
+            for item in shown
+        ]
+        prompt = _described(prompt, candidate.get("descriptions", {}))
+        prompt = prompt.but(demonstrations=demonstrations)
+        return self.with_bank(prompt, saved) if candidate.get("nearest") else prompt
 
-    def examples(self, numbers: Iterable[int]) -> list[Example]:
-        return [read_example(self._state["pool"][number - 1], self._state) for number in numbers]
+    def with_bank(self, prompt: Prompt, saved: bool, nearest: bool = True) -> Prompt:
+        shown = {example.input for example in prompt.demonstrations}
+        examples = self.numbered(self.all_numbers if saved else self.visible)
+        kept = [replace(e, also_accepted=()) for e in examples if e.input not in shown]
+        use = BankUse(nearest=NEAREST if nearest else 0, embeddings=self.plan.embeddings)
+        return prompt.but(bank=use, examples=kept)
 
-    def answer_of(self, number: int) -> str:
-        return self._state["pool"][number - 1].get("output") or ""
+    def compare(
+        self, candidates: Mapping[str, Candidate], numbers: Sequence[int], step: str
+    ) -> dict[str, list[Result]]:
+        """Have the candidates answer the same examples."""
+        # Log-probabilities are asked for where the answers may go on to calibrate a confidence.
+        model, items = self.answerer.model.name, self.numbered(numbers)
+        doubt = Calibration(model=model) if len(self.answers) >= MANY_EXAMPLES else None
+        prompts = [self.prompt(candidate).but(doubt=doubt) for candidate in candidates.values()]
+        trials = [(Exchange(prompt, self.settings.embeddings), items) for prompt in prompts]
+        marks = self.scorer.score(trials, self.answerer, step, to_choose=True)
+        return {
+            name: list(map(as_result, numbers, own))
+            for name, own in zip(candidates, marks, strict=True)
+        }
+
+    def ask(self, candidate: Candidate, numbers: Sequence[int], step: str) -> list[Result]:
+        return without_failures(self.compare({"": candidate}, numbers, step))[""]
+
+
+def _described(prompt: Prompt, descriptions: dict[str, str]) -> Prompt:
+    if not descriptions:
+        return prompt
+    if prompt.labels:
+        fields = answer_json(prompt.answer)
+        fields["descriptions"] = descriptions | fields.get("descriptions", {})
+        return prompt.but(answer=type(prompt.answer).model_validate(fields))
+    lines = "".join(f"\n- {name}: {line}" for name, line in descriptions.items())
+    return prompt.but(instruction=f"{prompt.instruction}\n\nFields:{lines}")

@@ -1,31 +1,39 @@
-"""The first node: checks the input, and settles the answer's type and the examples to use."""
+"""The first node: it checks the input, and plans the answer's type and the examples to use."""
 
 import hashlib
 import json
-from dataclasses import asdict
+import logging
+import random
+from collections import Counter
+from dataclasses import asdict, replace
+from itertools import accumulate
 from typing import Any, Literal
 
 from langgraph.runtime import Runtime
 
+from induct_learn.answering import embeddings
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.answers import answer_set
 from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.inference import refuse_conflicts, settle
 from induct_learn.core.answers.types import AnswerType
-from induct_learn.core.bank import meaning
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example, ExampleJson, kinds_in
-from induct_learn.core.files.examples import read_examples
+from induct_learn.core.example import Example, kinds_in
+from induct_learn.core.files.examples import check_answers
 from induct_learn.core.files.objects import columns_joined
-from induct_learn.core.media_kinds import pack
 from induct_learn.core.methods import Method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
-from induct_learn.core.usage import NO_USAGE
-from induct_learn.nodes.context import settings_of
-from induct_learn.nodes.hold_out import are_many, hold_out, may_have_bank, within_limits
-from induct_learn.nodes.state import Lesson, State
-from induct_learn.prompts.fields import answer_json
-from induct_learn.prompts.prompt import Prompt
+from induct_learn.nodes.context import MANY_EXAMPLES, Plan, media_of, packed, settings_of
+from induct_learn.nodes.state import State
+from induct_learn.prompts.fields import MOST_EXAMPLES, answer_json
+
+FEWEST_HELD_OUT = 16
+MOST_HELD_OUT = 48
+MOST_PRACTISED = 40  # more would leave a race too few of its calls
+MOST_BYTES = 12_000_000  # in a bank
+
+logger = logging.getLogger(__name__)
 
 
 def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
@@ -34,11 +42,11 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     given = _decode(state, "examples")
     questions = _decode(state, "questions", earlier.input_columns if earlier else ())
     update: State = {
-        "lesson": None,
-        "asked": _as_json(questions),
-        "clips": {media.id: pack(media) for one in given + questions for media in one.media},
+        "plan": None,
+        "asked": packed(questions),
+        "media": media_of(given + questions),
         "predictions": [],
-        "usage": asdict(NO_USAGE),
+        "usage": {},
     }
     task = (state.get("task") or (earlier.task if earlier else "")).strip()
     instruction = (state.get("instruction") or "").strip()
@@ -47,35 +55,28 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     if not task:
         raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
 
-    answer, examples = typed_examples(read_examples(given) if given else [], settings)
-    lesson = _lesson(method, task, instruction, answer, examples, settings)
-    if earlier and earlier.learned and earlier.learned.fingerprint == lesson["fingerprint"]:
+    check_answers(given)
+    answer, examples = typed_examples(given, settings)
+    plan = _plan(method, task, instruction, answer, examples, settings)
+    if earlier and earlier.learned and earlier.learned.fingerprint == plan.fingerprint:
         return update
-    _check_models(lesson, examples, settings)
+    _check_models(method, examples, settings)
+    draft = {
+        "instruction": instruction,
+        "reviewed": False,
+        "shown": [],
+        "fallbacks": [],
+        "notes": [],
+    }
     return update | {
-        "lesson": lesson,
-        "pool": _as_json(examples),
-        "draft": {
-            "induced": instruction,
-            "descriptions": {},
-            "rules": [],
-            "all_fit": False,
-            "classifier_won": False,
-            "doubt": None,
-            "reviewed": False,
-            "chains": [],
-            "shown": [],
-            "winner": "learned",
-            "check": None,
-            "cut_short": False,
-            "fallbacks": [],
-            "notes": [],
-        },
+        "plan": plan.model_dump(mode="json"),
+        "dataset": packed(examples),
+        "draft": draft,
     }
 
 
 def learn_or_answer(state: State) -> Literal["learn", "questions", "done"]:
-    return "learn" if state["lesson"] else any_questions(state)
+    return "learn" if state["plan"] else any_questions(state)
 
 
 def any_questions(state: State) -> Literal["questions", "done"]:
@@ -83,74 +84,96 @@ def any_questions(state: State) -> Literal["questions", "done"]:
 
 
 def typed_examples(given: list[Example], settings: Settings) -> tuple[AnswerType, list[Example]]:
-    """The answer's type, and each example once, with its answer in that type's form."""
+    """Give the answer's type, and each example once, with its answer in that type's form."""
     declared = declare(settings.answer, settings.labels)
     answer, examples = settle(given, declared, open_ended=bool(settings.answer_format))
     return answer, refuse_conflicts(examples, answer)
 
 
-def _lesson(
+def are_many(examples: int, n: int) -> bool:
+    """Tell whether there are enough for a race, beside the `n` that are practised on."""
+    return examples >= max(MANY_EXAMPLES, 2 * n) and n <= MOST_PRACTISED
+
+
+def hold_out(spares: list[int], examples: list[Example], answer: AnswerType) -> list[int]:
+    """Draw the race's items label by label in turn, so that a rare one has more than its share.
+
+    A label gives over half of its examples, or its last one, only when nothing else is left.
+    """
+    labels = answer_set.rarest_labels(answer, [example.answer for example in examples])
+    totals, drawn = Counter(labels), Counter[str]()
+
+    def turn(number: int) -> tuple[bool, bool, int]:
+        drawn[label := labels[number - 1]] += 1
+        return drawn[label] == totals[label], 2 * drawn[label] > totals[label], drawn[label]
+
+    wanted = min(max(len(examples) // 4, FEWEST_HELD_OUT), MOST_HELD_OUT)
+    return sorted(random.Random(0).sample(spares, len(spares)), key=turn)[:wanted]
+
+
+def _plan(
     asked: Method,
     task: str,
     instruction: str,
     answer: AnswerType,
     examples: list[Example],
     settings: Settings,
-) -> Lesson:
+) -> Plan:
     method = method_for(asked, examples, instruction)
-    n, answers = settings.n or method.n, [one.output for one in examples]
-    cover = asked.name == "auto" or answer_set.is_sorted_by_label(answers)
+    n, answers = settings.n or method.n, [example.output for example in examples]
+    cover = method.selects or answer_set.is_sorted_by_label(answers)
     numbers = list(range(1, len(examples) + 1))
     if cover or (len(examples) > n and answer.type == "label"):
         numbers = answer_set.covering(numbers, lambda number: answers[number - 1])
-    has_bank = may_have_bank(examples, settings)
-    races = asked.name == "auto" and has_bank and are_many(len(numbers), n)
-    embeddings = meaning.NONE
+    suits_a_bank = bool(examples) and all(answers) and not kinds_in(examples)
+    if settings.bank == "yes" and not suits_a_bank:
+        raise InductLearnError('`bank="yes"` needs text examples with answers. Leave it out.')
+    races, embedder = method.selects and suits_a_bank and are_many(len(numbers), n), embeddings.NONE
     if races or settings.bank == "yes":
-        numbers = within_limits(numbers, examples)
-        embeddings = meaning.choose(settings.embeddings, [one.input for one in examples])
+        numbers = _within_limits(numbers, examples)
+        texts = [example.input for example in examples]
+        embedder = embeddings.name_of(embeddings.choose(settings.embeddings, texts))
     held_out = hold_out(numbers[n:], examples, answer) if races else []
 
     helpers = filter(None, (settings.judge, settings.transcriber))
-    models = [
-        Model(one, settings).name for one in (settings.model, settings.answer_model, *helpers)
-    ]
-    wording = [
-        task,
-        instruction,
-        answer_json(answer),
-        settings.answer_format,
-        settings.meta_prompt,
-        settings.bank,
-        meaning.name_of(embeddings),
-    ]
-    wording += [settings.judge_criteria] if settings.judge_criteria else []
-    identity = json.dumps([asdict(asked), wording, _as_json(examples), n, settings.k, models])
-    return {
-        "task": task,
-        "method": method.name,
-        "model": models[0],
-        "is_auto": asked.name == "auto",
-        "reasoning": method.reasoning,
-        "demonstrations": method.demonstrations if settings.k else "none",
-        "answer": answer_json(answer),
-        "chosen": numbers[:n],
-        "spares": [number for number in numbers[n:] if number not in held_out],
-        "held_out": held_out,
-        "embeddings": meaning.name_of(embeddings),
-        "cover_answers": cover,
-        "review": settings.review,
-        "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],
-    }
+    choices = settings.model, settings.answer_model, *helpers
+    models = [Model(choice, settings).name for choice in choices]
+    # Stored prompts have this fingerprint, so what goes into it must not change.
+    wording = [task, instruction, answer_json(answer), settings.answer_format, settings.meta_prompt]
+    wording += [settings.bank, embedder, *filter(None, [settings.judge_criteria])]
+    row = {name: value for name, value in asdict(asked).items() if name != "selects"}
+    identity = json.dumps([row, wording, packed(examples), n, settings.k, models])
+    return Plan(
+        task=task,
+        method=method if settings.k else replace(method, demonstrations="none"),
+        model=models[0],
+        answer=answer_json(answer),
+        chosen=numbers[:n],
+        spares=[number for number in numbers[n:] if number not in held_out],
+        held_out=held_out,
+        embeddings=embedder,
+        cover_answers=cover,
+        review=settings.review,
+        fingerprint=hashlib.sha256(identity.encode()).hexdigest()[:16],
+    )
 
 
-def _check_models(lesson: Lesson, examples: list[Example], settings: Settings) -> None:
+def _within_limits(numbers: list[int], examples: list[Example]) -> list[int]:
+    """Keep as many as a bank holds. The numbers come in an order that covers the answers."""
+    sizes = (len((examples[n - 1].input + examples[n - 1].answer).encode()) for n in numbers)
+    fitting = min(sum(total <= MOST_BYTES for total in accumulate(sizes)), MOST_EXAMPLES)
+    if fitting < len(numbers):
+        limit = f"{MOST_EXAMPLES:,} examples or {MOST_BYTES // 10**6} MB"
+        logger.warning("A bank holds at most %s, so only %s are used.", limit, f"{fitting:,}")
+    return numbers[: max(fitting, 1)]
+
+
+def _check_models(method: Method, examples: list[Example], settings: Settings) -> None:
     if settings.budget and settings.budget.strict and settings.budget.max_calls == 0:
         return  # it only replays a journal, which needs no key
     # These two are called last, when the rest has been paid for.
-    for choice in (settings.judge, lesson["is_auto"] and settings.answer_model):
-        if choice:
-            Model(choice, settings).require_usable(settings.open_budget())
+    for choice in filter(None, (settings.judge, method.selects and settings.answer_model)):
+        Model(choice, settings).require_usable(settings.open_budget())
     if kinds := kinds_in(examples):
         for choice in (settings.model, settings.answering_model):
             Model(choice, settings).require_senses(kinds)
@@ -162,10 +185,6 @@ def _decode(
     if not isinstance(given := state.get(key) or [], list | tuple):
         raise InductLearnError(f"`{key}` should be a list.")
     return [
-        Example.from_json(columns_joined(one, columns), f"{key[:-1]} {number}")
-        for number, one in enumerate(given, 1)
+        Example.from_json(columns_joined(item, columns), f"{key[:-1]} {number}")
+        for number, item in enumerate(given, 1)
     ]
-
-
-def _as_json(examples: list[Example]) -> list[ExampleJson]:
-    return [one.to_json(lambda media: media.id) for one in examples]

@@ -1,115 +1,131 @@
-"""Rules from the winner's mistakes, each kept only if it helps on other items."""
+"""The rules loop: write rules from mistakes, and keep each only if it helps on a trial.
 
-from collections.abc import Sequence
+Learning and `improve` both add this sub-graph, and differ only in the input that they give it.
+"""
+
 from typing import Literal
 
 from langgraph.runtime import Runtime
+from typing_extensions import TypedDict
 
-from induct_learn.core.answers.types import AnswerType
-from induct_learn.core.calls.caller import Caller, Needs
-from induct_learn.core.example import Example, kinds_in
-from induct_learn.core.message import Part, system, user
-from induct_learn.core.request import Request
-from induct_learn.nodes.candidates import candidates
+from induct_learn.core.example import kinds_in
+from induct_learn.core.message import Part, Request, system, user
 from induct_learn.nodes.context import Context
-from induct_learn.nodes.inducer import EXAMPLES_GO_HERE, masked
-from induct_learn.nodes.race import as_result, calls_left
-from induct_learn.nodes.state import Result, Selecting, is_right
-from induct_learn.prompts.privacy import quotes, without_samples
-from induct_learn.prompts.sections import list_schema, read_list
+from induct_learn.nodes.induce.inducer import EXAMPLES_GO_HERE, describe_mistake, masked
+from induct_learn.nodes.induce.privacy import quotes, without_samples
+from induct_learn.nodes.induce.sections import list_schema, read_list
+from induct_learn.nodes.state import Candidate, Result, numbers_of, right, wrong
 from induct_learn.prompts.templates import fill
 
 MOST_RULES = 3
-MISTAKES_SHOWN = 8
-MOST_ITEMS = 12
-LEAST_GAIN = 2  # one example's lead is noise
+MOST_MISTAKES = 8
+FEW_MISTAKES = 3  # among more, some rule would fix one by chance
+ITEMS_AT_ONCE = 8
 
 
-def wants_rules(state: Selecting, runtime: Runtime[Context]) -> Literal["mistakes", "too few"]:
-    sources, others = _halves(state["results"][state["winner"]])
-    enough = sources and len(_wrong(others)) >= LEAST_GAIN
-    wanted = enough and not (state["reviewed"] or state["classifier_won"])
-    return "mistakes" if wanted and calls_left(runtime.context) > len(others) else "too few"
+class TriedRule(TypedDict):
+    rule: str
+    fixed: int  # by all the new rules together, where that was too few to try each
+    broken: int | None  # None where it fixed too few to be worth the calls that would tell
+    kept: bool
 
 
-def induce_rules(state: Selecting, runtime: Runtime[Context]) -> Selecting:
-    context, (sources, others) = runtime.context, _halves(state["results"][state["winner"]])
-    examples = context.examples(one["number"] for one in sources)
-    mistakes = list(zip(examples, (one["answer"] for one in sources), strict=True))
-    rules = rules_from(
-        mistakes, context.lesson["task"], context.answer, context.learner, "optional"
-    )
-    return {"proposed": rules, "to_beat": others}
+class Trial(TypedDict):
+    """What rules are written from, and how they are tried."""
+
+    mistakes: list[Result]
+    items: list[int]
+    to_fix: list[int]  # those of the items that a rule is meant to get right
+    least_gain: int  # in right answers
+    together_first: bool  # try all the rules at once, before any alone
 
 
-def rules_from(
-    mistakes: Sequence[tuple[Example, str | None]],
-    task: str,
-    answer: AnswerType,
-    learner: Caller,
-    needs: Needs,
-) -> list[str]:
-    """From examples with the wrong answer that each got. A rule that quotes one is dropped."""
-    before, _, after = fill("rules", task=task, mistakes=EXAMPLES_GO_HERE).partition(
-        EXAMPLES_GO_HERE
-    )
+class RulesOutput(TypedDict, total=False):
+    candidate: Candidate
+    results: list[Result]  # the candidate's answers, with the rules that it has now
+    tried: list[TriedRule]
+
+
+class RulesInput(RulesOutput, total=False):
+    trial: Trial
+
+
+class RulesState(RulesInput, total=False):
+    proposed: list[str]  # not yet tried
+
+
+def has_mistakes(state: RulesState) -> Literal["mistakes", "none"]:
+    return "mistakes" if state["trial"]["mistakes"] else "none"
+
+
+def induce_rules(state: RulesState, runtime: Runtime[Context]) -> RulesState:
+    context, trial = runtime.context, state["trial"]
+    written = _write_rules(trial["mistakes"][:MOST_MISTAKES], context)
+    rules = [rule for rule in dict.fromkeys(written) if rule not in state["candidate"]["rules"]]
+    if len(rules) > 1 and trial["together_first"]:
+        fixed = len(right(context.ask(_with(state, *rules), _to_fix(state), "try_rules")))
+        if fixed < _least_fixed(state):
+            tried = [TriedRule(rule=rule, fixed=fixed, broken=None, kept=False) for rule in rules]
+            return {"proposed": [], "tried": tried}
+    return {"proposed": rules}
+
+
+def has_rule(state: RulesState, runtime: Runtime[Context]) -> Literal["try one", "done"]:
+    may_gain = len(_to_fix(state)) >= state["trial"]["least_gain"]
+    is_affordable = runtime.context.calls_left >= len(state["trial"]["items"])
+    return "try one" if state["proposed"] and may_gain and is_affordable else "done"
+
+
+def try_rule(state: RulesState, runtime: Runtime[Context]) -> RulesState:
+    """Try the next rule on the mistakes first, which show at few calls if it is worth more."""
+    context, trial, (rule, *proposed) = runtime.context, state["trial"], state["proposed"]
+    candidate = _with(state, rule)
+    after = context.ask(candidate, _to_fix(state), "try_rule")
+    fixed, broken, kept = len(right(after)), None, False
+    if fixed >= _least_fixed(state):
+        to_check = [n for n in numbers_of(right(state["results"])) if n in trial["items"]]
+        broken = 0
+        while (kept := fixed - broken >= trial["least_gain"]) and to_check:
+            some, to_check = to_check[:ITEMS_AT_ONCE], to_check[ITEMS_AT_ONCE:]
+            after += (answered := context.ask(candidate, some, "try_rule"))
+            broken += len(some) - len(right(answered))
+    tried = [*state.get("tried", []), TriedRule(rule=rule, fixed=fixed, broken=broken, kept=kept)]
+    if not kept:
+        return {"proposed": proposed, "tried": tried}
+    after += context.ask(candidate, sorted({*trial["items"]} - {*numbers_of(after)}), "try_rule")
+    return {"proposed": proposed, "tried": tried, "candidate": candidate, "results": after}
+
+
+def _write_rules(mistakes: list[Result], context: Context) -> list[str]:
+    """Ask the model for rules. One that quotes an example is dropped."""
+    text = fill("rules", task=context.task, mistakes=EXAMPLES_GO_HERE)
+    before, _, after = text.partition(EXAMPLES_GO_HERE)
     parts: list[Part] = [before.strip()]
+    examples = context.numbered(numbers_of(mistakes))
     # Mistakes of one kind stand together.
-    for one, given in sorted(mistakes, key=lambda pair: pair[0].answer):
-        said = fill("mistake", input=one.input, given=given or "(none)", right=one.answer)
-        parts += [*one.media, said]
-    examples, asked = [one for one, _ in mistakes], user(*parts, after.strip())
-    asked = asked if kinds_in(examples) else user(asked.text)
-    request = Request([system(fill("analyst")), asked], list_schema("Rules", MOST_RULES))
-    [reply] = learner.batch([request], "induce_rules", needs)
+    for example, result in sorted(zip(examples, mistakes, strict=True), key=lambda p: p[0].answer):
+        parts += [*example.media, describe_mistake(example, result["answer"])]
+    asked = user(*parts, after.strip())
+    messages = [system(fill("analyst")), asked if kinds_in(examples) else user(asked.text)]
+    request = Request(messages, list_schema("Rules", MOST_RULES))
+    [reply] = context.learner.batch([request], "induce_rules", context.needs)
     rules = [] if reply.problem else read_list(reply.text, "Rules")[:MOST_RULES]
-    inputs = [one.input.rstrip(".?!") for one in examples]
-    general = [without_samples(rule, inputs) for rule in rules]
+    inputs = [example.input.rstrip(".?!") for example in examples]
     return [
-        masked(rule, answer, examples)
-        for rule in general
+        masked(rule, context.answer, examples)
+        for rule in (without_samples(rule, inputs) for rule in rules)
         if not any(quotes(rule, text) for text in inputs)
     ]
 
 
-def has_rule(state: Selecting, runtime: Runtime[Context]) -> Literal["try one", "done"]:
-    may_gain = len(_wrong(state["to_beat"])) >= LEAST_GAIN
-    affordable = calls_left(runtime.context) >= len(state["to_beat"])
-    return "try one" if state["proposed"] and may_gain and affordable else "done"
+def _with(state: RulesState, *rules: str) -> Candidate:
+    return {**state["candidate"], "rules": [*state["candidate"]["rules"], *rules]}
 
 
-def try_rule(state: Selecting, runtime: Runtime[Context]) -> Selecting:
-    context, before = runtime.context, state["to_beat"]
-    rule, *proposed = state["proposed"]
-    prompt = candidates(state, context)[state["winner"]].but(rules=[*state["rules"], rule])
-
-    def again(results: list[Result]) -> list[Result]:
-        numbers = [one["number"] for one in results]
-        items, caller = context.examples(numbers), context.answerer
-        marks = context.scorer.score({"": prompt}, items, caller, "try_rule", to_choose=True)
-        return list(map(as_result, numbers, marks[""]))
-
-    # Most rules mend too little, which the wrong items alone show.
-    after = again(_wrong(before))
-    if len(after) - len(_wrong(after)) >= LEAST_GAIN:
-        after += again([one for one in before if is_right(one)])
-        if len(_wrong(before)) - len(_wrong(after)) >= LEAST_GAIN:
-            # The answers given without this rule no longer say how far to trust the prompt.
-            results = {state["winner"]: after}
-            return {
-                "proposed": proposed,
-                "rules": prompt.rules,
-                "to_beat": after,
-                "results": results,
-            }
-    return {"proposed": proposed}
+def _to_fix(state: RulesState) -> list[int]:
+    still_wrong = numbers_of(wrong(state["results"]))
+    return [number for number in still_wrong if number in state["trial"]["to_fix"]][:MOST_MISTAKES]
 
 
-def _halves(results: list[Result]) -> tuple[list[Result], list[Result]]:
-    """The mistakes to write rules from, and the items to try them on."""
-    kept = min(MOST_ITEMS, len(results) // 2)
-    return _wrong(results[: len(results) - kept])[:MISTAKES_SHOWN], results[len(results) - kept :]
-
-
-def _wrong(results: list[Result]) -> list[Result]:
-    return [one for one in results if not is_right(one)]
+def _least_fixed(state: RulesState) -> int:
+    return max(state["trial"]["least_gain"], 1 if len(_to_fix(state)) <= FEW_MISTAKES else 2)

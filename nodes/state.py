@@ -1,8 +1,8 @@
-"""The graphs' state. It is all plain JSON, so any checkpointer can store it."""
+"""The state of the learning graphs. It is all plain JSON, so any checkpointer can store it."""
 
 import operator
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from langgraph.channels import DeltaChannel, EphemeralValue
 from pydantic import Field
@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from induct_learn.core.answers.grading import Verdict
 from induct_learn.core.example import ExampleJson
-from induct_learn.core.methods import Demonstrations, Reasoning
+from induct_learn.core.methods import Reasoning
 from induct_learn.core.prediction import PredictionJson
 
 
@@ -28,34 +28,45 @@ class Output(TypedDict, total=False):
     predictions: list[PredictionJson]
 
 
-class Lesson(TypedDict):
-    """What this run will learn, and how. Examples are named by their number, from 1."""
-
-    task: str
-    method: str  # for `auto`, the one that it stands for
-    model: str
-    is_auto: bool
-    reasoning: Reasoning
-    demonstrations: Demonstrations
-    answer: dict[str, Any]
-    chosen: list[int]  # the N examples that the inducer sees
-    spares: list[int]
-    held_out: list[int]  # for the race, where there are examples enough for one
-    embeddings: str
-    cover_answers: bool
-    review: bool
-    fingerprint: str
+def latest(current: Any, writes: Sequence[Any]) -> Any:
+    return writes[-1] if writes else current
 
 
-class Chain(TypedDict):
-    """The model's practice on one example."""
+class Shared(TypedDict, total=False):
+    """What the learning graphs and `improve` both have."""
+
+    plan: dict[str, Any] | None  # what this run will do, or None if it has nothing to learn
+    dataset: list[ExampleJson]  # the checked examples, whose media is only its id
+    # A delta channel is stored where it is written, not again in every checkpoint.
+    media: Annotated[dict[str, dict[str, Any]], DeltaChannel(latest)]
+    draft: dict[str, Any]  # what the stages have written so far
+    usage: dict[str, Any]
+
+
+class State(Input, Output, Shared, total=False):
+    asked: list[ExampleJson]  # the checked questions
+
+
+# The stages' own states are made of the following. Examples go by their number, from 1.
+
+
+class Notes(TypedDict, total=False):
+    """What only explains the result. With a reducer, each node's writes are appended."""
+
+    fallbacks: Annotated[list[str], operator.add]
+    notes: Annotated[list[str], operator.add]
+
+
+class Result(TypedDict):
+    """The marked answer to one example."""
 
     number: int
-    reasoning: str
     answer: str | None
+    reasoning: str
     error: str | None
     verdict: Verdict
     credit: float
+    logprob: float | None
 
 
 class Shown(TypedDict):
@@ -65,82 +76,35 @@ class Shown(TypedDict):
     reasoning: str
 
 
-class Draft(TypedDict, total=False):
-    """The prompt so far. Each stage takes it and hands it on, and keeps the rest to itself."""
+class Candidate(TypedDict, total=False):
+    """One way of using the examples, from which the context makes a prompt."""
 
-    induced: str  # the instruction
+    method: str
+    instruction: str
     descriptions: dict[str, str]  # of each label or field
     rules: list[str]
-    reviewed: bool
-    chains: list[Chain]
+    reasoning: Reasoning
     shown: list[Shown]
-    winner: str  # the candidate to save
-    all_fit: bool  # the held-out examples too, in a prompt that shows many
-    classifier_won: bool
-    doubt: dict[str, Any] | None
-    # These only explain the result.
-    check: dict[str, Any] | None
-    cut_short: bool  # a limit or failed calls ended the comparison early
-    fallbacks: Annotated[list[str], operator.add]
-    notes: Annotated[list[str], operator.add]
-
-
-class Inducing(Draft, total=False):
-    strategies: list[str]
-    heuristics: str  # self-discover's working notes
-    problem: str | None  # why the last try gave no instruction
-    asked_twice: bool
-
-
-class Practising(Draft, total=False):
-    practising: list[int]
-    rewritten: list[PredictionJson]  # not yet verified
-    rung: Literal["spares", "repair"]  # of the ladder, the last one tried
-    repaired: str | None  # an instruction on trial
-
-
-class Result(TypedDict):
-    """A candidate's answer to one example."""
-
-    number: int
-    answer: str | None
-    credit: float
-    logprob: float | None
-
-
-class Selecting(Draft, total=False):
-    items: list[int]  # of the check
-    results: dict[str, list[Result]]  # of the race, by candidate
-    running: list[str]
-    asked: int  # how many of the held-out examples
-    stalled: bool  # a limit or an outage cut the last round short
-    proposed: list[str]  # rules not yet tried
-    to_beat: list[Result]
-
-
-def latest(current: Any, writes: Sequence[Any]) -> Any:
-    return writes[-1] if writes else current
-
-
-class Carried(TypedDict, total=False):
-    """What every graph carries."""
-
-    # Here media is only its id.
-    pool: list[ExampleJson]
-    # A delta channel is stored where it is written, not again in every checkpoint.
-    clips: Annotated[dict[str, dict[str, Any]], DeltaChannel(latest)]
-    usage: dict[str, Any]
-
-
-class State(Input, Output, Carried, total=False):
-    lesson: Lesson | None  # None when the run only answers
-    asked: list[ExampleJson]  # as in the pool
-    draft: Draft
-
-
-def passed(chains: list[Chain]) -> list[Chain]:
-    return [chain for chain in chains if chain["verdict"] == "correct"]
+    nearest: bool  # each question gets its nearest examples too
 
 
 def is_right(result: Result) -> bool:
-    return result["credit"] == 1
+    return result["verdict"] == "correct"
+
+
+def right(results: Sequence[Result]) -> list[Result]:
+    return list(filter(is_right, results))
+
+
+def wrong(results: Sequence[Result]) -> list[Result]:
+    return [result for result in results if not is_right(result)]
+
+
+def numbers_of(items: Sequence[Result | Shown]) -> list[int]:
+    return [item["number"] for item in items]
+
+
+def without_failures(results: dict[str, list[Result]]) -> dict[str, list[Result]]:
+    """Drop each item on which any call failed, so that an outage never passes for a weak prompt."""
+    failed = {r["number"] for own in results.values() for r in own if r["verdict"] == "failed"}
+    return {name: [r for r in own if r["number"] not in failed] for name, own in results.items()}

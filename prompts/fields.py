@@ -16,16 +16,12 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from induct_learn.core.answers.types import AnswerType, Misfit, Text
-from induct_learn.core.clip import Clip
-from induct_learn.core.document import Document
+from induct_learn.core.answers.types import AnswerType, InvalidAnswer, Text
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example, decode
-from induct_learn.core.image import Image
-from induct_learn.core.media import Kind
-from induct_learn.core.media_kinds import KINDS
-from induct_learn.prompts.doubt import Doubt
-from induct_learn.prompts.record import Data, Improvement, Record
+from induct_learn.core.media.base import Kind
+from induct_learn.core.media.kinds import KINDS, Clip, Document, Image
+from induct_learn.prompts.record import Calibration, Data, Improvement, Record
 from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
 
 MOST_EXAMPLES = 20_000
@@ -98,7 +94,7 @@ class PromptFields(Data):
     demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
     bank: BankUse = BankUse()
     classifier: ClassifierUse | None = None
-    doubt: Doubt | None = None
+    doubt: Calibration | None = None
     learned: Record | None = None
     improved: Improvement | None = None
     examples: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
@@ -198,7 +194,7 @@ class PromptFields(Data):
                 try:
                     if one.answer not in fitting:
                         self.answer.spelt(one.answer, one.input)
-                except Misfit as reason:
+                except InvalidAnswer as reason:
                     raise ValueError(f"{kind} {number} does not fit `answer`: {reason}") from None
                 fitting.add(one.answer)
         return self

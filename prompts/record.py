@@ -1,12 +1,35 @@
-"""How a prompt was learned and checked. It explains the prompt and is never sent to a model."""
+"""How a prompt was learned, checked and calibrated. None of it is sent to a model."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from induct_learn.core.usage import NO_USAGE, Usage
 
 
 class Data(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Calibration(Data):
+    """What turns an answer's signals into its confidence. A prompt file has it under `doubt`."""
+
+    review_below: float = Field(default=0.8, ge=0, le=1)  # a confidence
+    unlike_below: float | None = None  # a similarity to the nearest example
+    model: str = ""  # that it was measured with
+    items: int = 0
+    plain: dict[str, FiniteFloat] | None = None  # a weight for each signal, and a `base`
+    with_logprobs: dict[str, FiniteFloat] | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.items or self.plain) or self.unlike_below is not None
+
+    @property
+    def logprobs_from(self) -> str:
+        """The model to ask for log-probabilities. Until it is measured, they may prove useful."""
+        return self.model if self.with_logprobs or not self.items else ""
+
+    def is_unlike(self, nearness: float) -> bool:
+        return self.unlike_below is not None and nearness < self.unlike_below
 
 
 class Check(Data):

@@ -1,13 +1,13 @@
-"""A prompt as the messages that are sent."""
+"""A prompt as the messages that are sent, with the description of its answer."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from induct_learn.core.answers.types import AnswerType, Choice, Json, Label, Labels, Number
 from induct_learn.core.example import Example
 from induct_learn.core.message import Message, assistant, system, user
-from induct_learn.core.schemas import with_nulls
-from induct_learn.prompts.describe import describe
+from induct_learn.core.schemas import Schema, branches, kinds, with_nulls
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.templates import fill
 
@@ -73,3 +73,90 @@ def as_reply(prompt: PromptFields, one: Example) -> str:
     if prompt.answer_style == "line" or reasoning:
         return f"{reasoning}\nFinal answer: {one.answer}".lstrip()
     return one.answer
+
+
+# A provider is not sent these, so the model learns of them here.
+_RULES = (
+    "format pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength "
+    "maxLength minItems maxItems"
+)
+
+
+def describe(answer: AnswerType) -> str:
+    """Empty for plain text. It holds no example's value unless the list is closed."""
+    if isinstance(answer, Label | Labels):
+        return _labels(answer)
+    if isinstance(answer, Json):
+        return _json(answer.expanded)
+    if isinstance(answer, Number):
+        return fill("format_whole_number" if answer.whole else "format_number")
+    if isinstance(answer, Choice):
+        if answer.form == "text":
+            return fill("format_option_text")
+        name = "number" if "1" in answer.form else "letter"
+        return fill("format_option", name=name, sample=answer.form)
+    return fill("format_exact") if answer.exact else ""
+
+
+def _labels(answer: Label | Labels) -> str:
+    if answer.descriptions:
+        lines = (
+            f"\n- {label}: {text}" if (text := answer.descriptions.get(label)) else f"\n- {label}"
+            for label in answer.labels
+        )
+        listing = "".join(lines)
+    else:
+        separator = " | " if any("," in label for label in answer.labels) else ", "
+        listing = f" {separator.join(answer.labels)}."
+    return fill(f"format_{answer.type}", labels=listing)
+
+
+def _json(schema: Schema) -> str:
+    fields = list(_fields(schema, ""))
+    if not fields:
+        return fill("format_json_value", kind=_summary(schema))
+    return fill("format_json", shape=_shape(schema), fields="\n".join(fields))
+
+
+def _shape(schema: Any) -> str:
+    """Told only the keys, a small model repeats that sentence instead of writing the object."""
+    for branch in branches(schema):
+        if fields := branch.get("properties"):
+            pairs = (f"{_dump(name)}: {_shape(one)}" for name, one in fields.items())
+            return f"{{{', '.join(pairs)}}}"
+        if "items" in branch:
+            return f"[{_shape(branch['items'])}]"
+    return "..."
+
+
+def _fields(schema: Any, path: str) -> Iterator[str]:
+    for branch in branches(schema):
+        for name, field in branch.get("properties", {}).items():
+            optional = "" if name in branch.get("required", ()) else f", {fill('format_optional')}"
+            yield f"- {path}{name}: {_summary(field, optional)}"
+            yield from _fields(field, f"{path}{name}.")
+        if "items" in branch:
+            yield from _fields(branch["items"], f"{path.removesuffix('.')}[].")
+
+
+def _summary(schema: Any, optional: str = "") -> str:
+    about = schema.get("description", "") if isinstance(schema, dict) else ""
+    names = dict.fromkeys(map(_kind, branches(schema)))
+    shown = [name for name in names if name != "null" or not optional]
+    return " or ".join(shown) + optional + (f". {about}" if about else "")
+
+
+def _kind(schema: Schema) -> str:
+    if values := [schema["const"]] if "const" in schema else schema.get("enum"):
+        return " or ".join(map(_dump, values))
+    inner = schema.get("items") or schema.get("additionalProperties")
+    names = [
+        f"{name} of {_summary(inner)}" if name in ("array", "object") and inner else name
+        for name in sorted(kinds(schema), key=lambda name: (name == "null", name))
+    ]
+    rules = ", ".join(f"{rule} {schema[rule]}" for rule in _RULES.split() if rule in schema)
+    return (" or ".join(names) if "type" in schema else "any value") + (rules and f" ({rules})")
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

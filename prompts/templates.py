@@ -5,7 +5,7 @@ from importlib.resources import files
 from string import Template
 
 from induct_learn.core.example import Example, kinds_in
-from induct_learn.core.media_kinds import KINDS
+from induct_learn.core.media.kinds import KINDS
 
 # Read at import, because a server allows no file reads on its event loop.
 _WORDING = {

@@ -8,7 +8,7 @@ from loopback import Provider
 from scripted import Scripted
 
 from induct_learn.cli.main import run_command
-from induct_learn.core.calls import patience
+from induct_learn.core.calls import retry
 from induct_learn.core.models.dialogue import learned
 
 LOGGER = logging.getLogger("induct_learn")
@@ -34,7 +34,7 @@ def provider(monkeypatch):
     server = Provider(Scripted())
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(patience, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
     learned.cache_clear()
     yield server
     server.close()

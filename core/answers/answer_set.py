@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from induct_learn.core.answers.json_values import is_filled
 from induct_learn.core.answers.markup import parse_json
-from induct_learn.core.answers.types import AnswerType, Json, Label, Labels, Misfit
+from induct_learn.core.answers.types import AnswerType, InvalidAnswer, Json, Label, Labels
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ FREE_TEXT_WORDS = 6
 
 def classes(answer: AnswerType, text: str) -> list[str]:
     """What an example is a case of: its labels, the fields that it fills, or its whole answer."""
-    with suppress(Misfit):
+    with suppress(InvalidAnswer):
         if isinstance(answer, Label):
             return [answer.spelt(text, "")]
         if isinstance(answer, Labels):
@@ -78,3 +78,12 @@ def in_proportion(items: Sequence[T], answer: Callable[[T], str | None]) -> list
         return (seen[answer(item)] - 1) / totals[answer(item)]
 
     return sorted(items, key=share_before)
+
+
+def rarest_labels(answer: AnswerType, answers: list[str]) -> list[str]:
+    """Give each answer's label, or its rarest tag. It is empty for other types of answer."""
+    if answer.type not in ("label", "labels"):
+        return [""] * len(answers)
+    named = {text: classes(answer, text) for text in set(answers)}
+    counts = Counter(label for text in answers for label in named[text])
+    return [min(named[text], key=counts.__getitem__, default="") for text in answers]

@@ -10,7 +10,7 @@ from induct_learn.core.answers.inference import conform, settle
 from induct_learn.core.answers.markup import parse_json, strip_thinking, unwrap
 from induct_learn.core.answers.matching import Matcher
 from induct_learn.core.answers.replies import read
-from induct_learn.core.answers.types import AnswerType, Json, Labels, Misfit, Text
+from induct_learn.core.answers.types import AnswerType, InvalidAnswer, Json, Labels, Text
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.values import as_text
@@ -58,7 +58,7 @@ def grade(
         accepted = [text for one in examples for text in (one.output or "", *one.also_accepted)]
         try:
             candidates = [read(reply, kind, question, bare=False, enveloped=True).answer]
-        except Misfit:
+        except InvalidAnswer:
             candidates = []
     for given in candidates:
         for one in accepted:

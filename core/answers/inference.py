@@ -17,10 +17,10 @@ from induct_learn.core.answers.shapes import schema_of
 from induct_learn.core.answers.types import (
     AnswerType,
     Choice,
+    InvalidAnswer,
     Json,
     Label,
     Labels,
-    Misfit,
     Number,
     Text,
 )
@@ -29,7 +29,7 @@ from induct_learn.core.answers.types.text import result_of
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.values import quote
-from induct_learn.core.media import Media
+from induct_learn.core.media.base import Media
 
 
 def settle(
@@ -119,7 +119,7 @@ def conform(examples: list[Example], answer: AnswerType, *, strict: bool = False
     def forms(text: str, example: Example) -> list[str]:
         try:
             return known_forms(text, example.input if isinstance(answer, Choice) else "")
-        except Misfit as misfit:
+        except InvalidAnswer as misfit:
             if strict:
                 raise _does_not_fit(example, text, answer, misfit) from None
             return [text]
@@ -149,7 +149,9 @@ def _forms(answer: AnswerType, text: str, question: str) -> list[str]:
     return [", ".join(items)] if answer.any_order else [*items, text]
 
 
-def _does_not_fit(example: Example, text: str, answer: AnswerType, why: Misfit) -> InductLearnError:
+def _does_not_fit(
+    example: Example, text: str, answer: AnswerType, why: InvalidAnswer
+) -> InductLearnError:
     advice = "Correct the example, or the type."
     if isinstance(answer, Label) and all(map(answer.lookup, lists.items_of(text))):
         advice = 'If an answer may be several labels or none, give `answer="labels"`.'

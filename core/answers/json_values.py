@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from induct_learn.core.answers.loose_json import decode
 from induct_learn.core.answers.quantities import NUMERAL
-from induct_learn.core.answers.reading import Misfit
+from induct_learn.core.answers.reading import InvalidAnswer
 from induct_learn.core.schemas import Schema, branches, kind_of, kinds
 
 ABSENT = ()  # in place of an array's item: it is empty, yet equals no JSON value
@@ -83,7 +83,7 @@ def tidy(value: Any, schema: Any) -> Any:
         value = decode(value.lower())
     if isinstance(value, Decimal | float):
         if not math.isfinite(value := float(value)):
-            raise Misfit("a number is out of range")
+            raise InvalidAnswer("a number is out of range")
         return int(value) if value.is_integer() and "number" not in kinds(schema) else value
     return value
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from induct_learn.core.answers.markup import without_half_characters
-from induct_learn.core.answers.reading import Misfit
+from induct_learn.core.answers.reading import InvalidAnswer
 
 MOST_VALUES = 1000  # so that a reply that loops is read quickly
 
@@ -30,10 +30,10 @@ class Found(NamedTuple):
     after: str
 
     def value(self) -> Any:
-        """Raises Misfit if it is broken, one of several, or what is left of a broken value."""
+        """Raises if it is broken, one of several, or what is left of a broken value."""
         value = decode(self.text)
         if _INSIDE_BEFORE.search(self.before[-120:]) or _INSIDE_AFTER.match(self.after):
-            raise Misfit("the answer is not one whole JSON value")
+            raise InvalidAnswer("the answer is not one whole JSON value")
         return value
 
 
@@ -47,16 +47,16 @@ def decode(text: str) -> Any:
             return _DECODER.decode(_SLIP.sub(_mended, text))
     except json.JSONDecodeError as error:
         near = error.doc[max(0, error.pos - 20) : error.pos + 20]
-        raise Misfit(f"the JSON is broken near {near!r}") from None
+        raise InvalidAnswer(f"the JSON is broken near {near!r}") from None
     except (ValueError, ArithmeticError, RecursionError):
-        raise Misfit("the JSON is too deep, or has a number out of range") from None
+        raise InvalidAnswer("the JSON is too deep, or has a number out of range") from None
 
 
 def container(text: str) -> dict[str, Any] | list[Any] | None:
     """The object or array that the whole text is, if it is one."""
     try:
         value = decode(text) if text.lstrip().startswith(("{", "[")) else None
-    except Misfit:
+    except InvalidAnswer:
         return None
     return value if isinstance(value, dict | list) else None
 
@@ -102,12 +102,12 @@ def _mended(slip: re.Match[str]) -> str:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs) and (twice := [key for key, one in pairs if fields[key] != one]):
-        raise Misfit(f'the field "{twice[0]}" is given twice')
+        raise InvalidAnswer(f'the field "{twice[0]}" is given twice')
     return fields
 
 
 def _no_number(name: str) -> None:
-    raise Misfit(f"{name} is not a JSON value")
+    raise InvalidAnswer(f"{name} is not a JSON value")
 
 
 _DECODER = json.JSONDecoder(

@@ -39,7 +39,7 @@ _DANGLING = re.compile(
 )
 
 
-class Misfit(Exception):
+class InvalidAnswer(Exception):
     """A reply or a value is no answer of the type. The reason suits the model and the user."""
 
 

@@ -14,7 +14,15 @@ from induct_learn.core.answers.markup import (
     unwrap,
 )
 from induct_learn.core.answers.reading import last_sentence, lead_up
-from induct_learn.core.answers.types import AnswerType, Json, Label, Labels, Misfit, Number, Text
+from induct_learn.core.answers.types import (
+    AnswerType,
+    InvalidAnswer,
+    Json,
+    Label,
+    Labels,
+    Number,
+    Text,
+)
 from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.files.values import quote
 from induct_learn.core.schemas import kinds
@@ -31,7 +39,7 @@ class Read(NamedTuple):
 
 
 def read(reply: str, answer: AnswerType, question: str, *, bare: bool, enveloped: bool) -> Read:
-    """Raises Misfit where the reply holds no answer of the type.
+    """Raises InvalidAnswer where the reply holds no answer of the type.
 
     `enveloped` says that the prompt asked for `{"reasoning": ..., "answer": ...}`, and `bare`
     that it asked for no reasoning.
@@ -56,14 +64,14 @@ def _as(answer: AnswerType, given: Any, question: str, reasoning: str) -> Read:
 
 def _opened(data: dict[str, Any], answer: AnswerType, question: str, before: str) -> Read:
     if "answer" not in data:
-        raise Misfit('the reply lacks the field "answer"')
+        raise InvalidAnswer('the reply lacks the field "answer"')
     reasoning = strip_thinking(json_text(data.get("reasoning") or before))
     try:
         return _as(answer, data["answer"], question, reasoning)
-    except Misfit:
+    except InvalidAnswer:
         # The bare value looks like an envelope where it has a field of that name.
         if isinstance(answer, Json) and "answer" in answer.expanded.get("properties", ()):
-            with suppress(Misfit):
+            with suppress(InvalidAnswer):
                 return _as(answer, data, question, before)
         raise
 
@@ -79,7 +87,7 @@ def _read_json(text: str, answer: Json, question: str, bare: bool, enveloped: bo
     if enveloped and isinstance(data, dict) and ("answer" in data or data.keys() == {"reasoning"}):
         return _opened(data, answer, question, reasoning)
     if not enveloped and _is_a_schema(data):  # such a prompt's own schema allows any object
-        raise Misfit("it gave a schema, and not the values")
+        raise InvalidAnswer("it gave a schema, and not the values")
     result = _as(answer, data, question, reasoning)
     with suppress(ValueError):
         if not enveloped and json.loads(found.text) == json.loads(result.answer):
@@ -106,7 +114,7 @@ def _read_prose(text: str, answer: AnswerType, question: str, bare: bool) -> Rea
     if isinstance(answer, Label) and (label := answer.settled_on(last_sentence(text), question)):
         return _as(answer, label, question, reasoning)
     if isinstance(answer, Listed) and text and not FINAL.search(text):
-        with suppress(Misfit):
+        with suppress(InvalidAnswer):
             return _as(answer, text, question, "")
     raise _no_answer(text, "answer")
 
@@ -122,5 +130,5 @@ def _lead_up(before: str) -> str:
     return lead_up(_AROUND_JSON.sub("", before)) if before else ""
 
 
-def _no_answer(text: str, what: str) -> Misfit:
-    return Misfit(f"it gave no {what}, only {quote(text)}" if text else "it gave no answer")
+def _no_answer(text: str, what: str) -> InvalidAnswer:
+    return InvalidAnswer(f"it gave no {what}, only {quote(text)}" if text else "it gave no answer")

@@ -9,13 +9,13 @@ from contextvars import copy_context
 from threading import Thread
 from typing import Any, Literal
 
+from induct_learn.core.calls.cache import Memory
 from induct_learn.core.calls.job import Attempt
 from induct_learn.core.calls.journal import Journal
-from induct_learn.core.calls.memory import Memory
 from induct_learn.core.calls.schedule import Schedule
 from induct_learn.core.errors import BudgetSpent, InductLearnError, Outage
+from induct_learn.core.message import Reply, Request
 from induct_learn.core.models.model import Model
-from induct_learn.core.request import Reply, Request
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import redacted
 from induct_learn.core.usage import NO_USAGE

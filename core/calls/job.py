@@ -3,11 +3,10 @@
 import time
 from dataclasses import dataclass, replace
 
+from induct_learn.core.calls.cache import objection
 from induct_learn.core.calls.journal import Entry
-from induct_learn.core.calls.memory import objection
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.message import assistant, user
-from induct_learn.core.request import Reply, Request
+from induct_learn.core.message import Reply, Request, assistant, user
 
 
 @dataclass(eq=False)
@@ -26,7 +25,7 @@ class Job:
         if self.before and (reason := objection(self.before, self.request)):
             self._first = self.before.reply
             turns = [*self.request.messages, assistant(self._first.text), user(reason)]
-            self.sent = replace(self.request, messages=turns, objection=None)
+            self.sent = replace(self.request, messages=turns, validator=None)
 
     @property
     def failures(self) -> int:

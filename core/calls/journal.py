@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.request import Reply
+from induct_learn.core.message import Reply
 from induct_learn.core.usage import Usage
 
 APPLICATION_ID = int.from_bytes(b"indl")

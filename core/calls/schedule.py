@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
+from induct_learn.core.calls.cache import Memory
 from induct_learn.core.calls.job import Attempt, Job
-from induct_learn.core.calls.memory import Memory
-from induct_learn.core.calls.patience import Patience
+from induct_learn.core.calls.retry import Patience
 from induct_learn.core.errors import BudgetSpent, InductLearnError
+from induct_learn.core.message import Reply, Request
 from induct_learn.core.models.model import Model
-from induct_learn.core.request import Reply, Request
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
@@ -167,7 +167,7 @@ class Schedule:
             return
         entry = self._memory.find(key, request)
         if entry and self._memory.is_final(entry, request):
-            self._patience.has_worked |= request.known is None
+            self._patience.has_worked = True
             self._observe(entry.reply)
             return
         self._open[key], job = 1, Job(key, request, entry)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.media import Kind
+from induct_learn.core.media.base import Kind
 
 INPUT_NAMES = frozenset(
     {"input", "inputs", "question", "questions", "text", "prompt", "query", "messages"}

@@ -10,8 +10,8 @@ from induct_learn.core.files.chat import is_chat
 from induct_learn.core.files.columns import Columns, fold
 from induct_learn.core.files.layout import media_columns, remembered_input
 from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.langsmith_client import connected
-from induct_learn.core.media import Kind
+from induct_learn.core.media.base import Kind
+from induct_learn.core.tracing import connected
 
 PREFIX = "langsmith:"
 

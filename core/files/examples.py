@@ -18,8 +18,8 @@ from induct_learn.core.files.objects import OWN_LAYOUT, python_rows
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
-from induct_learn.core.media import Kind, Media
-from induct_learn.core.media_kinds import KINDS
+from induct_learn.core.media.base import Kind, Media
+from induct_learn.core.media.kinds import KINDS
 
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
 
@@ -85,7 +85,7 @@ def from_rows(
     if answered:
         if columns.empty_answer and (layout.output or any(one.output for one in examples)):
             examples = [replace(e, output=e.output or columns.empty_answer) for e in examples]
-        _check_answers(examples, layout, name, as_test_set)
+        check_answers(examples, layout, name, as_test_set)
     if layout.spare:
         question.report_choice(layout, name)
     examples = examples if as_test_set else _without_repeats(examples)
@@ -159,7 +159,10 @@ def _media(row: FieldRow, kind: Kind, column: str, folder: Path) -> Media | None
         return KINDS[kind].of(given)
 
 
-def _check_answers(examples: list[Example], layout: Layout, name: str, as_test_set: bool) -> None:
+def check_answers(
+    examples: list[Example], layout: Layout = OWN_LAYOUT, name: str = "", as_test_set: bool = False
+) -> None:
+    """Refuse examples of which only some have an answer, or whose answers were not found."""
     lacking = [example for example in examples if example.output is None]
     if 0 < len(lacking) < len(examples):
         raise InductLearnError(

@@ -13,7 +13,7 @@ from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fo
 from induct_learn.core.files.layout import choose_layout
 from induct_learn.core.files.media_cells import media_path
 from induct_learn.core.files.source import open_source
-from induct_learn.core.media import Kind
+from induct_learn.core.media.base import Kind
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.
 HEAD_ROWS = 100

@@ -9,7 +9,7 @@ from induct_learn.core.files.columns import INPUT_NAMES, OUTPUT_NAMES, Columns, 
 from induct_learn.core.files.media_cells import is_blank, is_media
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import listed, quote
-from induct_learn.core.media import Kind
+from induct_learn.core.media.base import Kind
 
 # Beside a question these are usually part of it, so they are not dropped unasked.
 PART_OF_THE_INPUT = frozenset(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.media import Kind
+from induct_learn.core.media.base import Kind
 
 _SIGNS: dict[Kind, tuple[str, str]] = {  # how a file's name ends, and how its data starts
     "audio": ("wav|mp3|flac|ogg|m4a|webm", "data:audio/"),

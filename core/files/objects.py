@@ -12,8 +12,8 @@ from induct_learn.core.files.media_cells import is_blank, kind_named
 from induct_learn.core.files.question import question_text, refuse_media
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import quote
-from induct_learn.core.media import Media
-from induct_learn.core.media_kinds import KINDS
+from induct_learn.core.media.base import Media
+from induct_learn.core.media.kinds import KINDS
 
 # For pairs, strings and Examples, which have no column names of their own.
 OWN_LAYOUT = Layout(input=("input",), output=("ideal",), media={kind: kind for kind in KINDS})

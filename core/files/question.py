@@ -10,7 +10,7 @@ from induct_learn.core.files.layout import Layout
 from induct_learn.core.files.media_cells import kind_named
 from induct_learn.core.files.rows import FieldRow
 from induct_learn.core.files.values import as_text, quote
-from induct_learn.core.media import Media
+from induct_learn.core.media.base import Media
 
 MEDIA_COLUMN = re.compile("image|img|photo|picture|document|pdf", re.IGNORECASE)
 

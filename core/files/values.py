@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
-from induct_learn.core.media import Media
+from induct_learn.core.media.base import Media
 
 
 class TypedFloat(float):

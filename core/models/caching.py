@@ -4,9 +4,9 @@ import hashlib
 import json
 from typing import Any
 
+from induct_learn.core.message import Request
 from induct_learn.core.models.providers import Options, Provider
 from induct_learn.core.models.sizes import generous_tokens
-from induct_learn.core.request import Request
 
 
 def with_caching(

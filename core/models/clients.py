@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from httpx2 import create_ssl_context
 
-from induct_learn.core.errors import ModelUnusable
-from induct_learn.core.extras import require
+from induct_learn.core.errors import ModelUnusable, describe_error, require
 from induct_learn.core.models.providers import Options, identify, traits
-from induct_learn.core.secrets import describe_error
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

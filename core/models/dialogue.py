@@ -3,13 +3,13 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from induct_learn.core.message import Request
 from induct_learn.core.models import ollama
 from induct_learn.core.models.caching import with_caching
 from induct_learn.core.models.failures import Failure
 from induct_learn.core.models.lessons import NO_CACHE, NO_LOGPROBS, Lessons
 from induct_learn.core.models.providers import Options, traits
 from induct_learn.core.models.structured import SchemaSupport
-from induct_learn.core.request import Request
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

@@ -3,8 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from induct_learn.core.message import whole_characters
-from induct_learn.core.request import Reply
+from induct_learn.core.message import Reply, whole_characters
 from induct_learn.core.usage import Usage
 
 if TYPE_CHECKING:

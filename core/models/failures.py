@@ -7,9 +7,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from induct_learn.core.message import Message
+from induct_learn.core.message import Fault, Message
 from induct_learn.core.models.providers import Provider
-from induct_learn.core.request import Fault
 
 # These arrive as 400 or 429, the same codes as faults of a single call. A gateway passes on the
 # words of whoever is behind it, so all are looked for everywhere.

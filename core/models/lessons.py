@@ -5,9 +5,8 @@ import math
 import re
 from typing import Any
 
-from induct_learn.core.message import estimate_tokens
+from induct_learn.core.message import Request, estimate_tokens
 from induct_learn.core.models.providers import Options
-from induct_learn.core.request import Request
 
 NO_CACHE, NO_CAP = "with nothing about caching", "with no cap on tokens"
 _NO_TEMPERATURE, _RESPONSES = "with no temperature", "through the Responses API"

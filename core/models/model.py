@@ -6,9 +6,9 @@ import threading
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from induct_learn.core.errors import InductLearnError, ModelUnusable
-from induct_learn.core.media import Kind, Media
-from induct_learn.core.message import Message, clips_in, estimate_tokens, media_in
+from induct_learn.core.errors import InductLearnError, ModelUnusable, describe_error, remember_keys
+from induct_learn.core.media.base import Kind, Media
+from induct_learn.core.message import Message, Reply, Request, clips_in, estimate_tokens, media_in
 from induct_learn.core.models import clients, ollama, providers, wire
 from induct_learn.core.models.bodies import Body, ErrorBody, bodies_of
 from induct_learn.core.models.dialogue import Call, Dialogue, learned
@@ -17,8 +17,6 @@ from induct_learn.core.models.failures import Failure
 from induct_learn.core.models.identity import identity, wrapped
 from induct_learn.core.models.prices import Meter
 from induct_learn.core.models.transcriber import transcribed
-from induct_learn.core.request import Reply, Request
-from induct_learn.core.secrets import describe_error, remember_keys
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.core.usage import Budget, Usage
 

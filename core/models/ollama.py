@@ -6,10 +6,9 @@ It may do the same with an image that its model cannot see.
 import os
 from typing import TYPE_CHECKING, Any
 
-from induct_learn.core.message import media_in
+from induct_learn.core.message import Request, media_in
 from induct_learn.core.models.providers import Options
 from induct_learn.core.models.sizes import generous_tokens
-from induct_learn.core.request import Request
 
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessage

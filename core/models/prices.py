@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from induct_learn.core.clip import TOKENS_PER_SECOND
+from induct_learn.core.media.kinds import TOKENS_PER_SECOND
 from induct_learn.core.models.providers import traits
 from induct_learn.core.usage import Usage
 

@@ -4,9 +4,8 @@ import threading
 from functools import cache, lru_cache
 from typing import Any
 
-from induct_learn.core.clip import Clip
-from induct_learn.core.errors import ModelUnusable
-from induct_learn.core.extras import require
+from induct_learn.core.errors import ModelUnusable, require
+from induct_learn.core.media.kinds import Clip
 from induct_learn.core.message import Message
 
 SAMPLE_RATE = 16_000
@@ -37,7 +36,7 @@ def _transcript(clip: Clip, transcriber: str) -> str:
 
     import numpy
 
-    from induct_learn.core.codec import to_samples
+    from induct_learn.core.media.codec import to_samples
 
     samples = numpy.frombuffer(to_samples(clip.data, SAMPLE_RATE), numpy.float32).copy()
     # Whisper needs timestamps to move past its first window.

@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from induct_learn.core.clip import Clip
-from induct_learn.core.document import Document
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.media import MAX_REQUEST_BYTES, Media
+from induct_learn.core.media.base import MAX_REQUEST_BYTES, Media
+from induct_learn.core.media.kinds import Clip, Document
 from induct_learn.core.message import Message, Part, clips_in, media_in
 from induct_learn.core.models.providers import Provider, traits
 
@@ -75,7 +74,7 @@ def _bytes(media: Sequence[Media]) -> int:
 def _converted(media: Media) -> Sequence[Media]:
     """In the small form that every provider of its kind takes. An image has that already."""
     if isinstance(media, Clip):
-        from induct_learn.core.codec import to_mp3
+        from induct_learn.core.media.codec import to_mp3
 
         return [replace(media, data=to_mp3(media.data), format="mp3")]
     return media.as_images() if isinstance(media, Document) else [media]

@@ -16,22 +16,21 @@ from induct_learn.core.calls.threads import in_own_thread
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import Budget, Usage
-from induct_learn.graphs.builder import Node
+from induct_learn.graphs.builder import Step, run_step
 from induct_learn.graphs.server.policy import FROM_CALLERS, operator_policy
 from induct_learn.graphs.server.sizes import check_request, check_state
-from induct_learn.nodes.state import State
 
 RUNS_REMEMBERED = 10_000
 
 
-def guarded(node: Node) -> Callable[..., Awaitable[State]]:
-    """The node sees only the settings that the policy grants, and each request is measured."""
+def guarded(step: Step) -> Callable[..., Awaitable[Any]]:
+    """Make a node that sees only the settings that the policy grants, and measures each request."""
 
     # With no type on its state, LangGraph hands it that of whichever graph it is in.
-    async def run(state: Any, runtime: Runtime[Any]) -> State:
-        def checked() -> State:
+    async def run(state: Any, runtime: Runtime[Any]) -> Any:
+        def checked(step: Step) -> Any:
             check_state(state, policy)
-            return node(state, runtime.override(context=settings))
+            return run_step(step, state, runtime.override(context=settings))
 
         with for_the_caller():
             policy = operator_policy()
@@ -43,7 +42,7 @@ def guarded(node: Node) -> Callable[..., Awaitable[State]]:
                 on_request=partial(check_request, policy=policy),
                 longest_instruction=policy.max_characters,
             )
-            return await in_own_thread(checked, budget)
+            return await in_own_thread(partial(checked, step), budget)
 
     return run
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.media_kinds import KINDS, pack
+from induct_learn.core.media.kinds import KINDS, pack
 from induct_learn.core.message import Message, clips_in, media_in
 from induct_learn.graphs.server.policy import Policy
 
@@ -32,7 +32,7 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
     longest = max(map(_characters, bank), default=0)
     policy.require("max_characters", longest, "One of the prompt's examples has length")
 
-    for key in ("examples", "corrections", "pool", "questions", "asked"):
+    for key in ("examples", "corrections", "dataset", "questions", "asked"):
         kind = "questions" if key in ("questions", "asked") else "examples"
         policy.require(f"max_{kind}", len(items := _listed(state, key)), f"The number of {kind} is")
         for item in items:
@@ -43,9 +43,9 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
             raise InductLearnError(f"`{key}` should be text.")
         policy.require("max_characters", len(text), f"The length of `{key}` is")
 
-    for key in ("lesson", "brief", "new_label"):
+    for key in ("plan", "new_label"):
         policy.require("max_request_characters", _characters(state.get(key)), f"`{key}` has length")
-    for packed in (state.get("clips") or {}).values():
+    for packed in (state.get("media") or {}).values():
         _check_media({packed["kind"]: packed["data"]}, policy)
         _refuse_altered(packed)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from induct_learn.core.answers.reading import Misfit
+from induct_learn.core.answers.reading import InvalidAnswer
 from induct_learn.core.answers.types.choice import Choice
 from induct_learn.core.answers.types.json import Json
 from induct_learn.core.answers.types.label import Label
@@ -14,4 +14,4 @@ from induct_learn.core.answers.types.text import Text
 
 AnswerType = Annotated[Label | Labels | Json | Number | Choice | Text, Field(discriminator="type")]
 
-__all__ = ["AnswerType", "Choice", "Json", "Label", "Labels", "Misfit", "Number", "Text"]
+__all__ = ["AnswerType", "Choice", "InvalidAnswer", "Json", "Label", "Labels", "Number", "Text"]

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from induct_learn.core.answers.markup import json_text
-from induct_learn.core.answers.reading import Misfit
+from induct_learn.core.answers.reading import InvalidAnswer
 from induct_learn.core.files.values import quote
 
 
@@ -30,7 +30,7 @@ class Base(BaseModel):
 
     @abstractmethod
     def parse(self, given: Any, question: str) -> Any:
-        """The value that a JSON value or a text stands for. Raises Misfit if there is none."""
+        """The value that a JSON value or a text stands for. Raises if there is none."""
 
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         """1.0 for equal answers, and otherwise partial credit or 0."""
@@ -44,20 +44,20 @@ class Base(BaseModel):
         return str(self.plain(value))
 
     def spelt(self, answer_text: str, question: str) -> str:
-        """An example's answer in this type's form. Raises Misfit if it does not fit."""
+        """An example's answer in this type's form. Raises if it does not fit."""
         return self.text(self.parse(answer_text, question))
 
     def shown(self, answer_text: str, question: str) -> Any:
         """The JSON value that a demonstration shows. One that does not fit is shown as it is."""
         try:
             return self._stored(answer_text, question)
-        except Misfit:
+        except InvalidAnswer:
             return answer_text
 
     def _stored(self, answer_text: str, question: str) -> Any:
-        """Read an answer that was written down, as JSON data. Raises Misfit if it does not fit."""
+        """Read an answer that was written down, as JSON data. Raises if it does not fit."""
         return self.plain(self.parse(answer_text, question))
 
 
-def is_not(given: Any, wanted: str) -> Misfit:
-    return Misfit(f"{quote(json_text(given))} is not {wanted}")
+def is_not(given: Any, wanted: str) -> InvalidAnswer:
+    return InvalidAnswer(f"{quote(json_text(given))} is not {wanted}")

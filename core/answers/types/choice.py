@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from induct_learn.core.answers.matching import forms_of, same_value
 from induct_learn.core.answers.options import chosen, is_remark, list_options, split_label
-from induct_learn.core.answers.reading import Misfit
+from induct_learn.core.answers.reading import InvalidAnswer
 from induct_learn.core.answers.types.base import Base, is_not
 from induct_learn.core.answers.types.listed import label_text, unboxed
 
@@ -28,7 +28,7 @@ class Choice(Base):
 
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
         options = list_options(question)
-        with suppress(Misfit):
+        with suppress(InvalidAnswer):
             given = self._labels(answer_text, question, options)
             return float(bool(given & self._labels(expected_text, question, options)))
         return float(answer_text == expected_text)

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError, field_validator
 from induct_learn.core.answers.json_values import adapter_of, agreement, tidy
 from induct_learn.core.answers.loose_json import decode
 from induct_learn.core.answers.markup import json_text, unwrap
-from induct_learn.core.answers.reading import NOTHING, Misfit
+from induct_learn.core.answers.reading import NOTHING, InvalidAnswer
 from induct_learn.core.answers.types.base import Base
 from induct_learn.core.answers.validation import UnsafePattern, validator_of
 from induct_learn.core.files.values import quote, with_input_names
@@ -60,23 +60,23 @@ class Json(Base):
         try:
             faults = list(islice(validator_of(self._source).iter_errors(data), MOST_REASONS))
         except RecursionError:
-            raise Misfit("the JSON is too deep") from None
+            raise InvalidAnswer("the JSON is too deep") from None
         if faults:
-            raise Misfit("; ".join(map(_reason, faults)))
+            raise InvalidAnswer("; ".join(map(_reason, faults)))
         fields = self.expanded.get("properties")
         is_free = isinstance(self.expanded.get("additionalProperties"), dict)
         if fields and not is_free and isinstance(data, dict) and data.keys().isdisjoint(fields):
             for name in data:
-                raise Misfit(f"{quote(name)} is not one of the fields")
+                raise InvalidAnswer(f"{quote(name)} is not one of the fields")
         if self._python is None:
             return data
         try:
             return adapter_of(self._python).validate_json(json.dumps(data), by_name=True)
         except ValidationError as error:
             reasons = (_at(one["loc"], one["msg"]) for one in error.errors()[:MOST_REASONS])
-            raise Misfit("; ".join(reasons)) from None
+            raise InvalidAnswer("; ".join(reasons)) from None
         except Exception as error:  # A validator that trips on one reply must not end a batch.
-            raise Misfit(f"a validator failed with {error!r}") from error
+            raise InvalidAnswer(f"a validator failed with {error!r}") from error
 
     def plain(self, value: Any) -> Any:
         if self._python is None:
@@ -90,14 +90,14 @@ class Json(Base):
         return json.dumps(self.plain(value), ensure_ascii=False)
 
     def credit(self, answer_text: str, expected_text: str, question: str) -> float:
-        with suppress(Misfit, RecursionError):
+        with suppress(InvalidAnswer, RecursionError):
             given, wanted = map(self._stored, (answer_text, expected_text))
             return agreement(given, wanted, self.expanded)
         return float(answer_text == expected_text)
 
     def _stored(self, given: Any, question: str = "") -> Any:
         if isinstance(given, str) and "string" in kinds(self.expanded):
-            with suppress(Misfit):
+            with suppress(InvalidAnswer):
                 given = decode(given) if given.startswith(('"', "{", "[", "null")) else given
         elif isinstance(given, str) and given.casefold() in NOTHING:
             given = None
@@ -106,7 +106,7 @@ class Json(Base):
         try:
             return tidy(given, self.expanded)
         except RecursionError:
-            raise Misfit("the JSON is too deep") from None
+            raise InvalidAnswer("the JSON is too deep") from None
 
 
 def _reason(fault: Any) -> str:

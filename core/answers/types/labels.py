@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from induct_learn.core.answers.json_values import overlap
-from induct_learn.core.answers.reading import NOTHING, Misfit
+from induct_learn.core.answers.reading import NOTHING, InvalidAnswer
 from induct_learn.core.answers.types.base import is_not
 from induct_learn.core.answers.types.listed import Listed, label_key, label_text, unboxed
 
@@ -45,7 +45,7 @@ class Labels(Listed):
     def named(self, given: Any) -> list[str]:
         """The labels that a JSON value or a text names, in the list's order."""
         if given is None:
-            raise Misfit("null is not a list of labels")
+            raise InvalidAnswer("null is not a list of labels")
         labels = set()
         for item in self.items(given):
             if not (label := self.lookup(item)):

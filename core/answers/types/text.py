@@ -8,7 +8,7 @@ from induct_learn.core.answers.json_values import overlap
 from induct_learn.core.answers.markers import read_marked
 from induct_learn.core.answers.markup import parse_json
 from induct_learn.core.answers.matching import fold, matches
-from induct_learn.core.answers.reading import PLACEHOLDER, REFUSAL, STOCK_REFUSAL, Misfit
+from induct_learn.core.answers.reading import PLACEHOLDER, REFUSAL, STOCK_REFUSAL, InvalidAnswer
 from induct_learn.core.answers.types.base import Base, is_not
 from induct_learn.core.answers.types.labels import SEPARATOR
 from induct_learn.core.answers.types.listed import label_text
@@ -31,7 +31,7 @@ class Text(Base):
     def parse(self, given: Any, question: str) -> str:
         text = "" if given is None else label_text(given)
         if not text.strip():
-            raise Misfit("it gave no answer")
+            raise InvalidAnswer("it gave no answer")
         refuses = STOCK_REFUSAL.fullmatch(text) and not REFUSAL.search(question)
         if refuses or PLACEHOLDER.fullmatch(text):
             raise is_not(text, "an answer")

@@ -1,0 +1,201 @@
+"""The chance that an answer is right: a logistic curve over signals that cost no call."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from statistics import quantiles
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from induct_learn.answering.bank import Bank, Evidence
+from induct_learn.answering.classifier import kernel_logistic, support
+from induct_learn.answering.ngrams import WORD
+from induct_learn.core.answers.answer_set import classes
+from induct_learn.core.answers.markup import parse_json
+from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.example import Example
+from induct_learn.core.prediction import Prediction
+from induct_learn.prompts.fields import PromptFields
+from induct_learn.prompts.record import Calibration
+
+# Where a fit starts. A few dozen answers can correct these weights, but could not find them.
+PRIOR = {
+    "dispute": -4.0,
+    "nearness": 0.5,
+    "invented_values": -2.0,
+    "misplaced_words": -1.5,
+    "lead": 1.5,
+    "sureness": 0.6,
+}
+SPREAD = 0.5  # of a weight about its prior, as a share of it
+PRIOR_BASE, BASE_SPREAD = 1.0, 1.5  # for an answer whose signals are average
+STEPS = 50
+FEWEST_ANSWERS = 10  # to calibrate on
+FEWEST_EXAMPLES = 8  # to tell what is unlike them
+MOST_SAMPLED = 1000
+UNLIKE_ONE_IN = 50  # of the examples themselves are that far from all the others
+LEAST_SURPRISE = 0.01  # below this, a model's probabilities differ only by rounding
+MOST_MISPLACED = 3
+
+Signals = dict[str, float]
+
+
+class Answered(NamedTuple):
+    """An answer to an example that the prompt could not see."""
+
+    example: Example
+    answer: str
+    is_right: bool
+    logprob: float | None
+    weight: float  # under 1 where its label has more than its share of the sample
+
+
+def with_confidence(
+    prediction: Prediction, prompt: PromptFields, question: str, evidence: Evidence | None
+) -> Prediction:
+    """Add `confidence` and `needs_review`, which stay None where nothing was measured."""
+    doubt = prompt.doubt or Calibration()
+    found = signals(prompt.answer, question, prediction.answer or "", evidence)
+    curve, is_unlike = doubt.plain, doubt.is_unlike(found.get("nearness", 1))
+    if doubt.with_logprobs and prediction.logprob is not None:
+        curve, found = doubt.with_logprobs, found | _sureness(prediction.logprob)
+    if not curve or not curve.keys() <= {"base", *found}:  # the examples were deleted
+        return replace(prediction, needs_review=is_unlike or None)
+    # Never 0 or 1, which so few answers cannot show.
+    confidence = round(min(max(chance(curve, found), 0.001), 0.999), 3)
+    is_doubtful = is_unlike or confidence < doubt.review_below
+    return replace(prediction, confidence=confidence, needs_review=is_doubtful)
+
+
+def calibrate(
+    prompt: PromptFields, answered: Sequence[Answered], embeddings: Any, model: str, uses_bank: bool
+) -> Calibration | None:
+    """Measure the prompt's bank, and fit its curves. With too few answers, the old ones stay."""
+    update: dict[str, Any] = {}
+    evidence: Sequence[Evidence | None] = [None] * len(answered)
+    if uses_bank:
+        bank = Bank(prompt, embeddings, leave_one_out=True)
+        update["unlike_below"] = _unlike_below(bank, len(prompt.all_examples))
+        if len(answered) >= FEWEST_ANSWERS:
+            evidence = bank.search([trial.example for trial in answered], classify=True)
+    if len(answered) >= FEWEST_ANSWERS:
+        plain, with_logprobs = [], []
+        for (example, answer, is_right, logprob, weight), own in zip(
+            answered, evidence, strict=True
+        ):
+            found = signals(prompt.answer, example.input, answer, own)
+            plain.append((found, is_right, weight))
+            if logprob is not None:
+                with_logprobs.append((found | _sureness(logprob), is_right, weight))
+        update |= {"model": model, "items": len(answered)}
+        for name, rows in {"plain": plain, "with_logprobs": with_logprobs}.items():
+            update[name] = fit(*zip(*rows, strict=True)) if len(rows) >= FEWEST_ANSWERS else None
+    doubt = (prompt.doubt or Calibration()).model_copy(update=update)
+    return doubt if doubt.is_measured else None
+
+
+def _unlike_below(bank: Bank, count: int) -> float | None:
+    """Find how far from every example an input must be to count as unlike them all."""
+    if count < FEWEST_EXAMPLES:
+        return None
+    sample = random.Random(0).sample(range(count), min(MOST_SAMPLED, count))
+    chunks = (sample[start : start + 100] for start in range(0, len(sample), 100))
+    nearness = [near.nearness for chunk in chunks for near in bank.index.search_own(chunk)]
+    return round(quantiles(nearness, n=UNLIKE_ONE_IN, method="inclusive")[0], 4)
+
+
+def chance(curve: Mapping[str, float], found: Signals) -> float:
+    odds = curve.get("base", 0) + sum(curve.get(name, 0) * found[name] for name in found)
+    return (1 + math.tanh(odds / 2)) / 2
+
+
+def fit(found: Sequence[Signals], right: Sequence[bool], counts: Sequence[float]) -> Signals:
+    """Fit a weight for each signal, and a `base`. Each answer counts as often as `counts` says."""
+    names = list(found[0])
+    values = np.array([[own[name] for name in names] for own in found])
+    means = np.asarray(counts) @ values / sum(counts)
+    rows = np.column_stack([np.ones(len(values)), values - means])
+    prior = np.array([PRIOR_BASE, *(PRIOR[name] for name in names)])
+    scaled = rows * np.array([BASE_SPREAD, *(SPREAD * prior[1:])]) ** 2
+    # As two classes, wrong and right, that share the kernel and start from the prior's odds.
+    targets, start = np.eye(2)[np.array(right, int)], np.outer(rows @ prior, [0, 1])
+    dual = kernel_logistic(scaled @ rows.T / 2, targets, 1 / np.array(counts), STEPS, start)
+    weights = prior + scaled.T @ dual[:, 1]
+    weights[0] -= weights[1:] @ means
+    return dict(zip(["base", *names], weights.round(3).tolist(), strict=True))
+
+
+def signals(kind: AnswerType, question: str, answer: str, evidence: Evidence | None) -> Signals:
+    found = {}
+    if evidence:
+        # How far its labels, or the fields that it fills, are from those that its neighbours have.
+        given = classes(kind, answer)
+        named = {text: classes(kind, text) for text in {e.answer for e in evidence.neighbours}}
+        votes = support((named[e.answer] for e in evidence.neighbours), evidence.weights)
+        gaps = ((name in given) - min(max(votes[name], 0), 1) for name in {*given, *votes})
+        found = {"dispute": math.fsum(gap**2 for gap in gaps), "nearness": evidence.nearness}
+    if kind.type == "json":
+        found["lead"] = 0
+        if evidence and (guess := evidence.guess):
+            agrees = kind.credit(answer, guess.answer, question) == 1
+            found["lead"] = min(guess.lead, 1) * (1 if agrees else -1)
+        found |= _of_extraction(question, answer, evidence.neighbours if evidence else ())
+    return found
+
+
+def _sureness(logprob: float) -> Signals:
+    return {"sureness": -math.log(LEAST_SURPRISE + max(-logprob, 0))}
+
+
+def _of_extraction(question: str, answer: str, near: Sequence[Example]) -> Signals:
+    """Check that the values occur in the input, and each word went where the examples put it."""
+    own, others = _extraction(question, answer), [_extraction(e.input, e.answer) for e in near]
+    copied = Counter(field for other in others for field in other.copied)
+    copied.subtract(field for other in others for field in other.written)
+    misplaced = 0.0
+    for word, field in own.fields.items():
+        usual = [other.fields[word] for other in others if word in other.fields]
+        misplaced += (len(usual) - usual.count(field)) / (len(usual) + 1)
+    return {
+        "invented_values": float(any(copied[field] >= 0 for field in own.written)),
+        "misplaced_words": min(misplaced, MOST_MISPLACED),
+    }
+
+
+class _Extraction(NamedTuple):
+    fields: dict[str, str]  # for each word of the input, the field that took it, or ""
+    copied: list[str]  # the fields whose value is in the input
+    written: list[str]  # the others
+
+
+@lru_cache(maxsize=4096)
+def _extraction(question: str, answer: str) -> _Extraction:
+    words = _words(question)
+    found, text = _Extraction(dict.fromkeys(words, ""), [], []), f" {' '.join(words)} "
+    for field, value in _leaves(parse_json(answer), ""):
+        taken = _words(str(value))
+        if taken and f" {' '.join(taken)} " in text:
+            found.fields.update(dict.fromkeys(taken, field))
+            found.copied.append(field)
+        elif taken:
+            found.written.append(field)
+    return found
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in WORD.findall(text.casefold()) if word[0].isalnum()]
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _leaves(inner, f"{path}.{name}")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, f"{path}[]")
+    elif value is not None and not isinstance(value, bool):
+        yield path, value

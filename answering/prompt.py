@@ -1,0 +1,111 @@
+"""A prompt: plain data that is rendered as chat messages and works with any model."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from induct_learn.answering.ask import Attached, Inference, Question, read_question, read_questions
+from induct_learn.core.answers.declared import declare
+from induct_learn.core.answers.types.listed import Listed
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.media.base import Attachment
+from induct_learn.core.message import Message
+from induct_learn.core.prediction import Prediction
+from induct_learn.core.settings import CallOptions, Settings
+from induct_learn.core.tracing import each_call_traced
+from induct_learn.prompts import file, rendering
+from induct_learn.prompts.fields import PromptFields
+
+PathName = str | os.PathLike[str]
+
+
+class Prompt(PromptFields):
+    @classmethod
+    def load(cls, path: PathName, *, answer: Any = None) -> Self:
+        """`answer` is a Python type, such as a Pydantic model, for the values to have."""
+        return cls.from_dict(file.read(Path(path)), str(path)).with_answer(answer)
+
+    def save(self, path: PathName) -> None:
+        file.write(Path(path), self.to_dict(), self.demonstrations)
+
+    def with_answer(self, answer: Any) -> Self:
+        """The same prompt, whose values have this Python type."""
+        declared = declare(answer)
+        if declared is None or isinstance(declared, str):
+            return self
+        if declared.type != self.answer.type:
+            raise InductLearnError(
+                f"This prompt's answers are of the type {self.answer.type}, and `answer=` gives "
+                f"{declared.type}. Learn it again with that type."
+            )
+        if isinstance(declared, Listed) and isinstance(self.answer, Listed):
+            known = self.answer.descriptions
+            kept = {label: known[label] for label in declared.labels if label in known}
+            declared = declared.model_copy(update={"descriptions": declared.descriptions | kept})
+        prompt = self.but(answer=declared)
+        if declared != self.answer:  # its examples must still fit, or its file would not load
+            self.from_dict(prompt.to_dict(), "`answer=` does not suit this prompt")
+        return prompt
+
+    def messages(self) -> list[Message]:
+        """What is sent before every question. It never varies, so providers can cache it."""
+        return rendering.prefix(self)
+
+    def ask(
+        self,
+        question: str | Mapping[str, Any] = "",
+        *,
+        audio: Attachment | None = None,
+        image: Attachment | None = None,
+        document: Attachment | None = None,
+        **options: Unpack[CallOptions],
+    ) -> Prediction:
+        """The question is text, or a dict that has the prompt's input columns."""
+        attached: Attached = {"audio": audio, "image": image, "document": document}
+        asked = read_question(self, question, attached)
+        return Inference(self, Settings.of(**options)).ask(asked)
+
+    async def aask(
+        self,
+        question: str | Mapping[str, Any] = "",
+        *,
+        audio: Attachment | None = None,
+        image: Attachment | None = None,
+        document: Attachment | None = None,
+        **options: Unpack[CallOptions],
+    ) -> Prediction:
+        attached: Attached = {"audio": audio, "image": image, "document": document}
+        read = partial(read_question, self, question, attached)
+        # Checking media decodes it, which would block the event loop.
+        asked = await asyncio.to_thread(read) if any(attached.values()) else read()
+        return await Inference(self, Settings.of(**options)).aask(asked)
+
+    def batch(
+        self,
+        questions: Iterable[Question],
+        *,
+        journal: PathName | None = None,
+        **options: Unpack[CallOptions],
+    ) -> list[Prediction]:
+        """One prediction for each question, in order.
+
+        With a `journal` file, a repeat pays only for what is missing or failed. If a limit or the
+        provider stops the batch after some answers, the rest come back as `failed`.
+        """
+        asked = read_questions(self, questions)
+        with each_call_traced("inference", self.trace_metadata()):
+            return Inference(self, Settings.of(journal=journal, **options)).batch(asked)
+
+    async def abatch(
+        self,
+        questions: Iterable[Question],
+        *,
+        journal: PathName | None = None,
+        **options: Unpack[CallOptions],
+    ) -> list[Prediction]:
+        asked = read_questions(self, questions)
+        with each_call_traced("inference", self.trace_metadata()):
+            return await Inference(self, Settings.of(journal=journal, **options)).abatch(asked)

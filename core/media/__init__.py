@@ -1,0 +1,1 @@
+"""Audio, images and PDFs: checking them, and removing their metadata."""

@@ -1,0 +1,135 @@
+"""Decoding and encoding images with Pillow, from the images extra."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from induct_learn.core.errors import InductLearnError, require
+from induct_learn.core.media.base import MAX_REQUEST_BYTES
+
+require("images", "Reading an image or a PDF", "PIL")
+
+from PIL import Image, ImageOps, JpegImagePlugin, UnidentifiedImageError  # noqa: E402
+
+# Named, because for some of its other formats Pillow starts a program.
+FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
+MAX_PIXELS = 80_000_000
+LONGEST_SIDE = 2000
+NARROWEST_READABLE = 400
+MOST_BYTES = MAX_REQUEST_BYTES // 4  # so that three examples and a question fit in one request
+JPEG_QUALITIES = (90, 75, 50)
+BACKGROUNDS = (255, 0, 128)  # the greys that may go behind a clear picture, the best first
+
+
+class Encoded(NamedTuple):
+    data: bytes
+    format: str
+    width: int
+    height: int
+
+
+def cleaned(data: bytes, name: str) -> Encoded:
+    """Only the pixels, the right way up. A file that is that already is left as it is."""
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as picture:
+            _refuse_unfit(picture, name)
+            if _is_clean(picture, data):
+                picture.load()  # finds damage that the header hides
+                return Encoded(data, str(picture.format).lower(), *picture.size)
+            is_photo = picture.format in ("JPEG", "MPO", "AVIF")
+            if (shrink := max(picture.size) / LONGEST_SIDE) > 1:  # a JPEG then decodes faster
+                picture.draft(None, (int(picture.width / shrink), int(picture.height / shrink)))
+            return encoded(_flat(ImageOps.exif_transpose(picture)), is_photo)
+    except UnidentifiedImageError:
+        raise InductLearnError(
+            f"{name} is not a PNG, JPEG, WebP, AVIF, GIF, BMP or TIFF image. Export it as one."
+        ) from None
+    except Image.DecompressionBombError:
+        raise InductLearnError(
+            f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down."
+        ) from None
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError):  # each decoder has its own
+        raise InductLearnError(f"{name} is corrupt or cut short. Export it again.") from None
+
+
+def encoded(picture: Image.Image, is_photo: bool) -> Encoded:
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    picture.info = {}  # from which Pillow would copy a comment or a colour profile
+    ways = [("jpeg", {"quality": quality}) for quality in JPEG_QUALITIES]
+    for format, options in ways if is_photo else [("png", {}), *ways]:
+        picture.save(buffer := io.BytesIO(), format, **options)
+        if buffer.tell() <= MOST_BYTES:
+            break
+    return Encoded(buffer.getvalue(), format, *picture.size)
+
+
+def blank_metadata(jpeg: bytes) -> bytes:
+    """Overwrites a JPEG's EXIF, XMP, IPTC and comments, and leaves its pixels as they are."""
+    with suppress(OSError, SyntaxError):
+        for marker, body in JpegImagePlugin.JpegImageFile(io.BytesIO(jpeg)).applist:
+            if marker in ("APP1", "APP13", "COM"):
+                size = (len(body) + 2).to_bytes(2)
+                jpeg = jpeg.replace(size + body, size + bytes(len(body)), 1)
+    return jpeg
+
+
+def _refuse_unfit(picture: Image.Image, name: str) -> None:
+    if picture.width * picture.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    # A phone's JPEG (MPO) has further frames too, but they are only previews and depth maps.
+    if picture.format != "MPO" and getattr(picture, "is_animated", False):
+        raise InductLearnError(
+            f"{name} has several frames or pages, and a model would see only the first. "
+            "Save one of them, or all as a PDF."
+        )
+    shrink = max(picture.size) / LONGEST_SIDE
+    if shrink > 2 and min(picture.size) / shrink < NARROWEST_READABLE:
+        raise InductLearnError(
+            f"{name} is {picture.width:,} x {picture.height:,} pixels, too narrow to read once it "
+            f"is scaled to the limit of {LONGEST_SIDE:,}. Crop it, or cut it into a PDF's pages."
+        )
+
+
+def _is_clean(picture: Image.Image, data: bytes) -> bool:
+    if max(picture.size) > LONGEST_SIDE or len(data) > MOST_BYTES:
+        return False
+    if picture.mode not in ("RGB", "L"):
+        return False
+    if isinstance(picture, JpegImagePlugin.JpegImageFile):
+        only_header = [(marker, len(body)) for marker, body in picture.applist] == [("APP0", 14)]
+        # Phones append a video, and more, after the marker that ends the picture.
+        return only_header and data.find(b"\xff\xd9") == len(data) - 2
+    return picture.format == "PNG" and set(_png_chunks(data)) == {b"IHDR", b"IDAT", b"IEND"}
+
+
+def _png_chunks(data: bytes) -> Iterator[bytes]:
+    """Pillow skips the chunks that it does not know, and so cannot say that there are none."""
+    at = 8
+    while at < len(data):
+        yield data[at + 4 : at + 8]
+        at += 12 + int.from_bytes(data[at : at + 4])
+
+
+def _flat(picture: Image.Image) -> Image.Image:
+    """Converts to 8-bit grey or RGB, in which a plain conversion could leave nothing to see."""
+    if picture.mode.startswith(("I", "F")):
+        return _stretched(picture)
+    if picture.has_transparency_data:
+        picture = picture.convert("RGBA")
+        counts = picture.convert("L").histogram(mask=picture.getchannel("A"))
+        # The background is the one that the fewest visible pixels are too close to.
+        grey = min(BACKGROUNDS, key=lambda grey: sum(counts[max(grey - 48, 0) : grey + 48]))
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, (grey,) * 3), picture)
+    return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
+
+
+def _stretched(picture: Image.Image) -> Image.Image:
+    """Spreads deep greys from black to white, since a file does not say which range they use."""
+    greys = np.asarray(picture)
+    levels = np.unique(greys[np.isfinite(greys)])
+    # Not the very ends, which may be a stuck pixel or a mark for "no data".
+    ends = np.percentile(levels, (1, 99)) if len(levels) > 1 else (0, 65535)
+    return Image.fromarray(np.interp(np.nan_to_num(greys), ends, (0, 255)).round().astype(np.uint8))

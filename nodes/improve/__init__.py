@@ -1,0 +1,1 @@
+"""The nodes of `improve`, which takes corrections into a prompt."""

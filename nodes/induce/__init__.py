@@ -1,0 +1,1 @@
+"""The first stage: writing an instruction from the examples."""

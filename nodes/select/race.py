@@ -1,0 +1,174 @@
+"""The race, for many examples: candidates answer the same held-out items, round by round."""
+
+from operator import sub
+from statistics import fmean, stdev
+from typing import Literal
+
+from langgraph.runtime import Runtime
+
+from induct_learn.answering.bank import Bank
+from induct_learn.answering.prompt import Prompt
+from induct_learn.core.prediction import Prediction
+from induct_learn.core.stats import LEVEL, balanced_weights, sign_test
+from induct_learn.nodes.context import LearnContext, as_result
+from induct_learn.nodes.rules import Trial
+from induct_learn.nodes.select.candidates import (
+    SelectState,
+    check_record,
+    many_examples,
+    tokens_to_pay,
+)
+from induct_learn.nodes.select.check import MARGIN
+from induct_learn.nodes.state import Result, is_right, numbers_of, without_failures, wrong
+
+ROUND_ITEMS = 8
+CALLS_FOR_RULES = 14
+ITEMS_FOR_RULES = 12
+TWINS = ("nearest", "nearest-alone")  # too alike to be worth the calls that would part them
+# In standard errors of the paired difference.
+CLEARLY_BEHIND = 1.7
+TOLD_APART = 0.8
+AS_CHEAP = 1.5  # times the lowest cost: a smaller saving is not worth a lower score
+
+Points = dict[str, list[float]]  # by candidate, for each item
+
+
+def start_race(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Line the candidates up, each priced as it would be saved."""
+    context, saved = runtime.context, dict(state["candidates"])
+    if "many" in saved:
+        saved["many"] = saved["many"] | {"shown": many_examples(context, saved=True)}
+    return {
+        "costs": {name: tokens_to_pay(context.prompt(own, True)) for name, own in saved.items()},
+        "scores": {name: [] for name in saved},
+        "running": list(saved),
+        "items": context.plan.held_out,
+    }
+
+
+def race_round(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    context, running, count = runtime.context, state["running"], _round_size(state, runtime.context)
+    items, left = state["items"][:count], state["items"][count:]
+    entrants = {name: state["candidates"][name] for name in running}
+    new = without_failures(context.compare(entrants, items, "race_round"))
+    scores = state["scores"] | {name: state["scores"][name] + new[name] for name in running}
+    is_stalled = 2 * len(new[running[0]]) < max(len(items), 1)
+
+    points = {name: _points(scores[name], context) for name in running}
+    running = near_the_leader(points, CLEARLY_BEHIND)
+    if len(context.plan.held_out) - len(left) >= 2 * ROUND_ITEMS:
+        # The winner is to answer every item, for its confidence and to meet the classifier.
+        to_go_on = len(left) + CALLS_FOR_RULES + ROUND_ITEMS * (len(running) - 1)
+        differ = any(points[name] != points[running[0]] for name in running)
+        goes_on = differ and context.calls_left >= to_go_on
+        settled = {name: points[name] for name in running if name in TWINS or not goes_on}
+        kept = settled and best(settled, state["costs"])
+        running = [name for name in running if name not in settled or name == kept]
+    return {"scores": scores, "running": running, "items": left, "cut_short": is_stalled}
+
+
+def keeps_racing(
+    state: SelectState, runtime: Runtime[LearnContext]
+) -> Literal["race on", "decided"]:
+    going = not state["cut_short"] and _round_size(state, runtime.context)
+    return "race on" if going else "decided"
+
+
+def pick_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Pick the model's best prompt, and set the classifier against it."""
+    context, scores, running = runtime.context, dict(state["scores"]), state["running"]
+    if not any(scores.values()):
+        return {"cut_short": True, "results": []}
+    winner = best({name: _points(scores[name], context) for name in running}, state["costs"])
+    results, classifier_won = scores[winner], False
+    if classified := classify(context.prompt({"nearest": True}), results, context):
+        scores["classifier"] = classified
+        gaps = list(map(sub, map(is_right, classified), map(is_right, results)))
+        is_ahead = _over_labels(classified, context) > _over_labels(results, context)
+        classifier_won = is_ahead and sign_test(gaps.count(1), gaps.count(-1)) < LEVEL
+    over_labels = {name: round(_over_labels(own, context), 3) for name, own in scores.items()}
+    check = check_record(
+        scores,
+        winner,
+        held_out=True,
+        answered={name: len(own) for name, own in scores.items()},
+        over_labels=over_labels if context.answer.type in ("label", "labels") else None,
+        classifier_won=classifier_won or None,
+    )
+    met_a_limit = bool(state["items"]) and context.answers_affordable < len(running)
+    return {
+        "candidate": state["candidates"][winner] | {"rules": []},
+        "results": results,
+        "check": check,
+        "cut_short": state["cut_short"] or met_a_limit,
+    }
+
+
+def pick_mistakes(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Set up the rules loop: rules come from earlier mistakes, and are tried on the later items."""
+    results = state["results"]
+    split = len(results) - min(ITEMS_FOR_RULES, len(results) // 2)
+    items = numbers_of(results[split:])
+    may_gain = len(wrong(results[split:])) >= MARGIN and runtime.context.calls_left > len(items)
+    is_wanted = may_gain and not (state["reviewed"] or state["check"]["classifier_won"])
+    mistakes = wrong(results[:split]) if is_wanted else []
+    trial = Trial(
+        mistakes=mistakes, items=items, to_fix=items, least_gain=MARGIN, together_first=False
+    )
+    return {"trial": trial}
+
+
+def classify(prompt: Prompt, results: list[Result], context: LearnContext) -> list[Result]:
+    """Give the classifier the same items. Where it has no answer, the model's result stands.
+
+    The list is empty if it has no answer to any.
+    """
+    if context.settings.bank == "no":
+        return []
+    items = context.numbered(numbers_of(results))
+    bank = Bank(prompt, context.settings.embeddings, leave_one_out=True)
+    guesses = [evidence.guess for evidence in bank.search(items, classify=True)]
+
+    def marked(number: int, answer: str) -> Result:
+        prediction, item = Prediction(answer, "", "answered"), context.examples[number]
+        return as_result(number, context.scorer.match(context.answer, prediction, item))
+
+    pairs = zip(results, guesses, strict=True) if any(guesses) else ()
+    return [marked(result["number"], guess.answer) if guess else result for result, guess in pairs]
+
+
+def near_the_leader(points: Points, standard_errors: float) -> list[str]:
+    leader = max(points.values(), key=sum)
+
+    def lead(other: list[float]) -> float:
+        # One imagined win for each side, so that a few like results are not taken as certain.
+        gaps = [*map(sub, leader, other), 0.5, -0.5]
+        return float(fmean(gaps) / stdev(gaps) * len(gaps) ** 0.5)
+
+    return [name for name, own in points.items() if lead(own) < standard_errors]
+
+
+def best(points: Points, costs: dict[str, float]) -> str:
+    """Of those that cannot be told from the leader, pick the best of the cheapest."""
+    level = near_the_leader(points, TOLD_APART)
+    cheap = [name for name in level if costs[name] <= AS_CHEAP * min(map(costs.__getitem__, level))]
+    return max(cheap, key=lambda name: (round(sum(points[name]), 9), -costs[name]))
+
+
+def _round_size(state: SelectState, context: LearnContext) -> int:
+    return min(ROUND_ITEMS, len(state["items"]), int(context.calls_left) // len(state["running"]))
+
+
+def _weights(results: list[Result], context: LearnContext) -> list[float]:
+    return balanced_weights([context.labels[number] for number in numbers_of(results)])
+
+
+def _over_labels(results: list[Result], context: LearnContext) -> float:
+    """Give the share of right answers as a mean over the labels."""
+    return fmean(map(is_right, results), _weights(results, context))
+
+
+def _points(results: list[Result], context: LearnContext) -> list[float]:
+    """Score each item so that every label counts alike, and a partly right answer a little."""
+    pairs = zip(results, _weights(results, context), strict=True)
+    return [weight * (is_right(result) + result["credit"]) / 2 for result, weight in pairs]

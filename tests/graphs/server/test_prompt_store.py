@@ -1,0 +1,35 @@
+"""Stored prompts, on a store that is as slow to answer as a database."""
+
+import asyncio
+
+from langgraph.runtime import Runtime
+from langgraph.store.memory import InMemoryStore
+
+from induct_learn import InductLearnError, Prompt
+from induct_learn.graphs.server.store import load_prompt, save_improved
+
+
+class RemoteStore(InMemoryStore):
+    async def abatch(self, operations):
+        await asyncio.sleep(0)  # other runs go on meanwhile
+        return self.batch(operations)
+
+
+def test_of_two_improvements_that_save_at_once_one_is_refused():
+    runtime = Runtime(store=RemoteStore())
+    runtime.store.put(("prompts", "routing"), "1", Prompt(task="as a release stored it").to_dict())
+    runtime.store.put(("prompts", "routing"), "latest", {"version": "1"})
+
+    async def improve(rule):
+        state = await load_prompt({"name": "routing"}, runtime)
+        prompt = state["prompt"] | {"rules": [rule]}
+        return await save_improved(state | {"prompt": prompt, "save_as": "routing"}, runtime)
+
+    async def race():
+        outcomes = await asyncio.gather(improve("first"), improve("second"), return_exceptions=True)
+        return *outcomes, await load_prompt({"name": "routing"}, runtime)
+
+    saved, refused, latest = asyncio.run(race())
+    assert (latest["stored"], latest["prompt"]["rules"]) == (saved["stored"], ["first"])
+    assert isinstance(refused, InductLearnError)
+    assert "meanwhile" in str(refused)
