@@ -35,6 +35,7 @@ from induct_learn.core.embedded.tokens import Tokens
 from induct_learn.core.errors import ModelUnusable
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GRANITE = "ibm-granite/granite-4.0-350m"
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Spain": "Madrid"}
 TEXT = {"type": "string"}
 slow = pytest.mark.slow
@@ -257,7 +258,7 @@ def alone(engine, prompt, max_tokens, regex=None):
 
 
 @slow
-@pytest.mark.parametrize("name", [TINY, "ibm-granite/granite-4.0-350m"])
+@pytest.mark.parametrize("name", [TINY, GRANITE])
 def test_the_stateful_pipeline_gives_the_batched_replies_and_probabilities(name):
     (batched, _, plain), (stateful, *_) = opened(Engine, name), opened(StatefulEngine, name)
     facts = "The capital of France is Paris. The capital of Japan is Tokyo. " * 45
@@ -303,19 +304,39 @@ def batch():
     return run
 
 
+class UnroundedEngine(Engine):
+    """Keeps activations at 32 bits. How they are rounded to 8 differs between processors."""
+
+    def _properties(self):
+        return {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "KV_CACHE_PRECISION": "f16",
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+        }
+
+
 @slow
 def test_granite_gives_the_probabilities_of_its_reference_implementation():
-    granite = LocalChatModel(model="ibm-granite/granite-4.0-350m", max_tokens=9)
+    engine, tokens, _ = opened(UnroundedEngine, GRANITE)
+    prompt = tokens.encode([{"role": "user", "content": "Why is the sky blue?"}])
+    request, _ = alone(engine, prompt, 9)
+    assert tokens.decode(request.reply) == "The sky appears blue due to a phenomenon called"
+    in_transformers = [0, -0.01, -0.01, 0, -0.39, 0, -0.01, -0.03, -0.31]  # at 32 bits
+    assert request.logprobs == pytest.approx(in_transformers, abs=0.15)
+
+
+@slow
+def test_granite_gives_its_reference_reply_at_the_default_precision():
+    granite = LocalChatModel(model=GRANITE, max_tokens=9)
     reply = granite.invoke("Why is the sky blue?", logprobs=True)
     assert reply.content == "The sky appears blue due to a phenomenon called"
-    in_transformers = [0, -0.01, -0.01, 0, -0.39, 0, -0.01, -0.03, -0.31]  # at 32 bits
-    found = [one["logprob"] for one in reply.response_metadata["logprobs"]]
-    assert found == pytest.approx(in_transformers, abs=0.15)
+    found = [token["logprob"] for token in reply.response_metadata["logprobs"]]
+    assert [logprob < -0.1 for logprob in found] == [place in (4, 8) for place in range(9)]
 
 
 @slow
 def test_a_vocabularys_first_token_does_not_end_a_reply():
-    granite = LocalChatModel(model="ibm-granite/granite-4.0-350m", max_tokens=9)
+    granite = LocalChatModel(model=GRANITE, max_tokens=9)
     assert granite.invoke("Hi", schema={"const": "! a"}).content == '"! a"'
 
 
