@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -30,6 +30,8 @@ def decode(kind: Kind, text: str) -> Media:
 
 @dataclass(frozen=True)
 class Example:
+    """An input, with its right answer in `output` where that is known."""
+
     input: str = ""
     output: str | None = None
     audio: Clip | None = None
@@ -37,13 +39,14 @@ class Example:
     # Where it came from, such as "tickets.csv, row 4", for messages.
     origin: str = field(default="", compare=False)
     reasoning: str = ""  # that reaches the answer, in a demonstration
-    image: Image | None = field(default=None, kw_only=True)
-    document: Document | None = field(default=None, kw_only=True)
-    corrected: bool = field(default=False, kw_only=True, compare=False)  # by the prompt's user
+    _: KW_ONLY
+    image: Image | None = None
+    document: Document | None = None
+    corrected: bool = field(default=False, compare=False)  # by the prompt's user
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """Two examples with the same identity have the same input."""
+        """Identify the input. This is the only meaning of "the same input"."""
         return normalised(self.input), *(media.id for media in self.media)
 
     @property
@@ -59,7 +62,7 @@ class Example:
         return not (self.input.strip() or self.media)
 
     def with_media(self, media: Iterable[Media]) -> "Example":
-        fields: dict[str, Any] = {one.kind: one for one in media}
+        fields: dict[str, Any] = {item.kind: item for item in media}
         return replace(self, **fields) if fields else self
 
     def to_json(self, write: Callable[[Media], str] = Media.to_base64) -> ExampleJson:
@@ -70,15 +73,15 @@ class Example:
             "audio": None,
             "also_accepted": list(self.also_accepted),
         }
-        for one in self.media:
-            data[one.kind] = write(one)
+        for media in self.media:
+            data[media.kind] = write(media)
         return data
 
     @classmethod
     def from_json(
         cls, given: object, origin: str, read: Callable[[Kind, str], Media] = decode
     ) -> "Example":
-        """Media is taken only as data: no path or URL is opened."""
+        """Read an `ExampleJson` or a bare question. Media is data: no path or URL is opened."""
         data = {"input": given} if isinstance(given, str) else given
         if not isinstance(data, dict) or data.keys() - ExampleJson.__annotations__.keys():
             raise InductLearnError(
@@ -88,22 +91,23 @@ class Example:
         with naming(origin):
             media = [read(kind, str(data[kind])) for kind in KINDS if data.get(kind)]
         accepted = tuple(map(str, data.get("also_accepted") or ()))
-        one = cls(_text(data.get("input")) or "", _text(data.get("output")), None, accepted, origin)
-        if one.is_empty and not media:
+        text, answer = _as_text(data.get("input")), _as_text(data.get("output"))
+        example = cls(text or "", answer, None, accepted, origin).with_media(media)
+        if example.is_empty:
             raise InductLearnError(f"{origin} is empty.")
-        return one.with_media(media)
+        return example
 
 
 def normalised(text: str) -> str:
-    """The text apart from what a spreadsheet changes: line endings, and the space around it."""
+    """Remove what a spreadsheet changes in a text: its line endings, and the space around it."""
     return "\n".join(text.strip().splitlines())
 
 
 def kinds_in(examples: Iterable[Example]) -> set[Kind]:
-    return {one.kind for example in examples for one in example.media}
+    return {media.kind for example in examples for media in example.media}
 
 
-def _text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
+def _as_text(value: object) -> str | None:
+    if isinstance(value, str | None):
         return value
     return json.dumps(value, ensure_ascii=False)

@@ -1,20 +1,16 @@
-"""What the user can say about a file, and the column names that need no saying."""
+"""The options that say how a file is read, the usual column names, and a row by column name."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import get_args
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple, get_args
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.media.base import Kind
 
-INPUT_NAMES = frozenset(
-    {"input", "inputs", "question", "questions", "text", "prompt", "query", "messages"}
-)
-OUTPUT_NAMES = frozenset(
-    {"output", "outputs", "answer", "answers", "target", "label", "ideal", "completion"}
-)
-MEDIA_NAMES: frozenset[str] = frozenset(get_args(Kind))
+INPUT_NAMES = {"input", "inputs", "question", "questions", "text", "prompt", "query", "messages"}
+OUTPUT_NAMES = {"output", "outputs", "answer", "answers", "target", "label", "ideal", "completion"}
+MEDIA_NAMES = set(get_args(Kind))
 
 
 @dataclass(frozen=True)
@@ -26,38 +22,42 @@ class Columns:
     output: str | Sequence[str] | None = None
     # For each kind of media, the empty string says that the file has none.
     audio: str | None = None
-    image: str | None = field(default=None, kw_only=True)
-    document: str | None = field(default=None, kw_only=True)
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
     # What a missing, blank or null answer means, such as "none" or "{}".
     empty_answer: str | None = None
+    _: KW_ONLY
+    image: str | None = None
+    document: str | None = None
     # "yes" or "no": whether a table starts with column names.
-    header: str | None = field(default=None, kw_only=True)
+    header: str | None = None
     # "csv" if quotes wrap cells, "text" if they are characters like any other.
-    quotes: str | None = field(default=None, kw_only=True)
+    quotes: str | None = None
     # The columns that a prompt was learned from. They are the input where `input` names none.
-    remembered: tuple[str, ...] = field(default=(), kw_only=True)
+    remembered: tuple[str, ...] = ()
     # The column that held its answers. It holds them here too, if `output` names none.
-    remembered_output: str | None = field(default=None, kw_only=True)
+    remembered_output: str | None = None
     # Whether a sheet's hidden rows are read too.
-    hidden_rows: bool = field(default=False, kw_only=True)
+    hidden_rows: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "input", _several(self.input))
-        object.__setattr__(self, "remembered", _several(self.remembered))
-        outputs = _several(self.output)
-        object.__setattr__(self, "output", outputs if outputs[1:] else next(iter(outputs), None))
+        outputs = _as_tuple(self.output)
+        vars(self).update(  # A frozen class cannot assign to its fields.
+            input=_as_tuple(self.input),
+            remembered=_as_tuple(self.remembered),
+            output=outputs[0] if len(outputs) == 1 else outputs or None,
+        )
         if self.empty_answer is not None and not self.empty_answer.strip():
             raise InductLearnError('`Columns(empty_answer=)` is blank. Give text such as "none".')
-        for option, choices in ("header", ("yes", "no")), ("quotes", ("csv", "text")):
-            if getattr(self, option) not in (None, *choices):
-                raise InductLearnError(f"`Columns({option}=)` takes {' or '.join(choices)}.")
+        if self.header not in (None, "yes", "no"):
+            raise InductLearnError("`Columns(header=)` takes yes or no.")
+        if self.quotes not in (None, "csv", "text"):
+            raise InductLearnError("`Columns(quotes=)` takes csv or text.")
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return tuple(filter(None, _several(self.output)))
+        return tuple(filter(None, _as_tuple(self.output)))
 
     @property
     def media(self) -> dict[Kind, str | None]:
@@ -65,35 +65,53 @@ class Columns:
 
     @property
     def named(self) -> list[str]:
-        """The columns that the user asked for."""
-        return [name for name in (*self.input, *self.outputs, *self.media.values()) if name]
+        """List the columns that the user asked for."""
+        return list(filter(None, (*self.input, *self.outputs, *self.media.values())))
 
     @property
-    def numbered(self) -> bool:
-        return any(name.removeprefix("column ").isdecimal() for name in self.named)
-
-    @property
-    def expected(self) -> frozenset[str]:
-        """The folded names that the user or the prompt expects in the file."""
-        asked = [name for name in self.named if not name.isdecimal()]
+    def expected(self) -> set[str]:
+        """Give the folded names that the user or the prompt expects in the file."""
+        names = [name for name in self.named if not name.isdecimal()]
+        if not self.input:
+            names += self.remembered
         if self.output is None and self.remembered_output:
-            asked.append(self.remembered_output)
-        return frozenset(map(fold, (*asked, *(() if self.input else self.remembered))))
+            names.append(self.remembered_output)
+        return folded(names)
 
-    @property
-    def header_words(self) -> frozenset[str]:
-        """The folded names that mark a row as the header."""
-        return INPUT_NAMES | OUTPUT_NAMES | MEDIA_NAMES | self.expected
+    def known(self, cells: Iterable[str]) -> set[str]:
+        """Find the usual and the expected names among cells. They mark a row as the header."""
+        return folded(cells) & (INPUT_NAMES | OUTPUT_NAMES | MEDIA_NAMES | self.expected)
 
 
-def _several(names: str | Sequence[str] | None) -> tuple[str, ...]:
+class FieldRow(NamedTuple):
+    """A row of any format, by column name."""
+
+    origin: str  # what messages call it, such as "tickets.csv, row 4"
+    fields: dict[str, Any]
+    # False if the source has no column names, and the reader made them up.
+    named: bool = True
+    # True for a pair, a question or an `Example` from Python, which has no columns to choose.
+    laid_out: bool = False
+
+    def get(self, name: str) -> Any:
+        if name in self.fields:
+            return self.fields[name]
+        # Rows of JSON need not agree on a key's letter case.
+        return next((value for key, value in self.fields.items() if fold(key) == fold(name)), None)
+
+
+def fold(name: str) -> str:
+    """Remove from a column's name the differences that a person would not notice."""
+    return " ".join(unicodedata.normalize("NFKC", name).strip("\ufeff\u200b").casefold().split())
+
+
+def folded(names: Iterable[str]) -> set[str]:
+    return set(map(fold, names))
+
+
+def _as_tuple(names: str | Sequence[str] | None) -> tuple[str, ...]:
     # A lone name would be read letter by letter.
     return (str(names),) if isinstance(names, str | int) else tuple(map(str, names or ()))
 
 
 AUTOMATIC = Columns()
-
-
-def fold(name: str) -> str:
-    """A column's name without the differences that a person would not notice."""
-    return " ".join(unicodedata.normalize("NFKC", name).strip("\ufeff\u200b").casefold().split())

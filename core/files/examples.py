@@ -1,27 +1,51 @@
-"""Examples and test sets, from a file or from Python."""
+"""Reading examples and test sets: from a file, from Python objects or from a LangSmith dataset."""
 
+import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError, naming
-from induct_learn.core.example import Example
-from induct_learn.core.files import dataset, limits, question
-from induct_learn.core.files.annotations import accepted
-from induct_learn.core.files.chat import Turn, is_chat, read_chat
-from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fold
-from induct_learn.core.files.layout import Layout, choose_layout
-from induct_learn.core.files.media_cells import media_path
-from induct_learn.core.files.objects import OWN_LAYOUT, python_rows
-from induct_learn.core.files.rows import FieldRow
+from induct_learn.core.example import Example, decode
+from induct_learn.core.files import limits
+from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, FieldRow, fold, folded
+from induct_learn.core.files.inputs import frame_rows
+from induct_learn.core.files.layout import (
+    Layout,
+    choose_layout,
+    is_chat,
+    media_cells,
+    media_columns,
+    media_kind,
+    media_path,
+    read_chat,
+    remembered_input,
+    report_shared,
+)
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
-from induct_learn.core.media.base import Kind, Media
+from induct_learn.core.media.base import Media
 from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.tracing import connected
+
+DATASET_PREFIX = "langsmith:"
+# For pairs, strings and Examples, which have no column names of their own.
+OWN_LAYOUT = Layout(["input"], ["ideal"], {kind: kind for kind in KINDS})
+
+# Beside one of these keys, Prodigy's `answer` is the annotator's verdict on the row.
+PRODIGY_KEYS = {"accept", "label", "spans", "_input_hash"}
+VERDICTS = ("accept", "reject", "ignore")
+# The keys with which Label Studio, Labelbox and Argilla record who annotated, and how.
+ANNOTATION_RECORD = re.compile(
+    r"""['"](from_name|completed_by|label_details)['"]:|'user_id': [^{}]*'status': 'submitted'"""
+)
 
 Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
+
+logger = logging.getLogger(__name__)
 
 
 class ExampleSet(NamedTuple):
@@ -42,139 +66,127 @@ def read_example_set(
     source: Examples, columns: Columns = AUTOMATIC, as_test_set: bool = False
 ) -> ExampleSet:
     """Read a path, "-", "langsmith:NAME" or Python items. A test set keeps its repeats."""
-    if isinstance(source, str) and source.startswith(dataset.PREFIX):
-        name, folder = source, Path()
-        rows, columns = dataset.read_dataset(source, columns)
-        rows = held(rows, name)
-    elif isinstance(source, str | os.PathLike):
-        with open_source(source, columns) as file:
-            name, folder, rows = file.name, file.folder, held(file.rows(), file.name)
+    if isinstance(source, str) and source.startswith(DATASET_PREFIX):
+        rows, columns = _read_dataset(source, columns)
+        # A dataset that others can edit must not name files on this machine.
+        return from_rows(held(rows, source), columns, source, None, as_test_set)
+    if isinstance(source, str | os.PathLike):
+        with open_source(source, columns) as (name, folder, read_rows):
+            rows = held(read_rows(), name)
     else:
         name, folder = "The list", Path()
-        rows = held(python_rows(source), name)
+        rows = held(_python_rows(source), name)
     return from_rows(rows, columns, name, folder, as_test_set)
+
+
+def held(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:
+    """Gather rows in memory, up to the limits on examples."""
+    rows, size = [], 0
+    for row in stream:
+        rows.append(row)
+        size += measure(row.fields, row.origin)
+        limits.EXAMPLES.check(len(rows), name)
+        limits.EXAMPLES_SIZE.check(size / limits.MB, name)
+    return rows
 
 
 def from_rows(
     rows: list[FieldRow],
     columns: Columns,
     name: str,
-    folder: Path,
+    folder: Path | None,
     as_test_set: bool = False,
     beside: Sequence[FieldRow] = (),
 ) -> ExampleSet:
-    """The rows `beside` them only show which system message the whole file shares."""
-    answered = columns.output != ""
+    """Make an example of each row.
+
+    Media is a path from `folder`, or base64 if there is no folder. The rows `beside` only show
+    which system message the whole file shares.
+    """
+    has_answers = columns.output != ""
     loose = [row for row in rows if not row.laid_out]
     layout = choose_layout(loose, columns, name, answers=True) if loose else OWN_LAYOUT
-    if answered and not beside:
-        rows = accepted(
-            rows, layout.output, bool(columns.output or columns.remembered_output), name
-        )
+    if has_answers and not beside:
+        rows = _accepted(rows, layout, columns, name)
     if not rows:
         raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
-    question.refuse_media(loose or rows, layout, name)
-    shared = question.shared_system([*(loose or rows), *beside], layout)
-    question.report_shared(shared, name)
-    examples = [
-        _example(row, OWN_LAYOUT if row.laid_out else layout, folder, shared, answered)
-        for row in rows
-    ]
-    if empty := [e for e in examples if e.is_empty]:
+    layout.refuse_paths(loose or rows, name)
+    shared = layout.shared_system([*(loose or rows), *beside])
+    report_shared(shared, name)
+
+    examples = []
+    for row in rows:
+        own = OWN_LAYOUT if row.laid_out else layout
+        answer, *others = (has_answers and _answers(row, own)) or [None]
+        example = Example(own.question(row, shared), answer, None, tuple(others), row.origin)
+        examples.append(example.with_media(_media(row, own, folder)))
+    if empty := [example for example in examples if example.is_empty]:
         raise InductLearnError(f"{name_rows(empty)}: no input. Fill in or delete each such row.")
-    if answered:
-        if columns.empty_answer and (layout.output or any(one.output for one in examples)):
+
+    if has_answers and (layout.output or any(example.output for example in examples)):
+        if columns.empty_answer:
             examples = [replace(e, output=e.output or columns.empty_answer) for e in examples]
-        check_answers(examples, layout, name, as_test_set)
+        check_answers(examples)
+    if has_answers and loose and examples[0].output is None:
+        _refuse_missed_answers(examples, layout, name, as_test_set)
     if layout.spare:
-        question.report_choice(layout, name)
-    examples = examples if as_test_set else _without_repeats(examples)
+        layout.report_choice(name)
+    if not as_test_set:
+        examples = _without_repeats(examples)
+
     if not any(row.named for row in loose):
         return ExampleSet(examples, ())
-    output = layout.output[0] if len(layout.output) == 1 else ""
-    is_usual = not columns.output and fold(output) in OUTPUT_NAMES
-    return ExampleSet(examples, layout.input, None if is_usual else output or None)
+    is_remembered = len(layout.output) == 1 and (
+        columns.output or folded(layout.output) - OUTPUT_NAMES
+    )
+    return ExampleSet(examples, tuple(layout.input), layout.output[0] if is_remembered else None)
 
 
-def held(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:
-    rows = []
-    size = 0
-    for row in stream:
-        rows.append(row)
-        size += measure(row.fields, row.origin)
-        if len(rows) > limits.EXAMPLES or size > limits.EXAMPLE_CHARACTERS:
-            raise InductLearnError(
-                f"{name} is over the limit of {limits.EXAMPLES:,} examples or "
-                f"{limits.EXAMPLE_CHARACTERS // limits.MB} MB of them. Use a sample."
-            )
-    return rows
-
-
-def _example(
-    row: FieldRow, layout: Layout, folder: Path, shared: frozenset[Turn], answered: bool
-) -> Example:
-    answers = _answers(row, layout) if answered else []
-    media = (_media(row, kind, column, folder) for kind, column in layout.media.items())
-    return Example(
-        input=question.question_text(row, layout, shared),
-        output=answers[0] if answers else None,
-        also_accepted=tuple(answers[1:]),
-        origin=row.origin,
-    ).with_media(filter(None, media))
-
-
-def _answers(row: FieldRow, layout: Layout) -> list[str]:
-    if len(layout.output) > 1:
-        return _one_object(row, layout.output)
-    column = next(iter(layout.output), None)
-    value = row.get(column)
+def _answers(row: FieldRow, layout: Layout) -> list[Any]:
+    """List a row's accepted answers, each as text."""
+    values = {column: row.get(column) for column in layout.output}
+    if len(values) > 1:
+        fields = {
+            column: value if isinstance(value, int | float | list | tuple | Mapping) else text
+            for column, value in values.items()
+            if (text := as_text(value, row.origin))
+        }
+        return [as_json(fields, row.origin)] if fields else []
+    column, value = next(iter(values.items()), ("", None))
     if value is None:
-        value = next((v for name in layout.input if is_chat(v := row.get(name))), None)
+        value = next(filter(is_chat, map(row.get, layout.input)), None)
     if is_chat(value):
-        texts = [read_chat(value, row.origin).reply]
-    elif isinstance(value, list | tuple) and fold(column or "") == "ideal":
-        texts = [as_text(item, row.origin) for item in value]
-    else:
-        texts = [as_text(value, row.origin)]
-    return list(dict.fromkeys(text for text in texts if text))
+        _, value = read_chat(value, row.origin)
+    items = value if isinstance(value, list | tuple) and fold(column) == "ideal" else [value]
+    return list(dict.fromkeys(text for item in items if (text := as_text(item, row.origin))))
 
 
-def _one_object(row: FieldRow, columns: tuple[str, ...]) -> list[str]:
-    fields = {}
-    for column in columns:
-        value = row.get(column)
-        if text := as_text(value, row.origin):
-            is_json = isinstance(value, int | float | list | tuple | Mapping)
-            fields[column] = value if is_json else text
-    return [as_json(fields, row.origin)] if fields else []
+def _media(row: FieldRow, layout: Layout, folder: Path | None) -> Iterator[Media]:
+    for kind, value in media_cells(row, layout):
+        if folder and not isinstance(value, Media | bytes):
+            value = media_path(value, kind, folder, row.origin)
+        with naming(row.origin):
+            yield KINDS[kind].of(value) if folder else decode(kind, str(value))
 
 
-def _media(row: FieldRow, kind: Kind, column: str, folder: Path) -> Media | None:
-    given = row.get(column)
-    if not isinstance(given, Media | bytes):
-        given = media_path(given, kind, folder, row.origin)
-    if given is None:
-        return None
-    with naming(row.origin):
-        return KINDS[kind].of(given)
-
-
-def check_answers(
-    examples: list[Example], layout: Layout = OWN_LAYOUT, name: str = "", as_test_set: bool = False
-) -> None:
-    """Refuse examples of which only some have an answer, or whose answers were not found."""
+def check_answers(examples: list[Example]) -> None:
+    """Refuse examples of which only some have an answer."""
     lacking = [example for example in examples if example.output is None]
     if 0 < len(lacking) < len(examples):
         raise InductLearnError(
             f"{name_rows(lacking)}: no answer. Fill in or delete each such row, or say what "
             'an empty answer means, as in `Columns(empty_answer="none")`.'
         )
-    if not lacking or layout is OWN_LAYOUT:
-        return
+
+
+def _refuse_missed_answers(
+    examples: list[Example], layout: Layout, name: str, as_test_set: bool
+) -> None:
+    """Refuse examples with no answers, if their file seems meant to have some."""
     alone = "" if as_test_set else ' To learn from the questions alone, give `Columns(output="")`.'
     if layout.output:
         raise InductLearnError(
-            f"{name_rows(lacking)}: no answer under {quote(layout.output[0])}. Fill that column "
+            f"{name_rows(examples)}: no answer under {quote(layout.output[0])}. Fill that column "
             f"in, or say what an empty answer means with `Columns(empty_answer=)`.{alone}"
         )
     if layout.spare:
@@ -184,17 +196,112 @@ def check_answers(
         )
 
 
+def _accepted(rows: list[FieldRow], layout: Layout, columns: Columns, name: str) -> list[FieldRow]:
+    """Keep the rows that no annotator turned down. Stop if the answers are a tool's own records."""
+    if any(ANNOTATION_RECORD.search(str(row.get(key))) for row in rows for key in layout.output):
+        raise InductLearnError(
+            f"{name}: the answers are an annotation tool's records of who chose what. Export "
+            "the labels alone, as CSV or Label Studio's JSON-MIN does."
+        )
+    if not all(row.get("answer") in VERDICTS and PRODIGY_KEYS & row.fields.keys() for row in rows):
+        return rows
+    if "answer" in layout.output:
+        if columns.output or columns.remembered_output:
+            return rows
+        raise InductLearnError(
+            f'{name}: "answer" seems to hold an annotator\'s verdict on each row. Name the column '
+            'that has the answers, as in `Columns(output="accept")`, even if it is "answer".'
+        )
+    kept = [row for row in rows if row.get("answer") == "accept"]
+    if len(kept) < len(rows):
+        logger.warning("Left out %s rejected or ignored rows of %s.", len(rows) - len(kept), name)
+    return kept
+
+
 def _without_repeats(examples: list[Example]) -> list[Example]:
-    """Whether two spellings are one answer is for the answer's type to say, so both stay."""
+    """Drop each example that repeats an input with the same answers.
+
+    Whether two spellings are one answer is for the answer's type to say, so both stay.
+    """
     kept: dict[object, Example] = {}
-    for one in examples:
-        kept.setdefault((one.input, one.media, frozenset({one.output, *one.also_accepted})), one)
+    for example in examples:
+        answers = frozenset({example.output, *example.also_accepted})
+        kept.setdefault((example.identity, answers), example)
     return list(kept.values())
 
 
 def name_rows(rows: Sequence[Example | FieldRow]) -> str:
-    """Such as "tickets.csv, row 4, row 9"."""
+    """Name rows in a message, as in "tickets.csv, row 4, row 9"."""
     first, *others = (row.origin for row in rows[:10])
     file = first.rpartition(", ")[0] + ", "
     more = f" and {len(rows) - 10:,} more" if len(rows) > 10 else ""
     return ", ".join([first, *(origin.removeprefix(file) for origin in others)]) + more
+
+
+# Sources other than files
+
+
+def _python_rows(items: Any) -> Iterator[FieldRow]:
+    items = frame_rows(items)
+    if isinstance(items, Mapping | bytes) or not isinstance(items, Iterable):
+        raise InductLearnError(
+            f"The examples cannot be one {type(items).__name__}. "
+            "Give a path, or a list of dicts, (input, answer) pairs or Examples."
+        )
+    if hasattr(items, "read"):
+        raise InductLearnError("The examples cannot be an open file. Give its path.")
+    for number, item in enumerate(items, 1):
+        origin = f"example {number}"
+        fields: dict[str, Any]
+        match item:
+            case Mapping():
+                yield FieldRow(origin, {str(key): item[key] for key in item})
+                continue
+            case Example():
+                origin = item.origin or origin
+                fields = {media.kind: media for media in item.media}
+                fields |= {"input": item.input, "ideal": [item.output, *item.also_accepted]}
+            case str():
+                fields = {"input": item}
+            case [os.PathLike() as path, answer]:
+                fields = {media_kind(str(path)) or "audio": path, "ideal": [answer]}
+            case [given, answer]:
+                fields = {
+                    given.kind if isinstance(given, Media) else "input": given,
+                    "ideal": [answer],
+                }
+            case _:
+                raise InductLearnError(
+                    f"{origin} is not a dict, an (input, answer) pair, a question or an Example. "
+                    "Give one of those."
+                )
+        yield FieldRow(origin, fields, named=False, laid_out=True)
+
+
+def _read_dataset(source: str, columns: Columns) -> tuple[list[FieldRow], Columns]:
+    """Fetch a LangSmith dataset's rows, and add to `columns` what the dataset itself settles."""
+    name = source.removeprefix(DATASET_PREFIX)
+    if not name:
+        raise InductLearnError("Name the dataset, as in langsmith:tickets.")
+    with connected(f"read the dataset {name!r}") as client:
+        found = list(client.list_examples(dataset_name=name, limit=limits.EXAMPLES.most + 1))
+    # Which examples are learned from depends on their order, so it must not vary.
+    found.sort(key=lambda item: (item.created_at, item.id))
+
+    inputs = dict.fromkeys(key for item in found for key in item.inputs or {})
+    rows, outputs = [], set()
+    for number, item in enumerate(found, 1):
+        fields = dict(item.inputs or {})
+        for key, value in (item.outputs or {}).items():
+            column = f"outputs.{key}" if fold(key) in folded(inputs) else key
+            # A chat dataset's output is one message, not a list of them.
+            fields[column] = [value] if is_chat([value]) else value
+            outputs.add(column)
+        rows.append(FieldRow(f"{source}, example {number}", fields))
+
+    if columns.output is None and len(outputs) <= 1:
+        columns = replace(columns, output=min(outputs, default=""))
+    if rows and not columns.input and not remembered_input(rows, columns, source):
+        taken = *media_columns(rows, columns, source, outputs).values(), *columns.outputs
+        columns = replace(columns, input=tuple(key for key in inputs if key not in taken))
+    return rows, columns

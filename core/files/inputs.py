@@ -1,19 +1,20 @@
-"""The rows that a prompt is run over, one at a time."""
+"""Reading the questions that a prompt is asked: the rows of a file one at a time, or a dict."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.files import question
-from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, fold
-from induct_learn.core.files.layout import choose_layout
-from induct_learn.core.files.media_cells import media_path
+from induct_learn.core.example import Example
+from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, FieldRow, fold, folded
+from induct_learn.core.files.layout import choose_layout, media_cells, media_path, report_shared
 from induct_learn.core.files.source import open_source
+from induct_learn.core.files.values import quote
 from induct_learn.core.media.base import Kind
+from induct_learn.core.media.kinds import KINDS
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.
 HEAD_ROWS = 100
@@ -21,6 +22,8 @@ HEAD_ROWS = 100
 
 @dataclass(frozen=True)
 class InputRow:
+    """A row to run a prompt over. Its media is not opened yet."""
+
     origin: str
     # Every column, under its own name and as typed.
     fields: dict[str, Any]
@@ -32,27 +35,68 @@ class InputRow:
 
 def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) -> Iterator[InputRow]:
     """Stream a file, or standard input for "-". A fault is raised when its row is reached."""
-    with open_source(source, columns) as file:
-        rows = file.rows()
+    with open_source(source, columns) as (name, folder, read_rows):
+        rows = read_rows()
         head = list(islice(rows, HEAD_ROWS))
         if not head:
-            raise InductLearnError(f"{file.name} has no rows. Add a row for each question.")
-        layout = choose_layout(head, columns, file.name, answers=False)
-        question.refuse_media(head, layout, file.name)
-        guessed = not columns.output and set(map(fold, layout.output)) - OUTPUT_NAMES
-        if layout.spare or guessed:
-            question.report_choice(layout, file.name)
-        if shared := question.shared_system(head, layout):
+            raise InductLearnError(f"{name} has no rows. Add a row for each question.")
+        rows = chain(head, rows)
+        layout = choose_layout(head, columns, name, answers=False)
+        layout.refuse_paths(head, name)
+        if layout.spare or (not columns.output and folded(layout.output) - OUTPUT_NAMES):
+            layout.report_choice(name)
+        if shared := layout.shared_system(head):
             # The last row may differ, so the file is read once to see, and once for its rows.
-            shared = question.shared_system(chain(head, rows), layout)
-            head, rows = [], file.rows()
-            question.report_shared(shared, file.name)
-        sent: dict[Any, Any] = {"remembered": layout.input, **layout.media}
-        for row in chain(head, rows):
-            text = question.question_text(row, layout, shared)
+            shared, rows = layout.shared_system(rows), read_rows()
+            report_shared(shared, name)
+        sent: dict[Any, Any] = {"remembered": tuple(layout.input), **layout.media}
+        for row in rows:
+            text = layout.question(row, shared)
             media = {
-                kind: path
-                for kind, column in layout.media.items()
-                if (path := media_path(row.get(column), kind, file.folder, row.origin))
+                kind: media_path(value, kind, folder, row.origin)
+                for kind, value in media_cells(row, layout)
             }
             yield InputRow(row.origin, row.fields, text, media, sent)
+
+
+def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Example:
+    """Read a dict as a question, as a row of a file is read. It never opens a path or a URL."""
+    answers = OUTPUT_NAMES - folded(remembered)
+    fields = {str(key): fields[key] for key in fields if fold(str(key)) not in answers}
+    row = FieldRow("the question", fields)
+    try:
+        layout = choose_layout([row], Columns(output="", remembered=remembered), "", answers=False)
+    except InductLearnError:
+        # The reader's own advice is an option that a question does not take.
+        raise InductLearnError(
+            f"Cannot tell the input from a question's keys ({', '.join(map(quote, fields))}). "
+            f"Give it under {' and '.join(map(quote, remembered or ['input']))}, or as text."
+        ) from None
+    layout.refuse_paths([row], "The question")
+    question = Example(layout.question(row))
+    for kind, value in media_cells(row, layout):
+        if not isinstance(value, KINDS[kind] | bytes):
+            raise InductLearnError(
+                f"A question's {kind} must be data, not a path. "
+                f"Give `{KINDS[kind].__name__}.open(path)`."
+            )
+        question = question.with_media([KINDS[kind].of(value)])
+    if question.is_empty:
+        raise InductLearnError("The question is empty. Give it text or media.")
+    return question
+
+
+def columns_joined(given: Any, remembered: tuple[str, ...]) -> Any:
+    """Join the prompt's own columns, where a graph's item has them, into its `input`."""
+    if not isinstance(given, dict) or "input" in given:
+        return given
+    rest = dict(given)
+    own = {key: rest.pop(key) for key in given if fold(str(key)) in folded(remembered)}
+    return rest | {"input": question_from(own, remembered).input} if own else given
+
+
+def frame_rows(items: Any) -> Any:
+    """Turn a data frame into dicts, since iterating over it would give its column names."""
+    if hasattr(items, "columns") and hasattr(items, "to_dict"):
+        return items.to_dicts() if hasattr(items, "to_dicts") else items.to_dict("records")
+    return items

@@ -1,123 +1,197 @@
-"""Which columns are the input, the answer and the media."""
+"""Choosing which columns are the input, the answer and the media, and reading a row by them."""
 
+import logging
+import os
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.files.columns import INPUT_NAMES, OUTPUT_NAMES, Columns, fold
-from induct_learn.core.files.media_cells import is_blank, is_media
-from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.files.values import listed, quote
-from induct_learn.core.media.base import Kind
+from induct_learn.core.files.columns import (
+    INPUT_NAMES,
+    OUTPUT_NAMES,
+    Columns,
+    FieldRow,
+    fold,
+    folded,
+)
+from induct_learn.core.files.values import as_text, is_blank, listed, quote
+from induct_learn.core.media.base import Kind, Media
 
 # Beside a question these are usually part of it, so they are not dropped unasked.
-PART_OF_THE_INPUT = frozenset(
-    {"instruction", "context", "passage", "document", "choices", "options"}
-)
+PART_OF_THE_INPUT = {"instruction", "context", "passage", "document", "choices", "options"}
 # Row numbers and columns with no header are neither inputs nor answers.
 BOOKKEEPING = re.compile(
     r"(.*[ _-])?(id|idx|uuid)|index|row|n[or]\.?|#|unnamed: \d+|\(column \d+\)|"
 )
 
+MEDIA_COLUMN = re.compile("image|img|photo|picture|document|pdf", re.IGNORECASE)
+# For each kind of media: how a path or an address ends, or how its data starts.
+MEDIA_TEXT = re.compile(
+    r"(?P<audio>\.(wav|mp3|flac|ogg|m4a|webm)(\?\S*)?$|^data:audio/)"
+    r"|(?P<image>\.(png|jpe?g|gif|webp|bmp|tiff?|hei[cf]|avif|svg)(\?\S*)?$"
+    r"|^(data:image/|iVBORw0KGgo|/9j/))"
+    r"|(?P<document>\.pdf(\?\S*)?$|^(data:application/pdf|JVBERi0))",
+    re.IGNORECASE,
+)
+PATH_WITHOUT_ENDING = re.compile(r"\S{0,999}[/\\][^\s./\\]{1,255}")
+ADDRESS_OR_DATA = re.compile(r"https?://|data:\w+/|iVBORw0KGgo|/9j/|JVBERi0")
 
-@dataclass(frozen=True)
+ROLES = ("user", "assistant", "system", "tool")
+ROLE_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
+
+# A chat message's role and text.
+Turn = tuple[str, str]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
 class Layout:
-    input: tuple[str, ...]
-    output: tuple[str, ...]
-    media: Mapping[Kind, str]
+    """The use of each column of a file."""
+
+    input: list[str]
+    output: list[str]
+    media: dict[Kind, str]
     # Columns with content and no use, which may hold answers under another name.
-    spare: tuple[str, ...] = ()
+    spare: Sequence[str] = ()
     # True if the user or the prompt named the input.
     chosen: bool = False
 
+    def question(self, row: FieldRow, shared: Container[Turn] = ()) -> str:
+        """Write a row's input as text, without the `shared` system messages."""
+        parts = {}
+        for column in self.input:
+            if is_chat(value := row.get(column)):
+                turns = [turn for turn in _turns(row, column) if turn not in shared]
+                # A lone message needs no speaker.
+                text = turns[0][1] if len(turns) == 1 else "\n\n".join(map(": ".join, turns))
+            else:
+                text = as_text(value, row.origin)
+            if len(self.input) == 1:
+                return text
+            parts[column] = text
+        return "\n".join(f"{column}: {text}" for column, text in parts.items() if text)
+
+    def shared_system(self, rows: Iterable[FieldRow]) -> set[Turn]:
+        """Find the system messages that every chat has: an instruction, and no part of a question.
+
+        A lone chat shares nothing: its system message may be the passage that it asks about.
+        """
+        shared, count = set[Turn](), 0
+        chats = (_turns(row, key) for row in rows for key in self.input if is_chat(row.get(key)))
+        for count, turns in enumerate(chats):
+            shared = {turn for turn in turns if (turn in shared if count else turn[0] == "system")}
+            if not shared:
+                break
+        return shared if count else set()
+
+    def refuse_paths(self, rows: Sequence[FieldRow], name: str) -> None:
+        """Stop, or warn, where media would not be sent. Given "cat.png", a model answers anyway."""
+        for column in (*self.input, *self.spare):
+            texts = [text for row in rows if (text := _as_path(row.get(column)))]
+            paths = list(filter(media_kind, texts))
+            # One sentence that ends in a file's name is not a column of paths.
+            if len(paths) * 2 <= len(texts) or (len(paths) == 1 and " " in paths[0]):
+                continue
+            message = (
+                f"{name}: {quote(column)} holds paths such as {quote(paths[0])}, and the model "
+                "would not see the files. To send them, name the column with "
+                f"`Columns({media_kind(paths[0])}=)`."
+            )
+            if column in self.input:
+                raise InductLearnError(message)
+            if MEDIA_COLUMN.search(column) and not self.chosen:
+                raise InductLearnError(f"{message} If not, name the input with `Columns(input=)`.")
+            logger.warning("%s", message)
+
+    def report_choice(self, name: str) -> None:
+        if self.input and not self.chosen:
+            logger.warning(
+                "Of the text in %s, only %s is sent. For other columns, give `Columns(input=)`.",
+                name,
+                quote(self.input[0]),
+            )
+
+
+def report_shared(shared: set[Turn], name: str) -> None:
+    for _, text in sorted(shared):
+        logger.warning(
+            "%s: every row has the system message %s, so it is left out. "
+            "To send it, move it into the user's message.",
+            name,
+            quote(text),
+        )
+
+
+# Choosing the columns
+
 
 def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers: bool) -> Layout:
-    """With `answers` false, the answer column matters only for not being the input."""
-    names = _names(rows)
+    """Take the columns that were named, then the usual names, then the order of what is left.
+
+    With `answers` false, the answer column matters only for not being the input.
+    """
+    names = _column_names(rows)
     inputs = [_find(asked, names, "input", name) for asked in columns.input]
     inputs = inputs or remembered_input(rows, columns, name)
     output = [_find(asked, names, "output", name) for asked in columns.outputs]
-    media = media_columns(rows, columns, name, taken=[*inputs, *output])
-    if both := [column for column in output if column in inputs]:
-        raise InductLearnError(f"{name}: {quote(both[0])} is both input and answer. Change one.")
+    if both := set(inputs) & set(output):
+        raise InductLearnError(f"{name}: {quote(min(both))} is both input and answer. Change one.")
+    media = media_columns(rows, columns, name, taken=inputs + output)
     chosen = bool(inputs)
-    taken = {fold(column) for column in (*inputs, *output, *media.values())}
-    free = [column for column in names if fold(column) not in taken]
 
-    def usual(words: Container[str]) -> list[str]:
-        return [column for column in free if fold(column) in words]
+    def free(words: Container[str]) -> list[str]:
+        taken = folded([*inputs, *output, *media.values()])
+        return [names[key] for key in names if key in words and key not in taken]
 
     if columns.output is None:
-        output = usual({fold(columns.remembered_output or "")} - {""}) or usual(OUTPUT_NAMES)
-        free = [column for column in free if column not in output]
-        if answers and len(output) > 1:
+        output = free(folded(filter(None, [columns.remembered_output]))) or free(OUTPUT_NAMES)
+        if answers and output[1:]:
             raise InductLearnError(
                 f"{name}: the answer could be {listed(output, 'or')}. "
                 "Choose with `Columns(output=)`."
             )
-    known = INPUT_NAMES | OUTPUT_NAMES | {kind for kind in columns.media if _holds(rows, kind)}
-    if "messages" in map(fold, names):
-        known |= {"system"}  # It is read as the first of them.
-    unknown = [c for c in free if fold(c) not in known and not BOOKKEEPING.fullmatch(fold(c))]
-    spare = [column for column in unknown if _values(rows, column)]
-    # A file of two columns is read as `learn` read it, though the prompt now names the first.
-    is_pair = len(inputs) == len(spare) == 1 and not (output or columns.input)
-    if answers and is_pair and columns.output is None:
-        first, second = _values(rows, inputs[0]), _values(rows, spare[0])
-        if first and _input_comes_first(first, second, answers):
-            output, spare = spare, []
+    usual = INPUT_NAMES | OUTPUT_NAMES | {kind for kind in columns.media if _holds(rows, kind)}
+    if "messages" in names:
+        usual.add("system")  # It is read as the first of them.
+    unknown = free({key for key in names.keys() - usual if not BOOKKEEPING.fullmatch(key)})
+    spare = [column for column in unknown if _texts(rows, column)]
+
     if not inputs:
-        inputs = usual(INPUT_NAMES)
+        inputs = free(INPUT_NAMES)
         rivals = inputs + [column for column in spare if fold(column) in PART_OF_THE_INPUT]
-        if inputs and len(rivals) > 1:
+        if inputs and rivals[1:]:
             raise InductLearnError(
                 f"{name}: the input could be {listed(rivals, 'or')}. "
                 "Choose with `Columns(input=)`, which can also join several."
             )
-    if not inputs and not any(_values(rows, column) for column in media.values()):
-        pair = len(spare) == 2 and not output and columns.output is None
-        if pair and _input_comes_first(_values(rows, spare[0]), _values(rows, spare[1]), answers):
-            inputs, output, spare = spare[:1], spare[1:], []
-        # With the first column left empty, the next may well hold the answers.
-        elif len(spare) == 1 and (output or spare == unknown[:1]):
-            inputs, spare = spare, []
-        elif len(names) == 1 and not output:
-            inputs = names
-        else:
-            raise InductLearnError(
-                f"{name}: which column is the input? It has {listed(names, 'and')}. "
-                "Choose with `Columns(input=)`"
-                + (", and the answer with `Columns(output=)`." if answers else ".")
-            )
-    return Layout(tuple(inputs), tuple(output), media, tuple(spare), chosen)
-
-
-def media_columns(
-    rows: Sequence[FieldRow], columns: Columns, name: str, taken: Iterable[str] = ()
-) -> dict[Kind, str]:
-    """Those that the user named, and of the rest any that has a kind's own name."""
-    names = _names(rows)
-    found = {kind: _find(one, names, kind, name) for kind, one in columns.media.items() if one}
-    free = {fold(column): column for column in names}
-    for column in (*taken, *found.values()):
-        free.pop(fold(column), None)
-    for kind, asked in columns.media.items():
-        if asked is None and kind in free and _holds(rows, kind):
-            found[kind] = free[kind]
-    return found
-
-
-def _holds(rows: Sequence[FieldRow], kind: Kind) -> bool:
-    """Whether the column of this name is media. `document` and `image` may well be text."""
-    filled = [is_media(value) for row in rows if not is_blank(value := row.get(kind))]
-    return kind == "audio" or 2 * sum(filled) >= len(filled)
+    lacks_input = not inputs and not any(_texts(rows, column) for column in media.values())
+    # Two columns are an input and its answer, also where the prompt now names the first.
+    may_pair = lacks_input or (answers and chosen and len(inputs) == 1 and not columns.input)
+    pair = inputs + spare
+    if may_pair and not output and columns.output is None and _is_pair(rows, pair, answers):
+        return Layout(pair[:1], pair[1:], media, (), chosen)
+    if not lacks_input:
+        return Layout(inputs, output, media, spare, chosen)
+    # With the first column left empty, the next may well hold the answers.
+    if len(spare) == 1 and (output or spare == unknown[:1]):
+        return Layout(spare, output, media)
+    if len(names) == 1 and not output:
+        return Layout(list(names.values()), output, media)
+    raise InductLearnError(
+        f"{name}: which column is the input? It has {listed(list(names.values()), 'and')}. "
+        "Choose with `Columns(input=)`"
+        + (", and the answer with `Columns(output=)`." if answers else ".")
+    )
 
 
 def remembered_input(rows: Sequence[FieldRow], columns: Columns, name: str) -> list[str]:
-    """The prompt's own input columns, in its spelling, or none if the usual rules apply."""
-    names = _names(row for row in rows if row.named)
-    found = set(map(fold, names)) - set(map(fold, columns.named))
+    """List the prompt's own input columns, in its spelling, or none if the usual rules apply."""
+    names = _column_names(row for row in rows if row.named)
+    found = names.keys() - folded(columns.named)
     lacking = [column for column in columns.remembered if fold(column) not in found]
     if not lacking:
         return list(columns.remembered)
@@ -130,44 +204,163 @@ def remembered_input(rows: Sequence[FieldRow], columns: Columns, name: str) -> l
     )
 
 
-def _input_comes_first(first: list[str], second: list[str], answers: bool) -> bool:
-    """Labels are shorter than the messages that they label, and repeat more."""
-    left, right = " ".join(first), " ".join(second)
-    words = len(right.split()) / len(left.split())
+def media_columns(
+    rows: Sequence[FieldRow], columns: Columns, name: str, taken: Iterable[str]
+) -> dict[Kind, str]:
+    """Find the media columns that the user named, and any free one that has a kind's own name."""
+    names = _column_names(rows)
+    found = {
+        kind: _find(asked, names, kind, name) for kind, asked in columns.media.items() if asked
+    }
+    free = names.keys() - folded([*taken, *found.values()])
+    for kind, asked in columns.media.items():
+        if asked is None and kind in free and _holds(rows, kind):
+            found[kind] = names[kind]
+    return found
+
+
+def _is_pair(rows: Sequence[FieldRow], pair: list[str], answers: bool) -> bool:
+    """Tell whether columns are an input and then its label, which is shorter and repeats more."""
+    if len(pair) != 2:
+        return False
+    first, second = (_texts(rows, column) for column in pair)
     if 2 * len(set(first)) <= len(set(second)):
         return False
+    left, right = " ".join(first), " ".join(second)
+    words = len(right.split()) / len(left.split())
     if not answers:  # "Customer, Message" is then as likely as input and answer.
         return len(right) < len(left) and words <= 1
     # Bytes show the length of text that is written without spaces.
-    size = len(right.encode(errors="replace"))
-    return words < 1.5 and size < max(2 * len(left.encode(errors="replace")), 16 * len(second))
+    left_size, right_size = (len(text.encode(errors="replace")) for text in (left, right))
+    return words < 1.5 and right_size < max(2 * left_size, 16 * len(second))
 
 
-def _values(rows: Sequence[FieldRow], column: str) -> list[str]:
-    values = (row.get(column) for row in rows)
-    return [text for value in values if value is not None and (text := str(value).strip())]
+def _texts(rows: Sequence[FieldRow], column: str) -> list[str]:
+    return [str(value).strip() for row in rows if not is_blank(value := row.get(column))]
 
 
-def _names(rows: Iterable[FieldRow]) -> list[str]:
+def _column_names(rows: Iterable[FieldRow]) -> dict[str, str]:
+    """Map each folded name to its first spelling."""
     names: dict[str, str] = {}
     for keys, origin in {tuple(row.fields): row.origin for row in rows}.items():
-        seen = set()
+        spellings = {fold(key): key for key in keys}
         for key in keys:
-            if fold(key) in seen:
+            if spellings[fold(key)] != key:
                 raise InductLearnError(f"{origin} has the key {quote(key)} twice. Keep one.")
-            seen.add(fold(key))
             names.setdefault(fold(key), key)
-    return list(names.values())
+    return names
 
 
-def _find(asked: str, names: list[str], option: str, name: str) -> str:
-    for spelling in (asked, f"column {asked}", f"(column {asked})"):
-        for column in names:
-            if fold(column) == fold(spelling):
-                return column
+def _find(asked: str, names: dict[str, str], option: str, name: str) -> str:
+    """Find the column that an option asks for, by its name or its number."""
+    for key in map(fold, (asked, f"column {asked}", f"(column {asked})")):
+        if key in names:
+            return names[key]
+    in_order = list(names.values())
     if asked.isdecimal() and 1 <= int(asked) <= len(names):
-        return names[int(asked) - 1]
+        return in_order[int(asked) - 1]
     raise InductLearnError(
         f"{name} has no column {quote(asked)}. "
-        f"Give `Columns({option}=)` one of {listed(names, 'or')}."
+        f"Give `Columns({option}=)` one of {listed(in_order, 'or')}."
     )
+
+
+# Cells that stand for media
+
+
+def media_kind(text: str) -> str | None:
+    """Name the kind of media that this text is the path, address or data of."""
+    found = None if "\n" in text else MEDIA_TEXT.search(text)
+    return found.lastgroup if found else None
+
+
+def media_path(value: Any, kind: Kind, folder: Path, origin: str) -> Path:
+    """Find the file that a cell names, starting from `folder`."""
+    if isinstance(value, os.PathLike):
+        return folder / value
+    if not isinstance(value, str) or "\0" in value or ADDRESS_OR_DATA.match(value.strip()):
+        raise InductLearnError(
+            f"{origin}: the {kind} is not a path. Give the path of one file, "
+            f'or leave that column out with `Columns({kind}="")`.'
+        )
+    # A sheet made on Windows is often read elsewhere.
+    return folder / os.path.expanduser(value.strip().replace("\\", "/"))  # noqa: PTH111
+
+
+def media_cells(row: FieldRow, layout: Layout) -> Iterable[tuple[Kind, Any]]:
+    """List a row's media cells that are filled in."""
+    cells = ((kind, row.get(column)) for kind, column in layout.media.items())
+    return [(kind, value) for kind, value in cells if not is_blank(value)]
+
+
+def _holds(rows: Sequence[FieldRow], kind: Kind) -> bool:
+    """Tell whether the column of this name is media. `document` and `image` may well be text."""
+    filled = [_is_media(value) for row in rows if not is_blank(value := row.get(kind))]
+    return kind == "audio" or 2 * sum(filled) >= len(filled)
+
+
+def _is_media(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(media_kind(text := value.strip()) or PATH_WITHOUT_ENDING.fullmatch(text))
+    if isinstance(value, list | tuple | Mapping):
+        return any(map(_is_media, value.values() if isinstance(value, Mapping) else value))
+    return not isinstance(value, int | float | None)
+
+
+def _as_path(value: object) -> str:
+    """Write a cell as the path that it may be. A column that is not sent may hold anything."""
+    if isinstance(value, Media):
+        return f"{value.id}.{value.format}"
+    if isinstance(value, list | tuple) and value:
+        return _as_path(value[-1])
+    return "" if value is None else str(value).strip()
+
+
+# Cells that hold a chat, as fine-tuning and evaluation sets have them
+
+
+def is_chat(value: Any) -> bool:
+    return (
+        isinstance(value, list | tuple)
+        and all(isinstance(item, Mapping) and "role" in item for item in value)
+        # A list of people also has roles.
+        and any("content" in item and _role(item) in ROLES for item in value)
+    )
+
+
+def read_chat(messages: Any, origin: str) -> tuple[list[Turn], str]:
+    """Split a chat into the conversation and the assistant's closing reply, if it has one."""
+    turns = [(_role(message), _content(message, origin)) for message in messages]
+    for at, (role, text) in reversed(list(enumerate(turns))):
+        if role == "user":
+            break
+        if role == "assistant":
+            return turns[:at], text
+    return turns, ""
+
+
+def _turns(row: FieldRow, column: str) -> list[Turn]:
+    # Some formats keep the system message beside the others.
+    system = {"role": "system", "content": row.get("system")}
+    turns, _ = read_chat([system, *row.get(column)], row.origin)
+    return [turn for turn in turns if turn[1]]
+
+
+def _role(message: Any) -> str:
+    role = str(message["role"]).strip().lower()
+    return ROLE_ALIASES.get(role, role)
+
+
+def _content(message: Any, origin: str) -> str:
+    content = message.get("content")
+    if not isinstance(content, list):
+        return as_text(content, origin) or as_text(message.get("tool_calls") or None, origin)
+    parts = []
+    for block in content:
+        if isinstance(block, Mapping) and "text" not in block:
+            raise InductLearnError(
+                f"{origin} has a message part that is not text ({quote(str(block.get('type')))}). "
+                'Remove it; media goes under "audio", "image" or "document", as a path.'
+            )
+        parts.append(as_text(block["text"] if isinstance(block, Mapping) else block, origin))
+    return "\n".join(parts)

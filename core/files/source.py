@@ -1,33 +1,40 @@
-"""Opening a path or standard input, and handing it to the reader of its format."""
+"""Opening a path or standard input, and reading its rows: from JSON, a text table or a workbook."""
 
 import io
+import json
 import logging
+import math
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple, TextIO
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
-from induct_learn.core.files.columns import Columns
-from induct_learn.core.files.delimited import read_delimited
-from induct_learn.core.files.json_rows import read_json
-from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.files.table import read_table
+from induct_learn.core.files.columns import Columns, FieldRow
+from induct_learn.core.files.layout import is_chat
+from induct_learn.core.files.table import read_table, split_text
+from induct_learn.core.files.values import TypedFloat, listed, measure, quote
 
 ZIP = b"PK\x03\x04"
 OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 OTHER_SUFFIXES = (".yaml", ".yml", ".xml", ".html", ".parquet", ".pdf", ".gz", ".ods", ".docx")
 JSON_START = re.compile(r'[\s\ufeff]*(\{\s*"|\[\s*[\[{"\]])')
+NOT_SPACE = re.compile(r"[^\s\ufeff]")
+
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What Excel writes around the world. Only the first is told from the rest reliably.
-CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874")
-CODE_PAGES_WIDE = ("cp932", "cp949", "gb18030", "big5", "mac-roman")
+CODE_PAGES = (
+    "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874",
+    "cp932", "cp949", "gb18030", "big5", "mac-roman",
+)  # fmt: skip
 # What other encodings look like when read as cp1252, and Western text hardly holds.
 NOT_WESTERN = re.compile(
     rb"\xc3[\x80-\xbf]|\xe2\x80"  # UTF-8's accents and curly quotes
@@ -35,10 +42,15 @@ NOT_WESTERN = re.compile(
     rb"|[\x8e\x9f\xb9\xd0\xdd\xde\xf0\xfd\xfe]|[a-ln-z][\xb3\xbf]"  # Polish, Turkish, Mac Roman
 )
 
+# A JSON value, after what messages call its place.
+Located = tuple[str, Any]
+
 logger = logging.getLogger(__name__)
 
 
 class Source(NamedTuple):
+    """An open file."""
+
     name: str
     # Where relative paths in the file start from.
     folder: Path
@@ -48,95 +60,217 @@ class Source(NamedTuple):
 
 @contextmanager
 def open_source(source: str | os.PathLike[str], columns: Columns) -> Iterator[Source]:
-    path = None if source == "-" else Path(os.path.expanduser(source))  # noqa: PTH111
-    name, suffix = (path.name, path.suffix.lower()) if path else ("standard input", "")
-    folder = path.absolute().parent if path else Path.cwd()
+    """Open a file, or standard input for "-", with the reader of its format."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111
+    name = "standard input" if source == "-" else path.name
+    suffix, folder, encoding = path.suffix.lower(), path.absolute().parent, columns.encoding
     try:
         with ExitStack() as stack:
-            file = _open(path, name, stack)
-            signature = file.read(4)
-            if suffix in OTHER_SUFFIXES or signature == OLD_OR_LOCKED_EXCEL:
+            file = _open_seekable(None if source == "-" else path, stack)
+            limits.FILE.check(file.seek(0, os.SEEK_END) / limits.MB, name)
+            file.seek(0)
+            sample = file.read(200_000)
+            if suffix in OTHER_SUFFIXES or sample.startswith(OLD_OR_LOCKED_EXCEL):
                 raise InductLearnError(
                     f"{name} is not CSV, TSV, xlsx, JSON or JSON Lines, or has a password. "
                     "Save it as one of those, such as xlsx or CSV, with none."
                 )
-            if signature == ZIP:
+            if sample.startswith(ZIP):
                 from induct_learn.core.files.workbook import read_sheet
 
                 yield Source(name, folder, lambda: read_sheet(file, name, columns))
-            else:
-                text = stack.enter_context(_decoded(file, name, columns.encoding))
-                yield Source(name, folder, lambda: _text_rows(text, name, suffix, columns))
-    except FileNotFoundError:
-        raise InductLearnError(f"{source} does not exist. Check the path.") from None
-    except OSError as error:
-        raise InductLearnError(
-            f"{path or name} cannot be read: {error.strerror or error}. "
-            "Check the path and its permissions, and close any program that has it open."
-        ) from None
-
-
-def _open(path: Path | None, name: str, stack: ExitStack) -> IO[bytes]:
-    """The file, or for a pipe a copy that can be read more than once."""
-    if path and path.is_dir():
-        raise InductLearnError(f"{path} is a folder. Name a file in it.")
-    file: IO[bytes] = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
-    if not (path and path.is_file()):
-        pipe, file = file, stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        while file.tell() <= limits.FILE_BYTES and (chunk := pipe.read(limits.MB)):
-            file.write(chunk)
-    if file.seek(0, os.SEEK_END) > limits.FILE_BYTES:
-        raise InductLearnError(
-            f"{name} is over the limit of {limits.FILE_BYTES // limits.MB:,} MB. Split it."
-        )
-    file.seek(0)
-    return file
-
-
-def _text_rows(text: TextIO, name: str, suffix: str, columns: Columns) -> Iterator[FieldRow]:
-    text.seek(0)
-    looks_like_json = JSON_START.match(text.read(1000))
-    text.seek(0)
-    if suffix in JSON_SUFFIXES or (looks_like_json and not columns.delimiter):
-        return read_json(text, name, columns)
-    return read_table(read_delimited(text, name, suffix, columns), columns, typed=True)
-
-
-@contextmanager
-def _decoded(file: IO[bytes], name: str, encoding: str | None) -> Iterator[TextIO]:
-    file.seek(0)
-    encoding = encoding or _detect_encoding(file.read(200_000), name)
-    try:
-        # Universal newlines give a cell's own line breaks the same form on every system.
-        text = io.TextIOWrapper(file, encoding=encoding)
-    except LookupError:
-        raise InductLearnError(
-            f'"{encoding}" is not a text encoding. Give one such as `Columns(encoding="cp1252")`.'
-        ) from None
-    try:
-        with text:
-            yield text
+                return
+            encoding = encoding or _detect_encoding(sample, name)
+            try:
+                # Universal newlines give a cell's own line breaks the same form on every system.
+                text = io.TextIOWrapper(file, encoding)
+            except LookupError:
+                raise InductLearnError(
+                    f'"{encoding}" is not a text encoding. '
+                    'Give one such as `Columns(encoding="cp1252")`.'
+                ) from None
+            yield Source(name, folder, lambda: _read_text(text, name, suffix, columns))
     except UnicodeError:
         raise InductLearnError(
             f"{name} is not {encoding} text throughout. "
             'Save it as UTF-8, or name its encoding, such as `Columns(encoding="cp1252")`.'
         ) from None
+    except FileNotFoundError:
+        raise InductLearnError(f"{source} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InductLearnError(
+            f"{name if source == '-' else path} cannot be read: {error.strerror or error}. "
+            "Check the path and its permissions, and close any program that has it open."
+        ) from None
+
+
+def _open_seekable(path: Path | None, stack: ExitStack) -> IO[bytes]:
+    """Open a file. A pipe is copied, so that it can be read more than once."""
+    if path and path.is_dir():
+        raise InductLearnError(f"{path} is a folder. Name a file in it.")
+    file = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
+    if path and path.is_file():
+        return file
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    while copy.tell() <= limits.FILE.most * limits.MB and (chunk := file.read(limits.MB)):
+        copy.write(chunk)
+    return copy
 
 
 def _detect_encoding(sample: bytes, name: str) -> str:
     import chardet
 
-    choices = (*UNICODE, *CODE_PAGES, *CODE_PAGES_WIDE)
     found = chardet.detect(
-        sample, compat_names=False, include_encodings=choices, no_match_encoding="utf-8"
+        sample,
+        compat_names=False,
+        include_encodings=UNICODE + CODE_PAGES,
+        no_match_encoding="utf-8",
     )["encoding"]
-    if found is None or found in UNICODE:
-        return (found or "utf-8").replace("ascii", "utf-8")
+    if found is None or found == "ascii":
+        return "utf-8"
     if found == "cp1252" and not NOT_WESTERN.search(sample):
         logger.warning("%s is read as cp1252. If that is wrong, give `Columns(encoding=)`.", name)
-        return found
-    raise InductLearnError(
-        f"{name} is not UTF-8, or seems to mix UTF-8 with another encoding. Save it all as UTF-8, "
-        f'or name its encoding: perhaps `Columns(encoding="{found}")`. Western text is cp1252, '
-        "Central European cp1250, Cyrillic cp1251 and Turkish cp1254."
+    elif found not in UNICODE:
+        raise InductLearnError(
+            f"{name} is not UTF-8, or seems to mix UTF-8 with another encoding. Save it all as "
+            f'UTF-8, or name its encoding: perhaps `Columns(encoding="{found}")`. Western text is '
+            "cp1252, Central European cp1250, Cyrillic cp1251 and Turkish cp1254."
+        )
+    return found
+
+
+def _read_text(text: TextIO, name: str, suffix: str, columns: Columns) -> Iterator[FieldRow]:
+    text.seek(0)
+    looks_like_json = JSON_START.match(text.read(1000))
+    text.seek(0)
+    if suffix in JSON_SUFFIXES or (looks_like_json and not columns.delimiter):
+        return _read_json(text, name, columns)
+    return read_table(split_text(text, name, suffix, columns), columns, is_sheet=False)
+
+
+# JSON and JSON Lines
+
+
+def _read_json(text: TextIO, name: str, columns: Columns) -> Iterator[FieldRow]:
+    """Read objects, pairs, chats and bare questions as rows."""
+    for origin, item in _json_items(text, name, columns):
+        measure(item, origin)
+        match item:
+            case dict():
+                fields = item
+            case str():
+                fields = {"input": item}
+            case _ if is_chat(item):
+                fields = {"messages": item}
+            case [str(first), str(second)] if columns.known([first]) and columns.known([second]):
+                continue  # a header
+            case [question, answer]:
+                fields = {"input": question, "output": answer}
+            case _:
+                raise InductLearnError(
+                    f'{origin} is not a row. Write it as {{"input": "...", "output": "..."}}.'
+                )
+        if any(value not in (None, "") for value in fields.values()):
+            yield FieldRow(origin, fields, named=fields is item)
+
+
+def _json_items(text: TextIO, name: str, columns: Columns) -> Iterable[Located]:
+    """Stream JSON Lines, or load a document. People give both either suffix, so content decides."""
+    try:
+        (_, first), _ = islice(_filled_lines(text, name), 2)
+        json.loads(first)
+    except (ValueError, RecursionError):  # There is no second line, or the first is no value.
+        text.seek(0)
+        return _document_items(text.read(limits.JSON_DOCUMENT.most + 1), name, columns)
+    text.seek(0)
+    return _line_items(text, name)
+
+
+def _filled_lines(text: TextIO, name: str) -> Iterator[tuple[int, str]]:
+    number = last = 0
+    while line := text.readline(limits.ROW.most + 1):
+        number += 1
+        limits.EMPTY_ROWS.check(number - last, name)
+        if NOT_SPACE.search(line):
+            last = number
+            yield number, line.lstrip("\ufeff")
+
+
+def _line_items(text: TextIO, name: str) -> Iterator[Located]:
+    for number, line in _filled_lines(text, name):
+        limits.ROW.check(len(line), f"{name}, line {number}")
+        yield from _parse(line.rstrip(), name, number)
+
+
+def _document_items(content: str, name: str, columns: Columns) -> Iterable[Located]:
+    limits.JSON_DOCUMENT.check(len(content), name)
+    values = list(_parse(content, name, line=1))
+    items = values[0][1] if len(values) == 1 else None
+    if isinstance(items, dict):
+        items = _list_inside(items, name, columns)
+    if not isinstance(items, list) or is_chat(items):
+        return values
+    return ((f"{name}, item {number}", item) for number, item in enumerate(items, 1))
+
+
+def _list_inside(data: dict[str, Any], name: str, columns: Columns) -> Any:
+    """Find the list of rows in a file's only object. Give None if that object is itself a row."""
+    lists = [key for key, v in data.items() if isinstance(v, list) and v and not is_chat(v)]
+    tables = [key for key in lists if isinstance(data[key][0], dict | list) or len(data) == 1]
+    has_columns = columns.known(data.keys() - tables)
+    if len(tables) == 1 and not has_columns:
+        return data[tables[0]]
+    # Such as a data frame saved by column, or rows under their ids.
+    holds_no_row = all(
+        key in lists or (isinstance(value, dict) and ("0" in value or not has_columns))
+        for key, value in data.items()
     )
+    if data and (holds_no_row or (tables and not has_columns)):
+        raise InductLearnError(
+            f"{name} holds {listed(list(data), 'and')} in place of one list of rows. "
+            'Save it as [{"input": "...", "output": "..."}, ...].'
+        )
+    return None
+
+
+def _parse(content: str, name: str, line: int) -> Iterator[Located]:
+    """Parse each JSON value in a text that starts at the given line."""
+    start = end = 0
+    while found := NOT_SPACE.search(content, end):
+        line += content.count("\n", start, found.start())
+        start, origin = found.start(), f"{name}, line {line}"
+        try:
+            value, end = _DECODER.raw_decode(content, start)
+        except json.JSONDecodeError as error:
+            line += content.count("\n", start, error.pos)
+            raise InductLearnError(
+                f"{name}, line {line} is not valid JSON at column {error.colno} "
+                f"({error.msg.removesuffix(' at')}). Check its quotes, commas and brackets."
+            ) from None
+        except KeyError as error:
+            raise InductLearnError(
+                f"{origin} starts a value with the key {quote(error.args[0])} twice. Keep one."
+            ) from None
+        except ValueError:
+            raise InductLearnError(
+                f"{origin} starts a value with a number too long to read. Put it in quotes."
+            ) from None
+        except RecursionError:
+            raise limits.NESTING.error(origin) from None
+        yield origin, value
+
+
+def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return fields
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_with_unique_keys,
+    # 1e999 would be written back as Infinity, which is not JSON.
+    parse_float=lambda text: TypedFloat(text) if math.isfinite(float(text)) else text,
+    # Python and pandas write NaN for a missing value.
+    parse_constant=lambda word: None if word == "NaN" else word,
+)

@@ -1,13 +1,12 @@
-"""A cell or a JSON value as the text that its author typed."""
+"""Turning a cell, a JSON value or a Python value into the text that its author typed."""
 
 import json
 import math
-import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import is_dataclass
 from enum import Enum
-from typing import Any, Self
+from typing import Any
 
 from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
@@ -16,42 +15,39 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
 from induct_learn.core.media.base import Media
 
+_dump = json.JSONEncoder(ensure_ascii=False).encode
+
 
 class TypedFloat(float):
     """A JSON number that remembers its spelling, since 1.10 and 1.1 are different answers."""
 
-    __slots__ = ("spelling",)
-    spelling: str
-
-    @classmethod
-    def parse(cls, spelling: str) -> Self | str:
-        number = cls(spelling)
-        number.spelling = spelling
-        # 1e999 would be written back as Infinity, which is not JSON.
-        return number if math.isfinite(number) else spelling
+    def __init__(self, spelling: str) -> None:
+        self.spelling = spelling
 
 
 class UnclearNumber(str):
-    """A cell such as `1,250` in a table split by `;`, where a comma is often the decimal mark."""
+    """A cell such as `1,250` in a table split by `;`, where a comma is often the decimal mark.
+
+    Only the answer's type can say whether such a cell is a number, so the reader just marks it.
+    """
 
 
-def mark_unclear_numbers(cells: list[str], delimiter: str) -> list[str]:
-    """Only the answer's type can say whether such a cell is a number, so it is just marked."""
-    unclear = r"\D{0,9}[1-9]\d?\d?[.,]\d{3}\D{0,20}"
-    return [UnclearNumber(c) if delimiter == ";" and re.fullmatch(unclear, c) else c for c in cells]
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def as_text(value: Any, origin: str) -> str:
-    """The value without its padding; "" for one that is missing."""
+    """Write a value as text, without its padding. A missing value gives ""."""
     if isinstance(value, UnclearNumber):
         return UnclearNumber(value.strip())
     if isinstance(value, Enum):
         value = value.value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if is_blank(value):
         return ""
-    text = value if isinstance(value, str) else _spell(value, origin, depth=0)
-    if len(text) > limits.ROW_CHARACTERS:
-        raise limits.row_too_long(origin)
+    text = value if isinstance(value, str) else as_json(value, origin)
+    limits.ROW.check(len(text), origin)
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -67,40 +63,34 @@ def trimmed(text: str) -> str:
     return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
 
 
-def as_json(value: Any, origin: str) -> str:
-    """The value as JSON, with each number spelled as it was typed."""
-    return _spell(value, origin, depth=0)
-
-
-def _spell(value: Any, origin: str, depth: int) -> str:
-    if depth > limits.NESTING:
-        raise limits.too_deep(origin)
+def as_json(value: Any, origin: str, depth: int = 0) -> str:
+    """Write a value as JSON, with each number spelled as it was typed."""
     if isinstance(value, TypedFloat):
         return value.spelling
+    if isinstance(value, str | int | float | None):
+        return _dump(value)
+    limits.NESTING.check(depth, origin)
     if isinstance(value, Mapping):
-        pairs = (
-            f"{_dump(str(key))}: {_spell(item, origin, depth + 1)}" for key, item in value.items()
-        )
+        pairs = (f"{_dump(str(key))}: {as_json(value[key], origin, depth + 1)}" for key in value)
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(_spell(item, origin, depth + 1) for item in value) + "]"
-    if value is None or isinstance(value, str | int | float):
-        return _dump(value)
-    if isinstance(value, set | frozenset):
-        return _spell(sorted(value, key=str), origin, depth + 1)
-    if hasattr(value, "tolist"):
-        return _spell(value.tolist(), origin, depth + 1)
+        return "[" + ", ".join(as_json(item, origin, depth + 1) for item in value) + "]"
     if isinstance(value, Media):
         raise InductLearnError(f'{origin} has media in place of text. Put it under "{value.kind}".')
-    if isinstance(value, BaseModel | Enum) or is_dataclass(value):
-        data = to_jsonable_python(value, by_alias=True, round_trip=True)
-        return _spell(with_input_names(data, value), origin, depth + 1)
-    if isinstance(value, bytes) or _has_no_text(value):
+    if isinstance(value, set | frozenset):
+        plain = sorted(value, key=str)
+    elif hasattr(value, "tolist"):
+        plain = value.tolist()
+    elif isinstance(value, BaseModel | Enum) or is_dataclass(value):
+        plain = with_input_names(to_jsonable_python(value, by_alias=True, round_trip=True), value)
+    elif isinstance(value, bytes) or value.__class__.__str__ is object.__str__:
         raise InductLearnError(
             f"{origin} holds a {type(value).__name__} object. "
             "Give text, a number, a list or a dict."
         )
-    return _dump(str(value)) if depth else str(value)
+    else:  # such as a date or a Decimal
+        return _dump(str(value)) if depth else str(value)
+    return as_json(plain, origin, depth + 1)
 
 
 def with_input_names(data: Any, value: Any) -> Any:
@@ -109,53 +99,38 @@ def with_input_names(data: Any, value: Any) -> Any:
     Pydantic dumps by `serialization_alias` and reads by `validation_alias`, and the two can differ.
     """
     value = value.root if isinstance(value, RootModel) else value
-    if isinstance(data, dict) and (fields := getattr(value, "__pydantic_fields__", None)):
-        renamed = {}
-        for name, field in fields.items():
-            aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
-            read_as = next((alias for alias in aliases if isinstance(alias, str)), name)
-            if (key := field.serialization_alias or name) in data:
-                renamed[read_as] = with_input_names(data.pop(key), getattr(value, name))
-        return renamed | data
-    if isinstance(data, dict) and isinstance(value, dict):
-        return dict(zip(data, map(with_input_names, data.values(), value.values()), strict=False))
     if isinstance(data, list) and isinstance(value, Collection) and len(value) == len(data):
         return list(map(with_input_names, data, value))
-    return data
+    if not isinstance(data, dict):
+        return data
+    if isinstance(value, dict):
+        return dict(zip(data, map(with_input_names, data.values(), value.values()), strict=False))
+    renamed = {}
+    for name, field in getattr(value, "__pydantic_fields__", {}).items():
+        aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+        read_as = next((alias for alias in aliases if isinstance(alias, str)), name)
+        if (key := field.serialization_alias or name) in data:
+            renamed[read_as] = with_input_names(data.pop(key), getattr(value, name))
+    return renamed | data
 
 
-def _has_no_text(value: object) -> bool:
-    return not any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
-
-
-def _dump(value: str | float | None) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def measure(value: Any, origin: str, depth: int = 0) -> int:
+    """Estimate the memory that a value takes, and refuse one that is nested too deeply."""
+    if not isinstance(value, dict | list):
+        return 20 + len(value) if isinstance(value, str) else 20
+    limits.NESTING.check(depth, origin)
+    items = value.values() if isinstance(value, dict) else value
+    return 20 + sum(measure(item, origin, depth + 1) for item in items)
 
 
 def quote(text: str) -> str:
-    """The text as a message shows it: in quotes, on one line, and short."""
+    """Show text in a message: in quotes, on one line, and short."""
     return _dump(text if len(text) <= 60 else text[:57] + "...")
 
 
 def listed(names: Sequence[str], word: str) -> str:
-    """Such as `"a", "b" or "c"`."""
-    shown = [quote(name) for name in names[:12]]
+    """Show names in a message, as in `"a", "b" or "c"`."""
+    shown = list(map(quote, names[:12]))
     if len(names) > 12:
         shown.append(f"{len(names) - 12} more")
     return f"{', '.join(shown[:-1])} {word} {shown[-1]}" if len(shown) > 1 else "".join(shown)
-
-
-def measure(item: Any, origin: str) -> int:
-    """About how much memory the item takes. Refuses one that is nested too deeply."""
-    level, size = [item], 0
-    for _ in range(limits.NESTING + 1):
-        size += sum(20 + (len(value) if isinstance(value, str) else 0) for value in level)
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
-        if not level:
-            return size
-    raise limits.too_deep(origin)

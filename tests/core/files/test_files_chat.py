@@ -9,8 +9,7 @@ import pytest
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.examples import read_examples
-from induct_learn.core.files.inputs import HEAD_ROWS, read_inputs
-from induct_learn.core.files.objects import question_from
+from induct_learn.core.files.inputs import HEAD_ROWS, question_from, read_inputs
 
 
 def chat(*turns):

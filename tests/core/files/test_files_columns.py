@@ -9,8 +9,7 @@ from openpyxl import Workbook
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.files.examples import read_example_set, read_examples
-from induct_learn.core.files.inputs import read_inputs
-from induct_learn.core.files.objects import question_from
+from induct_learn.core.files.inputs import question_from, read_inputs
 from induct_learn.core.media.kinds import Clip
 
 BOTH = ("Subject", "Body")

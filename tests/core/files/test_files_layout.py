@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
-from induct_learn.core.files.inputs import read_inputs
-from induct_learn.core.files.objects import question_from
+from induct_learn.core.files.inputs import question_from, read_inputs
 
 TICKETS = ["Where is my parcel?", "Refund me"]
 

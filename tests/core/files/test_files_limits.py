@@ -70,7 +70,7 @@ def test_an_oversized_file_is_refused(tmp_path, name, start, piece, times, words
 @linux_only
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "t.csv").open("wb") as file:
-        file.truncate(limits.FILE_BYTES + 1)
+        file.truncate(limits.FILE.most * limits.MB + 1)
     assert "4,000 MB" in read_capped(tmp_path / "t.csv")
 
 
@@ -92,7 +92,7 @@ def test_the_locale_changes_nothing(tmp_path):
 
 
 def test_too_many_examples_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "EXAMPLES", 100)
+    monkeypatch.setattr(limits, "EXAMPLES", limits.EXAMPLES._replace(most=100))
     with pytest.raises(InductLearnError, match="Use a sample"):
         read_examples(itertools.repeat(("a", "b")))
 
