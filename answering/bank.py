@@ -1,13 +1,14 @@
 """A prompt's bank of examples: which to show for a question, and what they say of its answer."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from induct_learn.answering import embeddings
 from induct_learn.answering.classifier import Classifier, Guess, ridge_weights
 from induct_learn.answering.index import Neighbours, index_of, one_blas_thread
+from induct_learn.core.answers.answer_set import have_classes
 from induct_learn.core.errors import tell
 from induct_learn.core.example import Example
 from induct_learn.prompts.fields import PromptFields
@@ -35,9 +36,9 @@ class Bank:
         self._prompt, examples = prompt, prompt.all_examples
         embedder = embeddings.for_prompt(named, prompt.bank.embeddings)
         # A label's name is one more example of it, which counts most where it has few.
-        labels = prompt.labels
-        if prompt.answer.type == "text":  # whose answers may be labels of an open list
-            labels = [text for text, n in Counter(e.answer for e in examples).items() if n > 1]
+        labels, answers = prompt.labels, [example.answer for example in examples]
+        if prompt.answer.type == "text" and have_classes(prompt.answer, answers):
+            labels = list(dict.fromkeys(answers))  # they are the labels of an open list
         names = [re.sub(r"[_-]+", " ", label) for label in labels]
         self.index = index_of([example.input for example in examples], embedder, names)
         self._examples = [*examples, *map(Example, names, labels)]

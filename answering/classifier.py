@@ -118,7 +118,7 @@ class Classifier:
                 data[name] = max(found, key=len, default=None)
                 lead = lead if len(found) < 2 else 0
         required = self._schema.get("required", ())
-        given = {name: one for name, one in data.items() if one or name in required}
+        given = {name: value for name, value in data.items() if value or name in required}
         try:
             return Guess(self._answer.text(self._answer.parse(given, "")), lead)
         except InvalidAnswer:
@@ -155,8 +155,10 @@ class Classifier:
         is_copying = len(found) >= max(FEWEST_COPIED, LEAST_COPIED * (len(found) + passed_over))
         return tagger.Tagger(found, self._embeddings) if is_copying else None
 
-    def _fields_of_words(self, one: Example) -> list[str] | None:
-        if not (tagger.can_tag(one.input) and isinstance(data := parse_json(one.answer), dict)):
+    def _fields_of_words(self, example: Example) -> list[str] | None:
+        if not (
+            tagger.can_tag(example.input) and isinstance(data := parse_json(example.answer), dict)
+        ):
             return None
         values = {
             name: list(map(str, value if isinstance(value, list) else [value]))
@@ -164,4 +166,4 @@ class Classifier:
             if is_filled(value)
         }
         is_declared = values.keys() <= self._fields.keys()
-        return tagger.fields_of_words(one.input, values) if is_declared else None
+        return tagger.fields_of_words(example.input, values) if is_declared else None

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 def choose(named: Any, texts: Sequence[str]) -> Any:
-    """What to embed these examples with, for a user who may have named nothing."""
+    """Pick the embeddings for these examples, where the user may have named none."""
     if named := _or_from_environment(named):
         return named
     if not find_spec("openvino"):
@@ -43,7 +43,7 @@ def choose(named: Any, texts: Sequence[str]) -> Any:
 
 
 def for_prompt(named: Any, learned_with: str) -> Any:
-    """The same, for a prompt that was learned earlier. Its file never chooses where data goes."""
+    """Pick the embeddings for a learned prompt. Its file never chooses where data goes."""
     if named := _or_from_environment(named):
         return named
     if learned_with not in (NONE, ENGLISH, ANY_LANGUAGE):
@@ -58,7 +58,7 @@ def for_prompt(named: Any, learned_with: str) -> Any:
 
 
 def unless_hosted(named: Any) -> Any:
-    """For where nothing may be sent, as in a dry run."""
+    """Drop hosted embeddings, for where nothing may be sent, as in a dry run."""
     named = _or_from_environment(named)
     return named if named is None or str(named).startswith("local:") else NONE
 
@@ -68,7 +68,7 @@ def _or_from_environment(named: Any) -> Any:
 
 
 def name_of(choice: Any) -> str:
-    """For the prompt file, which holds no absolute path."""
+    """Name the embeddings for the prompt file, which holds no absolute path."""
     if not isinstance(choice, str):
         model = getattr(choice, "model", None) or getattr(choice, "model_name", "")
         return f"{type(choice).__name__}:{model}"
@@ -99,7 +99,7 @@ def embed(choice: Any, texts: Sequence[str]) -> Vectors:
 
 
 def embed_examples(choice: Any, texts: Sequence[str]) -> Vectors:
-    """Kept on disk in blocks, so that a new process or an added example costs little."""
+    """Embed with a cache on disk, in blocks, so a new process or example costs little."""
     if not isinstance(choice, str):  # nothing tells one such object from another
         return embed(choice, texts)
     return np.concatenate(
@@ -108,7 +108,7 @@ def embed_examples(choice: Any, texts: Sequence[str]) -> Vectors:
 
 
 def embed_questions(choice: Any, texts: Sequence[str]) -> Vectors:
-    """A host's vectors cost money and can vary, which would change a rerun's requests."""
+    """Embed, caching a host's vectors: they cost money, and can vary from run to run."""
     is_hosted = isinstance(choice, str) and not choice.startswith("local:")
     return _kept(choice, texts) if is_hosted and len(texts) > 1 else embed(choice, texts)
 

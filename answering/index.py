@@ -1,4 +1,4 @@
-"""Finding the examples nearest to a question, and what they say of its answer."""
+"""Finding the examples nearest to a question, by their spelling and their meaning."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -22,6 +22,8 @@ MOST_KEPT = 6
 
 Hidden = Sequence[Sequence[int]]
 T = TypeVar("T")
+_lock, _limits, _limit = threading.Lock(), list[None](), ExitStack()
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Neighbours:
     examples: int  # how many are examples
 
     def varied(self, count: int) -> list[int]:
-        """The places of some that are near the question and unlike each other, nearest last."""
+        """Pick by maximal marginal relevance: near the question and unlike each other."""
         picked, sameness = [], np.zeros(len(self.places))
         sameness[self.examples :] = np.inf
         for _ in range(min(count, self.examples)):
@@ -63,14 +65,14 @@ class Index:
         self.vectors = self._joined([*texts, *names], embed_examples)
 
     def search(self, questions: Sequence[str], hidden: Hidden = ()) -> list[Neighbours]:
-        """`hidden` has, for each question, the places of examples that it must not find."""
+        """Find each question's neighbours, less the examples at its `hidden` places."""
         return self._search(self.embedded(questions), hidden)
 
     def embedded(self, questions: Sequence[str]) -> Vectors:
         return self._joined(questions, embed_questions)
 
     def search_own(self, places: Sequence[int]) -> list[Neighbours]:
-        """For examples in the index, none of which is its own neighbour."""
+        """Find the neighbours of examples in the index, leaving each itself out."""
         return self._search(self.vectors[places], [[place] for place in places])
 
     def _search(self, vectors: Vectors, hidden: Hidden) -> list[Neighbours]:
@@ -122,10 +124,6 @@ def built_once(source: Hashable, embeddings: Any, build: Callable[[], T]) -> T:
 @lru_cache(MOST_KEPT)
 def _slot(*key: Hashable) -> tuple[threading.Lock, list[Any]]:
     return threading.Lock(), []
-
-
-_lock, _limits, _limit = threading.Lock(), list[None](), ExitStack()
-_thread_pools = cache(ThreadpoolController)
 
 
 @contextmanager

@@ -78,7 +78,7 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 def _grams(texts: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each text's place beside the hash of each of its distinct n-grams."""
+    """Pair each text's place with the hash of each of its distinct n-grams."""
     plain = (unicodedata.normalize("NFKC", text).casefold() for text in texts)
     padded = [f" {' '.join(text.split())} " for text in plain]
     codes = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), np.uint32)

@@ -25,14 +25,14 @@ PathName = str | os.PathLike[str]
 class Prompt(PromptFields):
     @classmethod
     def load(cls, path: PathName, *, answer: Any = None) -> Self:
-        """`answer` is a Python type, such as a Pydantic model, for the values to have."""
+        """Read a prompt file. `answer` is the values' Python type, such as a Pydantic model."""
         return cls.from_dict(file.read(Path(path)), str(path)).with_answer(answer)
 
     def save(self, path: PathName) -> None:
         file.write(Path(path), self.to_dict(), self.demonstrations)
 
     def with_answer(self, answer: Any) -> Self:
-        """The same prompt, whose values have this Python type."""
+        """Copy the prompt, so that its values have this Python type."""
         declared = declare(answer)
         if declared is None or isinstance(declared, str):
             return self
@@ -51,7 +51,7 @@ class Prompt(PromptFields):
         return prompt
 
     def messages(self) -> list[Message]:
-        """What is sent before every question. It never varies, so providers can cache it."""
+        """Give what is sent before every question. It never varies, so providers can cache it."""
         return rendering.prefix(self)
 
     def ask(
@@ -63,7 +63,7 @@ class Prompt(PromptFields):
         document: Attachment | None = None,
         **options: Unpack[CallOptions],
     ) -> Prediction:
-        """The question is text, or a dict that has the prompt's input columns."""
+        """Answer one question: text, or a dict that has the prompt's input columns."""
         attached: Attached = {"audio": audio, "image": image, "document": document}
         asked = read_question(self, question, attached)
         return Inference(self, Settings.of(**options)).ask(asked)
@@ -90,7 +90,7 @@ class Prompt(PromptFields):
         journal: PathName | None = None,
         **options: Unpack[CallOptions],
     ) -> list[Prediction]:
-        """One prediction for each question, in order.
+        """Answer each question, in order.
 
         With a `journal` file, a repeat pays only for what is missing or failed. If a limit or the
         provider stops the batch after some answers, the rest come back as `failed`.

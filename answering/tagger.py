@@ -16,6 +16,8 @@ LONGEST_INPUT = 100  # words
 BYTES_AT_ONCE = 1000  # of questions: each of their words is compared with every known word
 RIDGE = 0.1
 SEQUENCE_WEIGHT = 0.1  # of which field tends to follow which
+WORD_SHARE = 0.3  # of a likeness, from the two words' nearness; the rest is from their traits
+TRAIT_WEIGHTS = np.array([4, 9, 2, 2, 4, 4, 4, 1.5, 1.5, 1.5, 1.5, 2, 2, 1], np.float32)
 
 
 class Tagged(NamedTuple):
@@ -33,13 +35,13 @@ def can_tag(text: str) -> bool:
 
 
 def fields_of_words(text: str, values: Mapping[str, Sequence[str]]) -> list[str] | None:
-    """None unless each value is a part of the text of its own."""
+    """Give each word its field, or None unless each value is a separate part of the text."""
     words = _plain(text)
     fields = [""] * len(words)
-    wanted = [(name, _plain(one)) for name, own in values.items() for one in own]
+    wanted = [(name, _plain(part)) for name, own in values.items() for part in own]
     for name, part in sorted(wanted, key=lambda pair: -len(pair[1])):
         spans = (slice(at, at + len(part)) for at in range(len(words)))
-        free = next((one for one in spans if words[one] == part and not any(fields[one])), None)
+        free = next((span for span in spans if words[span] == part and not any(fields[span])), None)
         if free is None:
             return None
         fields[free] = [name] * len(part)
@@ -51,7 +53,7 @@ def _plain(text: str) -> list[str]:
 
 
 class Tagger:
-    """Kernel ridge regression scores each word, and the best sequence of fields is taken."""
+    """Tags words: kernel ridge regression scores each, and the best sequence of fields wins."""
 
     def __init__(self, examples: Sequence[Tagged], embeddings: Any) -> None:
         texts = [example.text for example in examples]
@@ -88,16 +90,12 @@ class Tagger:
 
 
 def _best_through(scores: Vectors, sequence: Vectors) -> Vectors:
-    """For each word and field, the score of the best reading that gives the word that field."""
+    """Score, for each word and field, the best reading that gives the word that field."""
     up_to, after = scores.copy(), np.zeros_like(scores)
     for at in range(1, len(scores)):
         up_to[at] += (up_to[at - 1][:, np.newaxis] + sequence).max(axis=0)
         after[-at - 1] = (sequence + scores[-at] + after[-at]).max(axis=1)
     return up_to + after
-
-
-WORD_SHARE = 0.3  # of a likeness, from the two words' nearness; the rest is from their traits
-TRAIT_WEIGHTS = np.array([4, 9, 2, 2, 4, 4, 4, 1.5, 1.5, 1.5, 1.5, 2, 2, 1], np.float32)
 
 
 class Words:
@@ -112,7 +110,7 @@ class Words:
         self._traits = np.concatenate([_traits(WORD.findall(text)) for text in texts]).T.copy()
 
     def likeness(self, texts: Sequence[str]) -> Vectors:
-        """A row for each word of the texts, and a column for each of our own."""
+        """Compare each word of the texts, in rows, with each of our own, in columns."""
         split = [WORD.findall(text) for text in texts]
         words = [word for own in split for word in own]
         found = self._nearness(words)[:, self._places] * np.float32(WORD_SHARE)
@@ -134,7 +132,7 @@ class Words:
 
 
 def _traits(words: list[str]) -> Any:
-    """Of each word and of those around it, in the order of TRAIT_WEIGHTS."""
+    """Hash the features of each word and its neighbours, in the order of TRAIT_WEIGHTS."""
     padded = ["", "", *words, "", ""]
     plain, shapes, rows = [word.casefold() for word in padded], list(map(_shape, padded)), []
     for at in range(2, len(padded) - 2):
@@ -148,7 +146,7 @@ def _traits(words: list[str]) -> Any:
 
 
 def _shape(word: str) -> str:
-    """Such as Aaa for Paris, and 00aa for 21st."""
+    """Give a word's shape, such as Aaa for Paris and 00aa for 21st."""
     kinds = (
         "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word
     )

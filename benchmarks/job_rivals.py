@@ -7,7 +7,7 @@ from typing import NamedTuple
 from induct_learn import Example, Prediction, Prompt
 from induct_learn import learn as learn_prompt
 from induct_learn.answering.embeddings import ENGLISH, embed
-from induct_learn.answering.exchange import Exchange
+from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
 from induct_learn.answering.index import Index
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.types import AnswerType
@@ -67,7 +67,7 @@ def learn(way: str, job: Job, settings: Settings, out: Path) -> Learned | None:
 
 
 def _shared_share(prompt: Prompt, items: list[Example], model: str) -> float:
-    sent = [one for one in Exchange(prompt, model=model).requests(items) if one.known is None]
+    sent = list(Exchange(prompt, model=model).requests(items))
     prefix, whole = estimate_tokens(prompt.messages()), [estimate_tokens(r.messages) for r in sent]
     return prefix * len(whole) / sum(whole) if prefix >= 1024 and whole else 0
 
@@ -79,9 +79,11 @@ def _with_nearest(job: Job, items: list[Example], settings: Settings) -> list[Pr
         for found in index.search([one.input for one in items])
         for shown in [[job.examples[at] for at in found.places[:NEAREST]]]
     ]
-    requests = list(map(Exchange.request, exchanges, items))
-    replies = Caller(settings.model, settings).batch(requests)
-    return list(map(Exchange.prediction, exchanges, replies, items))
+    prepared = [
+        step for own, item in zip(exchanges, items, strict=True) for step in own.prepare([item])
+    ]
+    replies = Caller(settings.model, settings).batch(list(requests_in(prepared)))
+    return list(predictions_from(prepared, replies))
 
 
 def _classifier(job: Job) -> Learned:

@@ -63,7 +63,7 @@ def tokens(prompt: Prompt, question: Example, tiles: bool) -> int:
     from langchain_core.messages import convert_to_openai_messages
     from vision_server import model_inputs
 
-    turns = to_wire(Exchange(prompt).request(question).messages, "openai")
+    turns = to_wire(next(Exchange(prompt).requests([question])).messages, "openai")
     return model_inputs(convert_to_openai_messages(turns), tiles)["input_ids"].shape[1]
 
 

@@ -1,16 +1,17 @@
-"""A learned prompt inside someone else's graph: as a node, as a tool, or as a template."""
+"""A learned prompt inside someone else's graph: as a node, a tool or a template."""
 
 import asyncio
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
+from langsmith.utils import LangSmithConflictError
 
 from induct_learn.answering.ask import answerer
 from induct_learn.answering.exchange import Exchange
@@ -23,6 +24,7 @@ from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
+from induct_learn.core.tracing import connected
 from induct_learn.graphs.inline import Inline
 from induct_learn.prompts.rendering import describe
 
@@ -37,10 +39,12 @@ _BLOCKS: dict[Kind, dict[str, str]] = {
 _TAKEN = {"text", *(block["type"] for block in _BLOCKS.values())}
 
 Update = dict[str, list[AIMessage]]
+_Question = Annotated[str, "The input to answer, in full and in the user's own words."]
+_AgentState = Annotated[Any, InjectedState]
 
 
 def as_node(prompt: Prompt, **options: Unpack[CallOptions]) -> Runnable[Any, Update]:
-    """A node that answers the last human message in `messages`, or raises `NoAnswer`."""
+    """Make a node that answers the last human message in `messages`, or raises `NoAnswer`."""
     answerer(prompt, Settings.of(**options))  # a missing model is reported now, not mid-run
 
     def run(state: Any) -> Update:
@@ -64,7 +68,7 @@ def as_tool(
     document: bool | None = None,
     **options: Unpack[CallOptions],
 ) -> BaseTool:
-    """A tool that answers one question.
+    """Make a tool that answers one question.
 
     With `audio`, `image` or `document`, each the default for a prompt learned from such media, the
     one in the user's latest message goes with the question.
@@ -103,14 +107,14 @@ def as_tool(
 
 
 def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate:
-    """The prompt's messages, then `question`. One for media takes that too, in base64."""
+    """Make a template of the prompt's messages, then `question` and any media in base64."""
     if _is_for_media(prompt) and not prompt.needs:
         raise InductLearnError(
             "This prompt's questions differ in their media, which a template's fixed variables "
             "would drop. Use as_node or as_tool."
         )
     turns = to_wire(prompt.messages(), "", pdf=True)
-    fixed = [(one["role"], _escaped(one["content"])) for one in turns]
+    fixed = [(turn["role"], _escaped(turn["content"])) for turn in turns]
     asked: Any = [*(_BLOCKS[kind] for kind in prompt.needs), {"type": "text", "text": "{question}"}]
     messages = [*fixed, ("user", asked if prompt.needs else "{question}")]
     if not prompt.shows_nearest:
@@ -146,10 +150,6 @@ class _Template(ChatPromptTemplate):
         return ChatPromptTemplate.lc_id()
 
 
-_Question = Annotated[str, "The input to answer, in full and in the user's own words."]
-_AgentState = Annotated[Any, InjectedState]
-
-
 def _is_for_media(prompt: Prompt) -> bool:
     return prompt.method == "audio-induct" or bool(kinds_in(prompt.demonstrations))
 
@@ -158,7 +158,7 @@ def _question(state: Any) -> tuple[str, dict[str, Any]]:
     message = _last_human(state)
     if message is None:
         raise InductLearnError("There is nothing to answer. Put a human message in `messages`.")
-    if other := {one["type"] for one in message.content_blocks} - _TAKEN:
+    if other := {block["type"] for block in message.content_blocks} - _TAKEN:
         raise InductLearnError(
             f"The message has a block of the type {min(other)!r}, and a prompt takes only text, "
             "audio, an image and a PDF. Leave it out, or turn it into text first."
@@ -169,15 +169,15 @@ def _question(state: Any) -> tuple[str, dict[str, Any]]:
 def _last_human(state: Any) -> HumanMessage | None:
     held = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", ())
     messages = reversed(convert_to_messages(held or ()))
-    return next((one for one in messages if isinstance(one, HumanMessage)), None)
+    return next((message for message in messages if isinstance(message, HumanMessage)), None)
 
 
 def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> dict[str, Any]:
-    """Only from base64: a message's author must not make this process open a path or a URL."""
+    """Take media only from base64: a message must not make this process open a path or a URL."""
     blocks, found = message.content_blocks if message else [], dict[str, Any]()
     for kind in kinds:
         media, type = KINDS[kind], _BLOCKS[kind]["type"]
-        given = [one.get("base64") for one in blocks if one["type"] == type]
+        given = [block.get("base64") for block in blocks if block["type"] == type]
         if len(given) > 1:
             raise InductLearnError(
                 f"The message has {len(given)} {media.noun}s. Send one at a time."
@@ -208,7 +208,7 @@ def _for_the_agent(error: InductLearnError) -> Exception:
 
 
 def _name_for(prompt: Prompt) -> str:
-    """Within what every provider allows a tool to be called."""
+    """Name the node or tool after its task, within what every provider allows."""
     words = re.findall(r"[a-z0-9]+", prompt.task.lower())
     return "_".join(words).lstrip("0123456789_")[:64] or "answer"
 
@@ -217,3 +217,40 @@ def _escaped(content: Any) -> Any:
     if isinstance(content, str):
         return content.replace("{", "{{").replace("}", "}}")
     return [{key: _escaped(value) for key, value in block.items()} for block in content]
+
+
+if TYPE_CHECKING:
+    from langsmith import Client
+
+
+def push_prompt(
+    prompt: Prompt, name: str, *, public: bool = False, client: "Client | None" = None
+) -> str:
+    """Save the prompt's template as the newest commit of `name`, and return its address."""
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+        raise InductLearnError(
+            f"{name!r} cannot name a prompt. Start with a lower-case letter, "
+            "then use those, digits, - and _."
+        )
+    if prompt.shows_nearest:
+        raise InductLearnError(
+            "This prompt picks its examples for each question, which a stored template cannot. "
+            'Learn one to push with `bank="no"`.'
+        )
+    template = as_template(prompt)
+    with connected(f"push the prompt {name!r}", client) as langsmith:
+        earlier = langsmith.get_prompt(name)
+        if earlier and earlier.is_public and not public:
+            raise InductLearnError(
+                f"{name!r} is a public prompt, and yours holds your examples. "
+                "Choose another name, or add `public=True`."
+            )
+        description = None if earlier else prompt.task  # someone may have written a better one
+        try:
+            return langsmith.push_prompt(
+                name, object=template, is_public=public, description=description
+            )
+        except LangSmithConflictError as error:
+            if "Nothing to commit" not in str(error):
+                raise
+            return langsmith.push_prompt(name)  # with no object, this only gives the address

@@ -54,27 +54,27 @@ def build_graph(
 
 
 def add_learning(graph: Builder, method: Method, wrap: Callable[[Step], Any]) -> None:
-    """Add the nodes between `read_input` and `inference`, last first, so each knows its next."""
-    graph.add_node(following := "assemble_prompt", wrap(assemble_prompt))
-    if method.selects:
-        graph.add_node("select", wrap(stages.select_stage())).add_edge("select", following)
-        following = "select"
-    if method.demonstrations != "none":
-        graph.add_node("practise", wrap(stages.practise_stage(method)))
-        graph.add_edge("practise", following)
-        following = "practise"
-    if method.steps:
-        graph.add_node("induce", wrap(stages.induce_stage(method)))
-        graph.add_node("review_instruction", wrap(review.review_instruction))
-        graph.add_conditional_edges(
-            "induce", review.wants_review, {"review": "review_instruction", "go on": following}
-        )
-        graph.add_edge("review_instruction", following)
-        following = "induce"
+    """Add the nodes between `read_input` and `inference`, leaving out what the method lacks."""
+    after_practise = "select" if method.selects else "assemble_prompt"
+    after_review = "practise" if method.demonstrations != "none" else after_practise
+    first = "induce" if method.steps else after_review
     graph.add_edge(START, "read_input")
     graph.add_conditional_edges(
-        "read_input", learn_or_answer, {"learn": following, "questions": "inference", "done": END}
+        "read_input", learn_or_answer, {"learn": first, "questions": "inference", "done": END}
     )
+    if method.steps:
+        graph.add_node("induce", wrap(stages.induce_stage(method)))
+        graph.add_conditional_edges(
+            "induce", review.wants_review, {"review": "review_instruction", "go on": after_review}
+        )
+        graph.add_node("review_instruction", wrap(review.review_instruction))
+        graph.add_edge("review_instruction", after_review)
+    if method.demonstrations != "none":
+        graph.add_node("practise", wrap(stages.practise_stage(method)))
+        graph.add_edge("practise", after_practise)
+    if method.selects:
+        graph.add_node("select", wrap(stages.select_stage())).add_edge("select", "assemble_prompt")
+    graph.add_node("assemble_prompt", wrap(assemble_prompt))
 
 
 def build_improve_graph(checkpointer: Checkpointer = None) -> ImproveGraph:

@@ -93,7 +93,7 @@ def estimate_learning(
 def estimate_improving(
     prompt: Prompt, corrections: list[Correction], confirmed: list[str], settings: Settings
 ) -> tuple[Usage, int]:
-    """What is usual, and the most calls if every answer fits its type."""
+    """Estimate the usual usage, and the most calls if every answer fits its type."""
     plan, new = plan_changes(prompt, corrections, confirmed, settings)
     if not new:
         return NO_USAGE, 0

@@ -12,7 +12,7 @@ from induct_learn.core.errors import BudgetSpent
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.columns import AUTOMATIC, Columns
 from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set
-from induct_learn.core.methods import Demonstrations
+from induct_learn.core.methods import Demonstrations, find_method
 from induct_learn.core.settings import ImproveOptions, LearnOptions, Settings
 from induct_learn.core.tracing import redacted
 from induct_learn.graphs.builder import build_graph, build_improve_graph
@@ -87,7 +87,7 @@ def improve(
     new_label: str | Iterable[str] = (),
     **options: Unpack[ImproveOptions],
 ) -> Prompt:
-    """The prompt with these corrections: a run's output, or examples as `learn` takes them.
+    """Take corrections into a prompt: a run's output, or examples as `learn` takes them.
 
     Its `improved` says which rows were fixed and broken. `new_label` names any new labels or
     fields that only look like typos of known ones.
@@ -145,8 +145,8 @@ def read_given(examples: Examples | ExampleSet | None, columns: Columns | None) 
 
 
 def method_meant(method: str, instruction: str) -> str:
-    """An instruction of the user's own leaves `auto` nothing to induce."""
-    return "human" if instruction and method == "auto" else method
+    """Name the method to run. An instruction of the user's own leaves `auto` nothing to induce."""
+    return "human" if instruction and find_method(method).selects else method
 
 
 def _refuse_too_few_calls(
@@ -156,7 +156,7 @@ def _refuse_too_few_calls(
     demonstrations: Demonstrations | None,
     instruction: str,
 ) -> None:
-    """Such a limit would stop learning after some of it was paid for."""
+    """Refuse a limit that would stop learning after some of it was paid for."""
     if settings.max_calls is None or (settings.journal and Path(settings.journal).exists()):
         return
     fewest = estimate_learning(examples, settings, method, demonstrations, instruction).fewest_calls

@@ -18,7 +18,7 @@ from induct_learn.nodes.context import Context, LearnContext
 from induct_learn.nodes.improve import revise
 from induct_learn.nodes.improve.context import ImproveContext
 from induct_learn.nodes.improve.state import ReviseState, Revision
-from induct_learn.nodes.induce import induction, self_discover
+from induct_learn.nodes.induce import induction
 from induct_learn.nodes.induce.inducer import InduceOutput, InduceState
 from induct_learn.nodes.select import calibrate, candidates, check, race
 from induct_learn.nodes.state import Notes
@@ -29,9 +29,9 @@ Stage = CompiledStateGraph[Any, Any, Any, Any]
 STEPS: dict[str, Any] = {
     "strategy_generation": induction.strategy_generation,
     "instruction_induction": induction.instruction_induction,
-    "select_heuristics": self_discover.select_heuristics,
-    "adapt_heuristics": self_discover.adapt_heuristics,
-    "plan_reasoning": self_discover.plan_reasoning,
+    "select_heuristics": induction.select_heuristics,
+    "adapt_heuristics": induction.adapt_heuristics,
+    "plan_reasoning": induction.plan_reasoning,
 }
 
 

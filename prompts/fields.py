@@ -53,10 +53,10 @@ def _demonstration(given: Any, check: Any) -> Example:
     if isinstance(given, Example):
         return given
     written = check(given)
-    one = Example(output=written.answer, **{k: v for k, v in written if k != "answer"})
-    if one.is_empty:
+    example = Example(output=written.answer, **{k: v for k, v in written if k != "answer"})
+    if example.is_empty:
         raise ValueError("it needs an `input`, `audio`, `image` or `document`")
-    return one
+    return example
 
 
 _CHECKED = GetPydanticSchema(
@@ -151,7 +151,7 @@ class PromptFields(Data):
 
     @property
     def digest(self) -> str:
-        """Of the words that tell the model what to answer."""
+        """A hash of the words that tell the model what to answer."""
         words = [self.task, self.instruction, *self.rules, self.answer_format, *sorted(self.labels)]
         words += sorted(getattr(self.answer, "descriptions", {}).values())
         if self.answer.type == "json":
@@ -165,11 +165,11 @@ class PromptFields(Data):
     @property
     def reasons(self) -> bool:
         """Whether a reply has reasoning before its answer."""
-        shown = any(one.reasoning.strip() for one in self.demonstrations)
+        shown = any(example.reasoning.strip() for example in self.demonstrations)
         return shown if self.answer_style == "direct" else self.answer_style != "bare"
 
     def trace_metadata(self) -> dict[str, Any]:
-        """What a trace can be filtered by."""
+        """Give what a trace can be filtered by."""
         record = self.learned or Record(model="")
         return {
             "method": self.method,
@@ -184,19 +184,19 @@ class PromptFields(Data):
     def _shows_only_what_it_would_accept(self) -> Self:
         if len(self.examples) > MOST_EXAMPLES:
             raise ValueError(f"`examples` is over the limit of {MOST_EXAMPLES:,}. Remove some")
-        if any(one.media for one in self.examples):
+        if any(example.media for example in self.examples):
             raise ValueError("`examples` holds only text. Put media in `demonstrations`")
         if not self.is_enveloped or self.answer.type in ("text", "choice"):
             return self
         fitting = set()
         for kind, examples in ("demonstration", self.demonstrations), ("example", self.examples):
-            for number, one in enumerate(examples, 1):
+            for number, example in enumerate(examples, 1):
                 try:
-                    if one.answer not in fitting:
-                        self.answer.spelt(one.answer, one.input)
+                    if example.answer not in fitting:
+                        self.answer.spelt(example.answer, example.input)
                 except InvalidAnswer as reason:
                     raise ValueError(f"{kind} {number} does not fit `answer`: {reason}") from None
-                fitting.add(one.answer)
+                fitting.add(example.answer)
         return self
 
     @field_serializer("answer")
@@ -205,11 +205,15 @@ class PromptFields(Data):
 
     @field_serializer("demonstrations", "examples")
     def _write_demonstrations(self, shown: list[Example]) -> list[dict[str, Any]]:
-        def written(one: Example) -> dict[str, Any]:
-            media: dict[str, str] = {part.kind: part.to_base64() for part in one.media}
-            optional = {"input": one.input, **media, "reasoning": one.reasoning}
+        def written(example: Example) -> dict[str, Any]:
+            media: dict[str, str] = {part.kind: part.to_base64() for part in example.media}
+            optional = {"input": example.input, **media, "reasoning": example.reasoning}
             filled = {name: text for name, text in optional.items() if text}
-            return filled | {"answer": one.answer} | ({"corrected": True} if one.corrected else {})
+            return (
+                filled
+                | {"answer": example.answer}
+                | ({"corrected": True} if example.corrected else {})
+            )
 
         return list(map(written, shown))
 
@@ -221,7 +225,7 @@ def answer_json(answer: AnswerType) -> dict[str, Any]:
 
 def _describe_mistake(error: ValidationError) -> str:
     # A misspelt field is also a missing one, and its wrong spelling is the better clue.
-    mistake = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+    mistake = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     place, said = list(mistake["loc"]), mistake["msg"].removeprefix("Value error, ").rstrip(".")
     if place[:1] == ["answer"]:
         del place[1:2]  # the type's name

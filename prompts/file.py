@@ -15,7 +15,15 @@ from induct_learn.core.media.base import Media
 from induct_learn.core.media.kinds import KINDS
 
 MAX_BYTES = 20 * 2**20
+# A list or mapping whose lines were all deleted is read as empty text.
+BLOCKS = "demonstrations labels learned input_columns rules examples bank classifier doubt".split()  # noqa: SIM905
 HEADER = "# An induct-learn prompt. Edits take effect; `learned` is a record and is never sent.\n"
+MAX_DEPTH = 20
+MAX_VALUES = 500_000
+_JSON_WORD = re.compile(
+    r"(?:true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)$"
+)
+_HASH_IN_TEXT = re.compile(r" +#(?:\S| \d)")  # "order #12", as against " # a comment"
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -36,24 +44,11 @@ def read(path: Path) -> dict[str, Any]:
         raise InductLearnError(f"{path} is not plain UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(data, dict):
         raise InductLearnError(f"{path} is not a prompt file. Make one with `induct-learn learn`.")
-    for emptied in (
-        "demonstrations",
-        "labels",
-        "learned",
-        "input_columns",
-        "rules",
-        "examples",
-        "bank",
-        "classifier",
-        "doubt",
-    ):
-        if data.get(emptied) == "":
-            del data[emptied]
-    return _with_media(data, path)
+    return _with_media({k: v for k, v in data.items() if v != "" or k not in BLOCKS}, path)
 
 
 def is_prompt_file(path: Path) -> bool:
-    """Also true of one that an edit has broken."""
+    """Tell whether it is a prompt file, even one that an edit has broken."""
     if not path.is_file():
         return False
     with path.open("rb") as stream:
@@ -63,28 +58,28 @@ def is_prompt_file(path: Path) -> bool:
 
 
 def _with_media(data: dict[str, Any], path: Path) -> dict[str, Any]:
-    """The file's data with each path replaced by its media."""
+    """Replace each path in the file's data with its media."""
     folder = path.resolve().parent
-    for one in data.get("demonstrations", []):
-        for kind in KINDS.keys() & (one if isinstance(one, dict) else ()):
-            file = (folder / str(one[kind])).resolve()
+    for example in data.get("demonstrations", []):
+        for kind in KINDS.keys() & (example if isinstance(example, dict) else ()):
+            file = (folder / str(example[kind])).resolve()
             # Otherwise a shared prompt file could send any recording or scan on this machine.
             if not file.is_relative_to(folder):
                 raise InductLearnError(
-                    f"{path}: keep the {KINDS[kind].noun} {one[kind]} in its folder."
+                    f"{path}: keep the {KINDS[kind].noun} {example[kind]} in its folder."
                 )
-            one[kind] = KINDS[kind].open(file)
+            example[kind] = KINDS[kind].open(file)
     return data
 
 
 def media_folder(path: Path, media: Media) -> str:
-    """Such as routing.clips, beside routing.yaml."""
+    """Name the media's folder, such as routing.clips beside routing.yaml."""
     return f"{path.stem}.{media.noun}s"
 
 
 def write(path: Path, data: dict[str, Any], demonstrations: list[Example]) -> None:
-    for written, one in zip(data["demonstrations"], demonstrations, strict=True):
-        for media in one.media:
+    for written, example in zip(data["demonstrations"], demonstrations, strict=True):
+        for media in example.media:
             written[media.kind] = f"{media_folder(path, media)}/{media.id}.{media.format}"
             write_atomically(path.resolve().parent / written[media.kind], media.data)
     content = (HEADER + dump_yaml(data)).encode()
@@ -93,17 +88,11 @@ def write(path: Path, data: dict[str, Any], demonstrations: list[Example]) -> No
     write_atomically(path, content)
 
 
-MAX_DEPTH = 20
-MAX_VALUES = 500_000
-
-_JSON_WORD = re.compile(
-    r"(?:true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)$"
-)
-_HASH_IN_TEXT = re.compile(r" +#(?:\S| \d)")  # "order #12", as against " # a comment"
-
-
 def load_yaml(text: str) -> Any:
-    """From libyaml's events, which is ten times as fast as a loader with the same checks."""
+    """Read YAML with every value as typed, so that `No` and `007` need no quotes.
+
+    It goes by libyaml's events, which is ten times as fast as a loader with the same checks.
+    """
     reader = _Reader(text)
     starts = (event for event in reader.events if isinstance(event, yaml.NodeEvent))
     first = next(starts, None)

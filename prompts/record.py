@@ -56,7 +56,7 @@ class Improvement(Data):
 
 
 class Record(Data):
-    """Examples are named by their number in the order given, counting from 1."""
+    """How it was learned. Examples go by their number in the order given, from 1."""
 
     model: str
     answer_model: str | None = None

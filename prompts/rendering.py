@@ -11,6 +11,12 @@ from induct_learn.core.schemas import Schema, branches, kinds, with_nulls
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.templates import fill
 
+# A provider is not sent these, so the model learns of them here.
+_RULES = (
+    "format pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength "
+    "maxLength minItems maxItems"
+)
+
 
 def prefix(prompt: PromptFields) -> list[Message]:
     sections = (f"Task: {prompt.task}", whole_instruction(prompt), formats(prompt))
@@ -27,17 +33,20 @@ def question(prompt: PromptFields, asked: Example, nearest: Sequence[Example]) -
     if not (nearest and prompt.reasons):
         return [*_turns(prompt, nearest), user(*asked.media, asked.input)]
     # As turns, they would teach the model to leave its reasoning out.
-    listed = "\n\n".join(f"Input: {one.input}\nAnswer: {one.answer}" for one in nearest)
+    listed = "\n\n".join(f"Input: {example.input}\nAnswer: {example.answer}" for example in nearest)
     return [user(fill("similar", examples=listed), *asked.media, asked.input)]
 
 
 def _turns(prompt: PromptFields, examples: Sequence[Example]) -> list[Message]:
-    pairs = ((user(*one.media, one.input), assistant(as_reply(prompt, one))) for one in examples)
+    pairs = (
+        (user(*example.media, example.input), assistant(as_reply(prompt, example)))
+        for example in examples
+    )
     return [message for pair in pairs for message in pair]
 
 
 def formats(prompt: PromptFields) -> str:
-    """What the answer looks like, and where in the reply it goes."""
+    """Say what the answer looks like, and where in the reply it goes."""
     if not prompt.is_enveloped:
         return f"{prompt.answer_format} {prompt.reply_format}".strip()
     shape = fill("reply_reasoned" if prompt.reasons else "reply_direct")
@@ -61,29 +70,22 @@ def object_schema(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def as_reply(prompt: PromptFields, one: Example) -> str:
-    reasoning = one.reasoning.strip()
+def as_reply(prompt: PromptFields, example: Example) -> str:
+    reasoning = example.reasoning.strip()
     if prompt.is_enveloped:
         reply = {"reasoning": reasoning} if prompt.reasons else {}
-        answer = prompt.answer.shown(one.answer, one.input)
+        answer = prompt.answer.shown(example.answer, example.input)
         return json.dumps(reply | {"answer": answer}, ensure_ascii=False)
     if prompt.answer_style == "tagged":
         deduction = reasoning and f"<deduction>{reasoning}</deduction>\n"
-        return f"{deduction}<final_answer>{one.answer}</final_answer>"
+        return f"{deduction}<final_answer>{example.answer}</final_answer>"
     if prompt.answer_style == "line" or reasoning:
-        return f"{reasoning}\nFinal answer: {one.answer}".lstrip()
-    return one.answer
-
-
-# A provider is not sent these, so the model learns of them here.
-_RULES = (
-    "format pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength "
-    "maxLength minItems maxItems"
-)
+        return f"{reasoning}\nFinal answer: {example.answer}".lstrip()
+    return example.answer
 
 
 def describe(answer: AnswerType) -> str:
-    """Empty for plain text. It holds no example's value unless the list is closed."""
+    """Describe the type to a model, with no example's value unless the list is closed."""
     if isinstance(answer, Label | Labels):
         return _labels(answer)
     if isinstance(answer, Json):
@@ -119,10 +121,10 @@ def _json(schema: Schema) -> str:
 
 
 def _shape(schema: Any) -> str:
-    """Told only the keys, a small model repeats that sentence instead of writing the object."""
+    """Sketch the object. Told only the keys, a small model repeats that sentence instead."""
     for branch in branches(schema):
         if fields := branch.get("properties"):
-            pairs = (f"{_dump(name)}: {_shape(one)}" for name, one in fields.items())
+            pairs = (f"{_dump(name)}: {_shape(inner)}" for name, inner in fields.items())
             return f"{{{', '.join(pairs)}}}"
         if "items" in branch:
             return f"[{_shape(branch['items'])}]"

@@ -20,12 +20,12 @@ def wording(template: str) -> str:
 
 
 def fill(template: str, /, **values: str) -> str:
-    """One pass over our own text: a `$` or a brace in a value is never expanded."""
+    """Fill in a template, in one pass: a `$` or a brace in a value is never expanded."""
     return Template(wording(template)).substitute(values).strip()
 
 
 def media_words(examples: Iterable[Example]) -> dict[str, str]:
-    """What the wording calls these examples' media: `$kind` is audio where `$noun` is clip."""
+    """Name these examples' media for the wording: `$kind` is audio where `$noun` is clip."""
     held = kinds_in(examples) or KINDS.keys()
     kinds = [kind for kind in KINDS if kind in held]
     return {"kind": " or ".join(kinds), "noun": " or ".join(KINDS[kind].noun for kind in kinds)}

@@ -43,7 +43,7 @@ def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
-    """It sends the very same messages, so a journal's replies still serve. It gains a type."""
+    """Give it an answer type. It sends the same messages, so a journal's replies still serve."""
     labels, wording = fields.pop("labels", None), str(fields.get("answer_format", "")).strip()
     answer: dict[str, Any] = {"type": "text"}
     if re.search(r"\banswer (?:is|as) (?:a|one) JSON object\b", wording):
@@ -61,28 +61,32 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _shows_json_lists(fields: dict[str, Any]) -> bool:
     return bool(answers := _shown(fields)) and all(
-        isinstance(parse_json(one), list) for one in answers
+        isinstance(parse_json(answer), list) for answer in answers
     )
 
 
 def _shown(fields: dict[str, Any]) -> list[str]:
-    """The demonstrations' answers. A file that an edit has broken is refused later."""
+    """List the demonstrations' answers. A file that an edit has broken is refused later."""
     shown = fields.get("demonstrations")
-    examples = [one for one in shown if isinstance(one, dict)] if isinstance(shown, list) else []
-    return [str(one["answer"]) for one in examples if "answer" in one]
+    examples = (
+        [example for example in shown if isinstance(example, dict)]
+        if isinstance(shown, list)
+        else []
+    )
+    return [str(example["answer"]) for example in examples if "answer" in example]
 
 
 def _with_added_labels(labels: Any, wording: str, fields: dict[str, Any]) -> Any:
-    """Only the wording and the demonstrations were sent, so a label may have been added there."""
-    if not isinstance(labels, list) or not all(isinstance(one, str) for one in labels):
+    """Add labels that a user wrote into the wording or demonstrations, which alone were sent."""
+    if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
         return labels
     added: list[str] = []
     if listed := re.match(r"The answer is exactly one of: (.+?)\.?$", wording, re.M):
         names = listed[1]
-        if not any(". " in one for one in labels):
+        if not any(". " in label for label in labels):
             names = names.partition(". ")[0]
         added += names.split(" | ") if " | " in names else re.split(r",\s*(?:or )?", names)
     added += _shown(fields)
-    spelt = {one.casefold().rstrip("."): one for one in labels}
-    fresh = {one.casefold().rstrip("."): one for one in map(str.strip, added) if one}
-    return [*labels, *(one for plain, one in fresh.items() if plain not in spelt)]
+    spelt = {label.casefold().rstrip("."): label for label in labels}
+    fresh = {label.casefold().rstrip("."): label for label in map(str.strip, added) if label}
+    return [*labels, *(label for plain, label in fresh.items() if plain not in spelt)]

@@ -41,7 +41,7 @@ async def authenticate(headers: Mapping[Any, Any]) -> Auth.types.MinimalUserDict
 
 @auth.on
 async def refuse_the_rest(ctx: Context, value: Any) -> bool:
-    """Such as cron jobs, which would go on spending after their key was withdrawn."""
+    """Refuse the rest, such as cron jobs, which would spend on after their key was withdrawn."""
     return False
 
 

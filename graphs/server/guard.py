@@ -17,8 +17,12 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import Budget, Usage
 from induct_learn.graphs.builder import Step, run_step
-from induct_learn.graphs.server.policy import FROM_CALLERS, operator_policy
-from induct_learn.graphs.server.sizes import check_request, check_state
+from induct_learn.graphs.server.policy import (
+    FROM_CALLERS,
+    check_request,
+    check_state,
+    operator_policy,
+)
 
 RUNS_REMEMBERED = 10_000
 
@@ -48,7 +52,7 @@ def guarded(step: Step) -> Callable[..., Awaitable[Any]]:
 
 
 def asked_for(runtime: Runtime[Any]) -> dict[str, Any]:
-    """What this run's context sets."""
+    """Give the settings that this run's context sets."""
     settings = Settings.from_context(runtime.context)
     return settings.model_dump(include=FROM_CALLERS, exclude_unset=True)
 
@@ -64,7 +68,7 @@ def for_the_caller() -> Iterator[None]:
 
 
 def _budget_of_run(granted: Settings, spent: dict[str, Any]) -> Budget:
-    """One budget for the whole run, kept outside the state where a caller could reset it."""
+    """Give the run's one budget, which is kept outside the state where a caller could reset it."""
     budgets = _budgets_of(get_config()["configurable"]["run_id"])
     if not budgets:
         # What was spent before a review still counts.

@@ -1,5 +1,8 @@
-"""The operator's policy: which models a caller may use, and how much of them."""
+"""The operator's policy: which models a caller may use, how much of them, and how much data."""
 
+import hashlib
+import json
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -7,6 +10,8 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.media.kinds import KINDS, pack
+from induct_learn.core.message import Message, clips_in, media_in
 from induct_learn.core.models.model import HOSTED_MAX_TOKENS, Model
 from induct_learn.core.settings import DEFAULT_MODEL, Price, Settings
 
@@ -28,6 +33,8 @@ FROM_CALLERS = {
     *("model", "answer_model", "judge", "transcriber", "answer_format", "meta_prompt", "review"),
     *("answer", "labels", "bank", "judge_criteria"),
 }
+MEDIA_REMEMBERED = 10_000
+_unaltered: set[bytes] = set()
 
 
 def _only_from_callers(schema: dict[str, Any]) -> None:
@@ -79,12 +86,12 @@ class Policy(BaseSettings):
 
     @property
     def models(self) -> list[str]:
-        """The first is the default."""
+        """The models that are allowed. The first is the default."""
         named = dict.fromkeys(filter(None, (self.model, *self.allowed_models)))
         return list(named) or [DEFAULT_MODEL]
 
     def grant(self, asked: Settings) -> Settings:
-        """The settings that a run gets. Asking for too much is refused, not quietly lowered."""
+        """Give a run its settings. Asking for too much is refused, not quietly lowered."""
         values = {name: getattr(asked, name) for name in FROM_CALLERS}
         for name in ("model", "answer_model", "judge", "transcriber"):
             values[name] = self._allowed(name, values[name])
@@ -97,7 +104,7 @@ class Policy(BaseSettings):
                 values[name] = most if values[name] is None else min(values[name], most)
         # Each model has its own default for max_tokens, which stands if it is within the limit.
         models = filter(None, (values["model"], values["answer_model"], values["judge"]))
-        if any(Model(one, asked).max_tokens > self.max_tokens for one in models):
+        if any(Model(choice, asked).max_tokens > self.max_tokens for choice in models):
             values["max_tokens"] = self.max_tokens
         for name in ("answer_format", "meta_prompt", "judge_criteria"):
             self.require("max_characters", len(values[name] or ""), f"The length of `{name}` is")
@@ -132,3 +139,89 @@ def operator_policy() -> Policy:
         problem = error.errors()[0]
         variable = PREFIX + str(problem["loc"][0]).upper().removeprefix(PREFIX)
         raise InductLearnError(f"{variable}: {problem['msg']}.") from None
+
+
+def check_state(state: Mapping[str, Any], policy: Policy) -> None:
+    """Refuse a state that is over a limit. Sizes come first, so nothing too large is decoded."""
+    prompt = state.get("prompt") or {}
+    if not isinstance(prompt, dict):
+        raise InductLearnError("`prompt` should be a learned prompt. For a stored one, use `name`.")
+    shown = _listed(prompt, "demonstrations")
+    policy.require("max_examples", len(shown), "The number of demonstrations is")
+    for item in shown:
+        _check_media(item, policy)
+    fixed = {name: value for name, value in prompt.items() if name != "examples"}
+    policy.require("max_request_characters", _characters(fixed), "The prompt's length is")
+    # Corrections join the bank, and a prompt that is too large to serve must not be stored.
+    size = len(bank := _listed(prompt, "examples")) + len(_listed(state, "corrections"))
+    policy.require("max_examples", size, "The bank's size is")
+    longest = max(map(_characters, bank), default=0)
+    policy.require("max_characters", longest, "One of the prompt's examples has length")
+
+    for key in ("examples", "corrections", "dataset", "questions", "asked"):
+        kind = "questions" if key in ("questions", "asked") else "examples"
+        policy.require(f"max_{kind}", len(items := _listed(state, key)), f"The number of {kind} is")
+        for item in items:
+            policy.require("max_characters", _characters(item), f"One of the {kind} has length")
+            _check_media(item, policy)
+    for key in ("task", "instruction"):
+        if not isinstance(text := state.get(key) or "", str):
+            raise InductLearnError(f"`{key}` should be text.")
+        policy.require("max_characters", len(text), f"The length of `{key}` is")
+
+    for key in ("plan", "new_label"):
+        policy.require("max_request_characters", _characters(state.get(key)), f"`{key}` has length")
+    for packed in (state.get("media") or {}).values():
+        _check_media({packed["kind"]: packed["data"]}, policy)
+        _refuse_altered(packed)
+
+
+def check_request(messages: list[Message], policy: Policy) -> None:
+    characters = sum(len(message.text) for message in messages)
+    policy.require("max_request_characters", characters, "The length of one model request is")
+    seconds = round(sum(clip.seconds for clip in clips_in(messages)), 1)
+    policy.require("max_audio_seconds", seconds, "The seconds of audio in one model request are")
+    pages = sum(media.pages for media in media_in(messages))
+    policy.require("max_pages", pages, "The images and pages in one model request are")
+
+
+def _listed(data: Mapping[str, Any], key: str) -> list[Any]:
+    if not isinstance(items := data.get(key) or [], list):
+        raise InductLearnError(f"`{key}` should be a list.")
+    return items
+
+
+def _characters(value: object) -> int:
+    if isinstance(value, dict):
+        return sum(
+            _characters(item)
+            for key, item in value.items()
+            if key not in KINDS or isinstance(item, dict | list)
+        )
+    if isinstance(value, list):
+        return sum(map(_characters, value))
+    return 0 if value is None else len(str(value))
+
+
+def _check_media(item: object, policy: Policy) -> None:
+    if not isinstance(item, dict):
+        return
+    for kind, media in KINDS.items():
+        size = len(str(item.get(kind) or "").rstrip("=")) * 3 // 4
+        policy.require("max_media_bytes", size, f"The size in bytes of one {media.noun} is")
+
+
+def _refuse_altered(packed: dict[str, Any]) -> None:
+    """Refuse packed media that a caller wrote into the state, as nodes trust it.
+
+    Each is decoded once, not before every node, and remembered without keeping its bytes.
+    """
+    digest = hashlib.sha256(json.dumps(packed, sort_keys=True).encode()).digest()
+    if digest in _unaltered:
+        return
+    media = KINDS.get(packed["kind"])
+    if not media or pack(media.from_base64(packed["data"])) != packed:
+        raise InductLearnError("Media in the state was altered. Give it in the input.")
+    if len(_unaltered) >= MEDIA_REMEMBERED:
+        _unaltered.clear()
+    _unaltered.add(digest)

@@ -22,6 +22,12 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.nodes.improve.state import ImproveInput, ImproveOutput, ImproveState
 from induct_learn.nodes.state import Input, Output, State
 
+LATEST = "latest"  # the key of the item that points at the newest version
+# PostgreSQL's jsonb sorts keys, and the order of an answer's fields and labels is part of what
+# was measured. So each version's `answer` is also kept as text, in a namespace with this prefix.
+KEY_ORDER = "key_order"
+_saving = asyncio.Lock()  # a Store has no compare-and-set
+
 
 class Stored(TypedDict):
     name: str
@@ -67,16 +73,8 @@ class ServedImproveOutput(ImproveOutput, Saved): ...
 class ServedImproveState(ImproveState, Named, Saving): ...
 
 
-LATEST = "latest"  # the key of the item that points at the newest version
-# PostgreSQL's jsonb sorts keys, and the order of an answer's fields and labels is part of what
-# was measured. So each version's `answer` is also kept as text, in a namespace with this prefix.
-KEY_ORDER = "key_order"
-
-_saving = asyncio.Lock()  # a Store has no compare-and-set
-
-
 async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
-    """Loads the named prompt, or notes the name if this run learns one."""
+    """Load the named prompt, or note the name if this run learns one."""
     name, version = state.get("name"), state.get("version")
     learning = state.get("task") or state.get("examples") or state.get("instruction")
     if version and (learning or not name):
@@ -106,7 +104,7 @@ async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
 
 
 async def save_improved(state: Saving, runtime: Runtime[Any]) -> Saving:
-    """Saves the prompt, unless that would drop what another run has saved since it was loaded."""
+    """Save the prompt, unless that would drop what another run has saved since it was loaded."""
     if not (name := state.get("save_as")):
         return {}
     async with _saving:

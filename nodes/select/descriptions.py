@@ -1,4 +1,4 @@
-"""A line on each label or field, from examples of it beside those it is most like."""
+"""Describing each label or field in a line, from examples of it."""
 
 import math
 from collections import defaultdict
@@ -67,7 +67,7 @@ def describe_labels(context: LearnContext) -> dict[str, str]:
 
 
 def _alike_together(names: list[str], centres: Any) -> list[str]:
-    """Each is followed by the nearest that is left, so a call sees those it could confuse."""
+    """Order the names each before its nearest, so that a call sees those it could confuse."""
     centres = unit(centres)
     similarity, order = centres @ centres.T, [0]
     while len(order) < len(names):
@@ -95,7 +95,7 @@ def _listed(shown: dict[str, list[Example]], context: LearnContext) -> str:
 
 
 def _line(said: object, context: LearnContext, seen: list[Example]) -> str:
-    """Empty if it quotes an example, which the prompt would then hold unannounced."""
+    """Tidy a description, and drop one that quotes an example."""
     inputs = [example.input[:EXAMPLE_CHARACTERS].rstrip(".?!") for example in seen]
     line = without_samples(whole_characters(" ".join(json_text(said).split())), inputs)
     is_quote = any(quotes(line, text) for text in inputs if text.count(" ") > 2)

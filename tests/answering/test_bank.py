@@ -12,6 +12,7 @@ from loopback import Response
 from scripted import MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
 
 from induct_learn import InductLearnError, Prompt, evaluate, learn
+from induct_learn.answering.index import Index
 from induct_learn.graphs import as_node, as_template, as_tool, build_graph, push_prompt
 from induct_learn.nodes import read_input
 from induct_learn.nodes.select import race
@@ -276,3 +277,45 @@ def test_auto_shows_only_the_chains_that_work_their_number_out(provider, count):
     prompt = learn(sums.items(), "sums", model=MODEL, concurrency=1)
     assert [one.reasoning for one in prompt.demonstrations] == [f"That makes {worked_out[0]:,}."]
     assert "write out any calculation" in prompt.messages()[0].text
+
+
+def test_a_rare_word_counts_for_more_than_common_ones():
+    common = [
+        f"could you please help me with the {thing}" for thing in ("car", "dog", "tax", "pen")
+    ]
+    [near] = Index([*common, "zebra"], "none").search(["could you please help zebra"])
+    assert near.places[0] == 4
+
+
+def test_labels_that_are_alike_are_described_in_one_call(provider):
+    # In the order of their names, cats and ships take turns.
+    topics = {f"{n:02}x": ("purring cats", "sailing ships")[n % 2] for n in range(20)}
+    rows = {f"About {topic} {label} {n}": label for label, topic in topics.items() for n in "abcd"}
+    provider.respond = Scripted(rows)
+    learn(rows.items(), TASK, model=MODEL, answer="label", max_calls=12)
+    calls = [request.last for request in provider.requests if kind_of(request) == "notes"]
+    assert sorted(("cats" in text, "ships" in text) for text in calls) == [(0, 1), (1, 0)]
+
+
+def test_reasoning_is_priced_as_output():
+    def shown(field):
+        example = {"input": "x", "reasoning": "x", "answer": "a"} | {field: "word " * 80}
+        return tokens_to_pay(Prompt(task=TASK, demonstrations=[example]))
+
+    assert shown("reasoning") - shown("input") == pytest.approx(5 * 100, abs=10)
+
+
+@pytest.mark.parametrize(("behind", "stays"), [(2, True), (3, False)])
+def test_two_mistakes_in_a_round_do_not_end_a_candidate_s_race_but_three_do(behind, stays):
+    points = {"leader": [1] * 8, "other": [0] * behind + [1] * (8 - behind)}
+    assert ("other" in race.near_the_leader(points, race.CLEARLY_BEHIND)) == stays
+
+
+def test_a_rambling_chain_is_not_shown_while_shorter_ones_passed(provider):
+    def practice(request):
+        said = "Hm. " * 50 if PAIRS[0][0] in request.question else "Plain."
+        return json.dumps({"reasoning": said, "answer": script.truth(request)})
+
+    provider.respond = script = Scripted(practice=practice)
+    prompt = learn(PAIRS, TASK, method="induct-learn", model=MODEL)
+    assert [example.reasoning for example in prompt.demonstrations] == ["Plain."] * 3

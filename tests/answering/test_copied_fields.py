@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from induct_learn import Example, Prompt, improve, learn
 from induct_learn.answering import tagger
 from induct_learn.answering.classifier import Classifier
 from induct_learn.answering.index import Index
-from induct_learn.answering.tagger import fields_of_words
+from induct_learn.answering.tagger import Tagged, Tagger, fields_of_words
 from induct_learn.core.answers.types import Json
 
 CITIES = ["Oslo", "San Juan", "Lima", "Bonn", "New Delhi", "Graz", "Cork"]
@@ -130,3 +131,10 @@ def test_any_run_of_words_is_found_in_its_text(text, data):
         first, last = sorted(data.draw(st.integers(0, len(words) - 1)) for _ in range(2))
         fields = fields_of_words(text, {"a": [text[words[first].start() : words[last].end()]]})
         assert (len(fields), fields.count("a")) == (len(words), last - first + 1)
+
+
+def test_a_word_that_could_go_either_way_takes_the_field_that_usually_follows():
+    examples = [Tagged(f"to {n}a {n}b now", ["", "end", "end", ""]) for n in range(9)]
+    model = Tagger([*examples, *[Tagged("from here", ["", "start"])] * 9], "none")
+    scores = np.array([[0, 1, 0], [0, 0.5, 0.55]], np.float32)  # for none, `end` and `start`
+    assert model._read("La Paz", scores).values == {"end": ["La Paz"]}

@@ -67,6 +67,6 @@ def test_two_prompts_meet_the_same_criteria_or_are_refused(provider, cli):
 
 
 def test_a_prompts_criteria_are_for_that_prompt_alone(cli):
-    for criteria, right in ({"judge_criteria": LENIENT}, 2), ({}, 0):
-        save("a.yaml", **criteria)
+    for criteria, right in (LENIENT, 2), (None, 0):
+        save("a.yaml", criteria)
         assert scores(cli(*EVAL)) == [right]

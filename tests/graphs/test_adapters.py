@@ -98,7 +98,7 @@ def test_an_agent_gets_its_answer_from_the_tool(provider, invoke):
             "value": "shipping",
             "reasoning": "Thought it over.",
             "confidence": None,
-            "needs_review": False,
+            "needs_review": None,
         },
     )
     assert [request.model for request in provider.requests] == ["agent", "gpt-6-luna", "agent"]

@@ -52,7 +52,7 @@ def run(cli, provider):
 
 CHILD = """
 from induct_learn.cli.main import main
-from induct_learn.core.calls import patience
+from induct_learn.core.calls import retry
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 retry.FIRST_WAIT_SECONDS = 0.001

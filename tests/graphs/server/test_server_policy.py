@@ -14,8 +14,7 @@ from induct_learn.core.message import user
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.core.usage import Budget
 from induct_learn.graphs.server.auth import authenticate
-from induct_learn.graphs.server.policy import Policy, operator_policy
-from induct_learn.graphs.server.sizes import check_request, check_state
+from induct_learn.graphs.server.policy import Policy, check_request, check_state, operator_policy
 
 KEY = KEYS["ann"]
 PDF = Document.open(ROOT / "examples/receipts/new.pdf")
