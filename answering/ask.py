@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
 from induct_learn.core.calls.caller import Caller
@@ -15,6 +15,9 @@ from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import redacted
 from induct_learn.prompts.fields import PromptFields
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import Runnable
 
 Attached = Mapping[Kind, Attachment | None]
 Question = str | Example | Mapping[str, Any] | None
@@ -40,7 +43,7 @@ class Inference:
     """Answers questions with one prompt. All are checked first, so a bad one costs nothing."""
 
     def __init__(self, prompt: PromptFields, settings: Settings) -> None:
-        self._caller = answerer(prompt, settings)
+        self._prompt, self._caller = prompt, answerer(prompt, settings)
         self.exchange = Exchange(prompt, settings.embeddings, model=self._caller.model.name)
 
     def batch(self, questions: Sequence[Example]) -> list[Prediction]:
@@ -50,7 +53,7 @@ class Inference:
 
     async def abatch(self, questions: Sequence[Example]) -> list[Prediction]:
         steps = self.exchange.prepare(questions)
-        searches = self.exchange.prompt.has_bank  # which would block the event loop
+        searches = self._prompt.has_bank  # which would block the event loop
         prepared = await asyncio.to_thread(list, steps) if searches else list(steps)
         replies = await self._caller.abatch(list(requests_in(prepared)), "inference", "any")
         return list(predictions_from(prepared, replies))
@@ -58,22 +61,19 @@ class Inference:
     def ask(self, question: Example) -> Prediction:
         """Answer one question as a named span of a trace, with its model call beneath it."""
         with redacted():
-            prediction: Prediction = self._span().invoke(question)
-            return prediction
+            return self._span().invoke(question, {"metadata": self._prompt.trace_metadata()})
 
     async def aask(self, question: Example) -> Prediction:
         with redacted():
-            prediction: Prediction = await self._span().ainvoke(question)
-            return prediction
+            return await self._span().ainvoke(question, {"metadata": self._prompt.trace_metadata()})
 
-    def _span(self) -> Any:
-        from langchain_core.runnables import RunnableLambda
+    def _span(self) -> "Runnable[Example, Prediction]":
+        from langchain_core.runnables import RunnableLambda  # slow to import
 
         async def answer(question: Example) -> Prediction:
             return (await self.abatch([question]))[0]
 
-        span = RunnableLambda(lambda question: self.batch([question])[0], answer, "inference")
-        return span.with_config(metadata=self.exchange.prompt.trace_metadata())
+        return RunnableLambda(lambda question: self.batch([question])[0], answer, "inference")
 
 
 def read_question(prompt: PromptFields, given: Question, media: Attached) -> Example:

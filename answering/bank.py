@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from induct_learn.answering import embeddings
-from induct_learn.answering.classifier import Classifier, Guess, ridge_weights
+from induct_learn.answering.classifier import Classifier, Guess
 from induct_learn.answering.index import Neighbours, index_of, one_blas_thread
 from induct_learn.core.answers.answer_set import have_classes
 from induct_learn.core.errors import tell
@@ -20,7 +20,7 @@ class Evidence(NamedTuple):
     """What the bank has on one question."""
 
     neighbours: Sequence[Example]
-    weights: Sequence[float]  # each neighbour's say in the answer
+    votes: Mapping[str, float]  # for each label or field, about the chance that the answer has it
     nearness: float  # the similarity of the nearest
     shown: Sequence[Example] = ()  # to the model
     guess: Guess | None = None  # of the classifier, where it was asked
@@ -74,4 +74,6 @@ class Bank:
         neighbours = [self._examples[at] for at in near.places]
         is_unlike = question.media or (doubt and doubt.is_unlike(near.nearness))
         stands = self._stands_in and not is_unlike
-        return Evidence(neighbours, ridge_weights(near), near.nearness, shown, guess, stands)
+        return Evidence(
+            neighbours, self._classifier.votes(near), near.nearness, shown, guess, stands
+        )

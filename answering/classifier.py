@@ -84,7 +84,7 @@ def supported_tags(tagged: Iterable[Sequence[str]], weights: Sequence[float]) ->
 class Classifier:
     def __init__(self, answer: AnswerType, examples: Sequence[Example], embeddings: Any) -> None:
         self._answer, self._examples, self._embeddings = answer, examples, embeddings
-        self._tags = cache(partial(classes, answer))
+        self._classes = cache(partial(classes, answer))
 
     def guesses(
         self, questions: Sequence[str], near: Sequence[Neighbours], hidden: Hidden
@@ -101,10 +101,15 @@ class Classifier:
                     guesses[at] = self._on_fields(spans)
         return guesses
 
+    def votes(self, near: Neighbours) -> dict[str, float]:
+        """Give the neighbours' support for each label or field that they have."""
+        named = (self._classes(self._examples[at].answer) for at in near.places.tolist())
+        return support(named, ridge_weights(near))
+
     def _on_labels(self, neighbours: Neighbours) -> Guess:
         answers = [self._examples[at].answer for at in neighbours.places.tolist()]
         if isinstance(self._answer, Labels):
-            tags = supported_tags(map(self._tags, answers), ridge_weights(neighbours))
+            tags = supported_tags(map(self._classes, answers), ridge_weights(neighbours))
             return Guess(self._answer.text([tag for tag in self._answer.labels if tag in tags]))
         return Guess(likeliest_label(neighbours, answers))
 

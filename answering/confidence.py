@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from induct_learn.answering.bank import Bank, Evidence
-from induct_learn.answering.classifier import kernel_logistic, support
+from induct_learn.answering.classifier import kernel_logistic
 from induct_learn.answering.ngrams import WORD
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.markup import parse_json
@@ -133,10 +133,8 @@ def signals(kind: AnswerType, question: str, answer: str, evidence: Evidence | N
     found = {}
     if evidence:
         # How far its labels, or the fields that it fills, are from those that its neighbours have.
-        given = classes(kind, answer)
-        named = {text: classes(kind, text) for text in {e.answer for e in evidence.neighbours}}
-        votes = support((named[e.answer] for e in evidence.neighbours), evidence.weights)
-        gaps = ((name in given) - min(max(votes[name], 0), 1) for name in {*given, *votes})
+        given, votes = classes(kind, answer), evidence.votes
+        gaps = ((name in given) - min(max(votes.get(name, 0), 0), 1) for name in {*given, *votes})
         found = {"dispute": math.fsum(gap**2 for gap in gaps), "nearness": evidence.nearness}
     if kind.type == "json":
         found["lead"] = 0

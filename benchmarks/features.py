@@ -90,7 +90,7 @@ def command(feature: str, interface: str, size: int) -> list:
 
 
 def main() -> None:
-    sys.path.append(str(HERE.parent / "tests"))
+    sys.path.append(str(HERE.parent / "tests/support"))
     from servers import dev_server
 
     parser = argparse.ArgumentParser(description=__doc__)

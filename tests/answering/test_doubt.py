@@ -103,7 +103,7 @@ def test_an_extraction_is_doubted_for_a_value_that_is_invented_or_in_an_odd_fiel
         Example(f"Fly to {city} today", json.dumps({"city": city, "when": "today"}))
         for city in "AB"
     ]
-    evidence = Evidence(near, [0.5, 0.5], 0.8)
+    evidence = Evidence(near, {"city": 1, "when": 1}, 0.8)
 
     def signals(**fields):
         found = confidence.signals(Json(), "Fly to Rome today", json.dumps(fields), evidence)
