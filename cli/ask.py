@@ -2,56 +2,53 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from typer import Argument
 
-from induct_learn.cli import options as shared
-from induct_learn.cli.output import print_answer, print_estimate, print_json, usage_json
+from induct_learn.cli import options as flags
+from induct_learn.cli.display import print_estimate, print_json, require_answer, usage_json
+from induct_learn.core.usage import NO_USAGE
 
 
+@flags.with_options(flags.LimitFlags, flags.OtherModelFlags)
 def ask(
-    prompt_file: shared.PromptFile,
-    question: Annotated[str, Argument(help="The question; - is standard input.")] = "",
-    audio: Annotated[Path | None, Option(help="A clip that goes with the question.")] = None,
-    image: Annotated[Path | None, Option(help="An image that goes with the question.")] = None,
-    document: Annotated[Path | None, Option(help="A PDF that goes with the question.")] = None,
-    model: shared.ModelName = None,
-    transcriber: shared.Transcriber = None,
-    embeddings: shared.Embeddings = None,
-    as_json: shared.AsJson = False,
-    dry_run: shared.DryRun = False,
-    max_calls: shared.MaxCalls = None,
-    max_cost: shared.MaxCost = None,
-    price: shared.Price = None,
-    max_tokens: shared.MaxTokens = None,
-    timeout: shared.Timeout = None,
+    prompt_file: Path = flags.PROMPT_FILE,
+    question: str = Argument("", help="The question; - is standard input."),
+    model: str | None = flags.MODEL,
+    audio: Path | None = flags.option("A clip that goes with the question."),
+    image: Path | None = flags.option("An image that goes with the question."),
+    document: Path | None = flags.option("A PDF that goes with the question."),
+    dry_run: bool = flags.DRY_RUN,
+    as_json: bool = flags.AS_JSON,
+    **options: Any,
 ) -> None:
     """Answer one question with a saved prompt."""
-    options = shared.call_options(locals())
-    from induct_learn.answering.ask import Attached, answerer, read_question
-    from induct_learn.answering.exchange import Exchange
+    from induct_learn.answering.ask import Inference, answerer, read_question
     from induct_learn.answering.prompt import Prompt
     from induct_learn.core.settings import Settings
-    from induct_learn.core.usage import NO_USAGE
 
     prompt = Prompt.load(prompt_file)
-    if not (dry_run or prompt.classifier or any(e.corrected for e in prompt.all_examples)):
-        shared.open_model_early(model)
+    may_need_no_model = prompt.classifier or any(each.corrected for each in prompt.all_examples)
+    if not (dry_run or may_need_no_model):
+        flags.open_model_early(model)
     if question == "-":
-        question = shared.as_utf8(sys.stdin.buffer.read(), "Standard input")
-    media: Attached = {"audio": audio, "image": image, "document": document}
-    asked = read_question(prompt, shared.as_text(question).strip(), media)
+        question = flags.as_utf8(sys.stdin.buffer.read(), "Standard input")
+    text = flags.as_text(question).strip()
+    asked = read_question(prompt, text, {"audio": audio, "image": image, "document": document})
+    settings = Settings.of(model=model, **options)
+    inference = Inference(prompt, settings)
+    exchange = inference.exchange
     if dry_run:
-        answering = answerer(prompt, Settings.of(**options)).model
-        exchange = Exchange(prompt, options["embeddings"], model=answering.name)
-        usage = sum((exchange.estimate(r, answering) for r in exchange.requests([asked])), NO_USAGE)
+        answering = answerer(prompt, settings).model
+        request = next(exchange.requests([asked]), None)
+        usage = exchange.estimate(request, answering) if request else NO_USAGE
         print_estimate(usage, as_json, model=answering.name)
         return
 
-    prediction = prompt.ask(
-        asked.input, audio=asked.audio, image=asked.image, document=asked.document, **options
-    )
+    prediction = inference.ask(asked)
     if as_json:
-        print_json({**Exchange(prompt).as_json(prediction), "usage": usage_json(prediction.usage)})
-    print_answer(prediction, shown=as_json)
+        print_json({**exchange.as_json(prediction), "usage": usage_json(prediction.usage)})
+    answer = require_answer(prediction)
+    if not as_json:
+        print(answer)

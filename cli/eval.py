@@ -1,221 +1,173 @@
 """`induct-learn eval`"""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, CallbackParam, Option
 
-from induct_learn.cli import answers
-from induct_learn.cli import options as shared
-from induct_learn.cli.flags import with_flags
-from induct_learn.cli.output import INTERRUPTED, print_estimate, print_json, say
+from induct_learn.cli import options as flags
+from induct_learn.cli.display import print_estimate, print_json, row_progress, say, with_flags
+from induct_learn.cli.options import Repeated, option, switch
 from induct_learn.core.errors import InductLearnError
 
 if TYPE_CHECKING:
-    from induct_learn.evals.gates import Gates
     from induct_learn.evals.plan import Plan
     from induct_learn.evals.report import Report
 
-Several = list[str] | None
+
+def _split(values: Repeated) -> list[str]:
+    """List the values of an option that may be repeated, or hold several with commas between."""
+    return [part.strip() for part in ",".join(values or ()).split(",") if part.strip()]
 
 
+def _numbers(flag: CallbackParam, values: Repeated) -> list[int]:
+    if not all(map(str.isdecimal, _split(values))):
+        raise InductLearnError(f"-{flag.name} takes whole numbers, such as 3 or 3,6,9.")
+    return list(map(int, _split(values)))
+
+
+def _names_or_count(values: Repeated) -> list[str] | int:
+    names = _split(values)
+    return int(names[0]) if ",".join(names).isdecimal() else names
+
+
+def _read_each(paths: list[Path]) -> dict[str, str]:
+    return {str(path): flags.read_text(path) for path in paths}
+
+
+@dataclass
+class ComparisonFlags:
+    """What to compare"""
+
+    methods: Repeated = option(f"May be repeated. {flags.METHOD_HELP}", "--method", read=_split)
+    prompts: list[Path] | None = option("A saved prompt. May be repeated.", "--prompt")
+    model: Repeated = option("provider:name. May be repeated.")
+    answer_model: Repeated = option("Answers with what each --model learned. May be repeated.")
+    baseline: str | None = option("Default: few-shot, else the first.")
+    n: Repeated = option("Examples to learn from; 3,6,9 is a sweep.", "-n", callback=_numbers)
+    k: Repeated = option("Demonstrations; 1,2,3 is a sweep.", "-k", callback=_numbers)
+    demonstrations: Repeated = option("Any of none,plain,learned.", read=_split)
+    draws: int = Option(1, min=1, help="Try this many choices of examples.")
+    orders: int = Option(1, min=1, help="Try this many orders of the examples.")
+    meta_prompts: list[Path] | None = option(
+        "A file of wording to compare with the inducer's own.", "--meta-prompt", read=_read_each
+    )
+    instruction: Path | None = option("A file for the method `human`.", read=flags.read_instruction)
+    bank: Literal["auto", "yes", "no"] | None = flags.BANK
+
+
+@dataclass
+class TestSetFlags:
+    """What to test on"""
+
+    test: str | None = option("The test set. Default: unused examples.")
+    data: Path | None = option("A benchmark's folder. Default: download.")
+    tasks: Repeated = option("A benchmark's tasks: names, or how many.", read=_names_or_count)
+    limit: int | None = option("Test items in each subtask.", min=1)
+    seed: int = Option(0, help="For samples, draws and orders.")
+
+
+@flags.with_options(
+    ComparisonFlags,
+    TestSetFlags,
+    flags.AnswerFlags,
+    flags.JudgeFlags,
+    flags.ExampleFileFlags,
+    flags.BatchLimitFlags,
+    flags.OtherModelFlags,
+)
 def eval(
-    source: Annotated[
-        str | None,
-        Argument(metavar="FILE|bbh-induct|evals-induct|bba|mmar", help="Examples, or a benchmark."),
-    ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path(
-        "eval-report"
+    source: str | None = Argument(
+        None, metavar="FILE|bbh-induct|evals-induct|bba|mmar", help="Examples, or a benchmark."
     ),
-    task: Annotated[str, Option(help="With a FILE, the task in a short phrase.")] = "",
-    test: Annotated[str | None, Option(help="The test set. Default: unused examples.")] = None,
-    method: Annotated[Several, Option(help=f"May be repeated. {shared.METHOD_HELP}")] = None,
-    prompt: Annotated[list[Path] | None, Option(help="A saved prompt. May be repeated.")] = None,
-    baseline: Annotated[str | None, Option(help="Default: few-shot, else the first.")] = None,
-    fail_under: Annotated[
-        Several,
-        Option(help="Exit with 1 below an accuracy (0.9) or a label's recall (urgent=0.95)."),
-    ] = None,
-    fail_if_worse: Annotated[
-        bool,
-        Option(
-            "--fail-if-worse",
-            help="Exit with 1 if a later --prompt is worse than the first, or loses a label.",
-        ),
-    ] = False,
-    margin: Annotated[
-        float | None,
-        Option(help="Exit with 1 unless a later prompt or model is at most this much worse: 0.02."),
-    ] = None,
-    model: Annotated[Several, Option(help="provider:name. May be repeated.")] = None,
-    answer_model: Annotated[
-        Several, Option(help="Answers with what each --model learned. May be repeated.")
-    ] = None,
-    n: Annotated[Several, Option("-n", help="Examples to learn from; 3,6,9 is a sweep.")] = None,
-    k: Annotated[Several, Option("-k", help="Demonstrations; 1,2,3 is a sweep.")] = None,
-    demonstrations: Annotated[Several, Option(help="Any of none,plain,learned.")] = None,
-    draws: Annotated[int, Option(min=1, help="Try this many choices of examples.")] = 1,
-    orders: Annotated[int, Option(min=1, help="Try this many orders of the examples.")] = 1,
-    meta_prompt: Annotated[
-        list[Path] | None, Option(help="A file of wording to compare with the inducer's own.")
-    ] = None,
-    data: Annotated[Path | None, Option(help="A benchmark's folder. Default: download.")] = None,
-    tasks: Annotated[Several, Option(help="A benchmark's tasks: names, or how many.")] = None,
-    limit: Annotated[int | None, Option(min=1, help="Test items in each subtask.")] = None,
-    seed: Annotated[int, Option(help="For samples, draws and orders.")] = 0,
-    rebuild: Annotated[
-        bool, Option("--rebuild", help="Only rewrite the report in -o, with no model call.")
-    ] = False,
-    langsmith: Annotated[
-        bool, Option("--langsmith", help="Record the results as LangSmith experiments.")
-    ] = False,
-    instruction: Annotated[Path | None, Option(help="A file for the method `human`.")] = None,
-    answer: answers.Answer = None,
-    labels: answers.LabelsFile = None,
-    schema: answers.SchemaFile = None,
-    answer_format: answers.AnswerFormat = None,
-    judge: answers.Judge = None,
-    judge_criteria: answers.JudgeCriteria = None,
-    matcher: answers.MatcherName = None,
-    transcriber: shared.Transcriber = None,
-    embeddings: shared.Embeddings = None,
-    bank: shared.Bank = None,
-    input_column: shared.InputColumn = None,
-    output_column: shared.OutputColumn = None,
-    empty_answer: shared.EmptyAnswer = None,
-    audio_column: shared.AudioColumn = None,
-    image_column: shared.ImageColumn = None,
-    document_column: shared.DocumentColumn = None,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    quotes: shared.Quotes = None,
-    sheet: shared.Sheet = None,
-    as_json: shared.AsJson = False,
-    dry_run: shared.DryRun = False,
-    max_calls: shared.MaxCalls = None,
-    max_cost: shared.MaxCost = None,
-    price: shared.Price = None,
-    max_tokens: shared.MaxTokens = None,
-    timeout: shared.Timeout = None,
-    concurrency: shared.Concurrency = None,
-    requests_per_minute: shared.RequestsPerMinute = None,
+    task: str = Option("", help="With a FILE, the task in a short phrase."),
+    output: Path = Option("eval-report", "--output", "-o", help="The folder to write."),
+    dry_run: bool = flags.DRY_RUN,
+    as_json: bool = flags.AS_JSON,
+    fail_under: Repeated = option(
+        "Exit with 1 below an accuracy (0.9) or a label's recall (urgent=0.95)."
+    ),
+    fail_if_worse: bool = switch(
+        "Exit with 1 if a later --prompt is worse than the first, or loses a label.",
+        "--fail-if-worse",
+    ),
+    margin: float | None = option(
+        "Exit with 1 unless a later prompt or model is at most this much worse: 0.02."
+    ),
+    rebuild: bool = switch("Only rewrite the report in -o, with no model call.", "--rebuild"),
+    langsmith: bool = switch("Record the results as LangSmith experiments.", "--langsmith"),
+    **options: Any,
 ) -> None:
     """Compare methods, models and saved prompts on items that learning never saw."""
-    arguments = dict(locals())
     from induct_learn.evals.gates import Gates
 
-    gates = Gates(fail_under, fail_if_worse, margin)
+    gates, folder = Gates(fail_under, fail_if_worse, margin), output.expanduser()
     if rebuild and dry_run:
         raise InductLearnError("--rebuild calls no model, so it has no --dry-run. Leave one out.")
     if rebuild:
-        report = _rebuild(output.expanduser(), langsmith, gates != Gates())
-        _conclude(report, output, as_json, gates)
-        return
-    if source is None:
+        report = _rebuild(folder, langsmith, gates != Gates())
+    elif source is None:
         raise InductLearnError("Name a file of examples, bbh-induct, evals-induct, bba or mmar.")
-
-    from induct_learn.evals.evaluation import plan_evaluation
-
-    gates.require_prompts(prompt or ())
-    names = _listed(tasks)
-    options: Any = {**shared.call_options(arguments), **answers.answer_options(arguments)}
-    plan = plan_evaluation(
-        source,
-        shared.as_text(task),
-        test=test,
-        methods=_listed(method),
-        prompts=prompt or (),
-        baseline=baseline,
-        answer_models=answer_model or (),
-        n=_numbers(n, "-n"),
-        k=_numbers(k, "-k"),
-        demonstrations=_listed(demonstrations),
-        draws=draws,
-        orders=orders,
-        meta_prompts={str(path): shared.read_text(path) for path in meta_prompt or ()},
-        data=data,
-        tasks=int(names[0]) if len(names) == 1 and names[0].isdecimal() else names,
-        limit=limit,
-        seed=seed,
-        bank=bank,
-        instruction=shared.read_instruction(instruction),
-        columns=shared.columns(arguments),
-        **options,
-    )
-    gates.check_plan(plan)
-    if dry_run:
-        _estimate(plan, output.expanduser(), as_json)
     else:
-        _conclude(_run(plan, output, langsmith), output, as_json, gates)
+        from induct_learn.evals.estimate import estimate_plan
+        from induct_learn.evals.evaluation import plan_evaluation
 
-
-def _estimate(plan: "Plan", output: Path, as_json: bool) -> None:
-    from induct_learn.evals.estimate import estimate_plan
-
-    tasks = plan.suite.tasks
-    print_estimate(
-        estimate_plan(plan, output),
-        as_json,
-        tasks=len({task.group for task in tasks}),
-        subtasks=len(tasks),
-        test_items=plan.items,
-        results=len(plan.cells),
-    )
-    for note in plan.suite.notes:
-        say(with_flags(note))
-
-
-def _run(plan: "Plan", output: Path, langsmith: bool) -> "Report":
-    from induct_learn.cli.run_progress import Progress
-    from induct_learn.evals.evaluation import carry_out
-
-    budget = plan.settings.open_budget()
-    try:
-        with Progress(plan.items * len(plan.cells), budget).shown() as advance:
-            return carry_out(plan, output, budget, langsmith=langsmith, on_answer=advance)
-    except KeyboardInterrupt:
-        say("Interrupted. The same command goes on where it stopped.")
-        raise Exit(INTERRUPTED) from None
-    finally:
-        if budget.spent.calls:
-            say(f"This run: {budget.spent}.")
-
-
-def _rebuild(output: Path, langsmith: bool, is_gated: bool) -> "Report":
-    from induct_learn.evals.experiment import upload
-    from induct_learn.evals.report import Report, require_finished
-    from induct_learn.evals.saved import Saved
-
-    if is_gated:
-        require_finished(output)
-    report = Report.rebuild(output)
-    if langsmith:
-        upload(report, Saved.read(output))
-    return report
-
-
-def _conclude(report: "Report", output: Path, as_json: bool, gates: "Gates") -> None:
-    from induct_learn.cli.eval_detail import print_detail
-    from induct_learn.cli.eval_verdict import print_table
+        gates.require_prompts(options["prompts"] or ())
+        columns = flags.pop_columns(options)
+        plan = plan_evaluation(source, flags.as_text(task), columns=columns, **options)
+        gates.check_plan(plan)
+        if dry_run:
+            tasks = plan.suite.tasks
+            print_estimate(
+                estimate_plan(plan, folder),
+                as_json,
+                tasks=len({subtask.group for subtask in tasks}),
+                subtasks=len(tasks),
+                test_items=plan.items,
+                results=len(plan.cells),
+            )
+            for note in plan.suite.notes:
+                say(with_flags(note))
+            return
+        report = _run(plan, folder, langsmith)
 
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
-        print_table(report)
-        print_detail(report)
+        from induct_learn.cli import eval_detail, eval_verdict
+
+        eval_verdict.print_table(report)
+        eval_detail.print_detail(report)
     for note in report.notes:
         say(with_flags(note))
     say(f"The full report is {output / 'report.html'}.")
     report.require(gates)
 
 
-def _listed(values: Several) -> list[Any]:
-    """An option may be repeated, or hold values with commas between them."""
-    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
+def _run(plan: "Plan", folder: Path, langsmith: bool) -> "Report":
+    from induct_learn.evals.evaluation import carry_out
+
+    budget = plan.settings.open_budget()
+    try:
+        with row_progress(plan.items * len(plan.cells), budget) as advance:
+            return carry_out(plan, folder, budget, langsmith=langsmith, on_answer=advance)
+    except KeyboardInterrupt:
+        say("Interrupted. The same command goes on where it stopped.")
+        raise
+    finally:
+        if budget.spent.calls:
+            say(f"This run: {budget.spent}.")
 
 
-def _numbers(values: Several, flag: str) -> list[int]:
-    if not all(map(str.isdecimal, _listed(values))):
-        raise InductLearnError(f"{flag} takes whole numbers, such as 3 or 3,6,9.")
-    return list(map(int, _listed(values)))
+def _rebuild(folder: Path, langsmith: bool, is_gated: bool) -> "Report":
+    from induct_learn.evals.experiment import upload
+    from induct_learn.evals.report import Report, require_finished
+    from induct_learn.evals.saved import Saved
+
+    if is_gated:
+        require_finished(folder)
+    report = Report.rebuild(folder)
+    if langsmith:
+        upload(report, Saved.read(folder))
+    return report

@@ -1,125 +1,164 @@
-"""`induct-learn improve`"""
+"""`induct-learn improve`, and what it says when it is done."""
 
 import sys
-from dataclasses import replace
+from collections.abc import Iterator
+from difflib import unified_diff
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from typer import Argument, Option, confirm
+from typer import Argument, confirm
 
-from induct_learn.cli import answers
-from induct_learn.cli import options as shared
-from induct_learn.cli.output import print_estimate, print_json, say, step_progress, usage_json
+from induct_learn.cli import options as flags
+from induct_learn.cli.display import (
+    first,
+    print_estimate,
+    print_json,
+    say,
+    step_progress,
+    usage_json,
+)
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.usage import Budget
 
 if TYPE_CHECKING:
     from induct_learn.answering.prompt import Prompt
+    from induct_learn.nodes.improve.state import Changes, Flip
     from induct_learn.runs.corrections import Correction
 
+ROWS_SHOWN = 10
+EXAMPLE_LINES_SHOWN = 20
+NOT_IN_DIFF = ("learned", "improved", "doubt", "examples")
 
+
+@flags.with_options(
+    flags.JudgeFlags, flags.ExampleFileFlags, flags.BatchLimitFlags, flags.OtherModelFlags
+)
 def improve(
-    prompt_file: shared.PromptFile,
-    corrections: Annotated[
-        str, Argument(help="A run's output with `correction` filled in, or any examples file.")
-    ],
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Default: PROMPT, of which a copy is kept.")
-    ] = None,
-    new_label: Annotated[
-        list[str] | None, Option(help="A new label or field that only looks like a typo.")
-    ] = None,
-    model: shared.ModelName = None,
-    answer_model: Annotated[str | None, Option(help="The model that will use the prompt.")] = None,
-    judge: answers.Judge = None,
-    judge_criteria: answers.JudgeCriteria = None,
-    matcher: answers.MatcherName = None,
-    transcriber: shared.Transcriber = None,
-    embeddings: shared.Embeddings = None,
-    bank: Annotated[
-        Literal["yes", "no"] | None, Option(help="no keeps the corrections out of the file.")
-    ] = None,
-    input_column: shared.InputColumn = None,
-    output_column: shared.OutputColumn = None,
-    empty_answer: shared.EmptyAnswer = None,
-    audio_column: shared.AudioColumn = None,
-    image_column: shared.ImageColumn = None,
-    document_column: shared.DocumentColumn = None,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    quotes: shared.Quotes = None,
-    sheet: shared.Sheet = None,
-    as_json: shared.AsJson = False,
-    dry_run: shared.DryRun = False,
-    max_calls: shared.MaxCalls = None,
-    max_cost: shared.MaxCost = None,
-    price: shared.Price = None,
-    max_tokens: shared.MaxTokens = None,
-    timeout: shared.Timeout = None,
-    concurrency: shared.Concurrency = None,
-    requests_per_minute: shared.RequestsPerMinute = None,
+    prompt_file: Path = flags.PROMPT_FILE,
+    corrections: str = Argument(
+        help="A run's output with `correction` filled in, or any examples file."
+    ),
+    output: Path | None = flags.option(
+        "Default: PROMPT, of which a copy is kept.", "--output", "-o"
+    ),
+    model: str | None = flags.MODEL,
+    answer_model: str | None = flags.ANSWER_MODEL,
+    new_label: flags.Repeated = flags.option("A new label or field that only looks like a typo."),
+    bank: Literal["yes", "no"] | None = flags.option("no keeps the corrections out of the file."),
+    dry_run: bool = flags.DRY_RUN,
+    as_json: bool = flags.AS_JSON,
+    **options: Any,
 ) -> None:
     """Correct a prompt, and see what that fixed and broke. A rerun goes on where it stopped."""
-    arguments = dict(locals())
     if not dry_run:
-        shared.open_model_early(answer_model or model)
+        flags.open_model_early(answer_model or model)
+    from induct_learn.answering import saving
     from induct_learn.answering.prompt import Prompt
-    from induct_learn.cli import prompt_output
-    from induct_learn.cli.changes import describe_changes, prompt_diff
-    from induct_learn.core.calls.journal import journal_path
     from induct_learn.core.settings import Settings
-    from induct_learn.graphs.estimate import estimate_improving
-    from induct_learn.graphs.learning import run_improve
+    from induct_learn.graphs import estimate, learning
     from induct_learn.runs.corrections import read_corrections
 
     output = output or prompt_file
-    prompt_output.check_writable(output)
-    earlier, prompt = prompt_output.content_of(output), Prompt.load(prompt_file)
-    columns = shared.columns(arguments, prompt.input_columns)
-    given = read_corrections(corrections, replace(columns, remembered_output=prompt.output_column))
-    confirmed = _asked_about_typos(prompt, given, list(map(shared.as_text, new_label or ())))
-    journal = journal_path(output)
-    options: Any = {**shared.call_options(arguments), **answers.answer_options(arguments)}
-    options |= {"answer_model": answer_model, "bank": bank, "budget": Budget(max_calls, max_cost)}
+    saving.check_writable(output)
+    earlier, prompt = saving.content_of(output), Prompt.load(prompt_file)
+    columns = flags.pop_columns(
+        options, remembered=prompt.input_columns, remembered_output=prompt.output_column
+    )
+    given = read_corrections(corrections, columns)
+    new_labels = _confirm_new_labels(prompt, given, flags.as_text(new_label or []))
+    settings = Settings.of(model=model, answer_model=answer_model, bank=bank, **options)
     if dry_run:
-        usage, most = estimate_improving(prompt, given, confirmed, Settings.of(**options))
+        usage, most = estimate.estimate_improving(prompt, given, new_labels, settings)
         print_estimate(usage, as_json, corrections=len(given), most_calls=most)
         return
 
-    with prompt_output.resumable(journal), step_progress() as options["on_progress"]:
-        settings = Settings.of(**options, journal=journal)
-        better, changes = run_improve(prompt, given, confirmed, settings)
+    budget = settings.open_budget()
+    with saving.resumable(output) as journal, step_progress() as on_progress:
+        settings = settings.but(budget=budget, journal=journal, on_progress=on_progress)
+        better, changes = learning.run_improve(prompt, given, new_labels, settings)
         if changes or output != prompt_file:
-            prompt_output.save_improved(better, output, earlier)
+            saving.save_improved(better, output, earlier)
         journal.unlink(missing_ok=True)
-    diff, spent = prompt_diff(prompt, better), options["budget"].spent
+    diff, usage = "\n".join(_diff(prompt, better)), budget.spent
     if as_json:
-        facts = {"path": str(output), "diff": diff, "changes": changes}
-        print_json(facts | {"usage": usage_json(spent)})
+        print_json(
+            {"path": str(output), "diff": diff, "changes": changes, "usage": usage_json(usage)}
+        )
     elif changes:
-        print(f"{diff}\n\n{describe_changes(changes)}".strip())
-    if not changes:
-        say("The prompt holds all these corrections already, so nothing has changed.")
-    else:
+        print("\n".join([diff, "", *_describe(changes)]).strip())
+    if changes:
         held = len(better.all_examples)
-        say(f"Used {spent}.\nSaved {output}. It contains {held:,} of your examples.")
+        say(f"Used {usage}.\nSaved {output}. It contains {held:,} of your examples.")
+    else:
+        say("The prompt holds all these corrections already, so nothing has changed.")
 
 
-def _asked_about_typos(prompt: "Prompt", given: "list[Correction]", known: list[str]) -> list[str]:
-    """The names that are new. Where nobody is there to ask, the error asks."""
+def _confirm_new_labels(prompt: "Prompt", given: "list[Correction]", new: list[str]) -> list[str]:
+    """Ask about each new label that looks like a typo. With no terminal, the error asks."""
     from induct_learn.core.answers.new_labels import LikelyTypo, widened
 
     in_sheet = any(correction.given is not None for correction in given)
     while True:
         try:
-            widened(prompt.answer, [one.example for one in given], known, in_sheet)
+            widened(prompt.answer, [example for example, _ in given], new, in_sheet)
+            return new
         except LikelyTypo as typo:
             if not (sys.stdin.isatty() and sys.stderr.isatty()):
                 raise
-            say(typo.question)
-            if not confirm("Keep it as a new name?", err=True):
+            if not confirm(f"{typo.question}\nKeep it as a new name?", err=True):
                 raise InductLearnError("Correct that row, and run this again.") from None
-            known.append(typo.written)
-        else:
-            return known
+            new.append(typo.written)
+
+
+def _diff(before: "Prompt", after: "Prompt") -> Iterator[str]:
+    """Compare what two prompts send to a model, then list the first examples that changed."""
+    from induct_learn.core.files.values import quote
+    from induct_learn.prompts.file import dump_yaml
+
+    def lines(prompt: "Prompt") -> list[str]:
+        data = {key: value for key, value in prompt.to_dict().items() if key not in NOT_IN_DIFF}
+        return dump_yaml(data).splitlines()
+
+    yield from unified_diff(lines(before), lines(after), "before", "after", lineterm="", n=2)
+    changed = set(before.examples) ^ set(after.examples)
+    examples = [
+        f"{sign} {quote(example.input)}: {quote(example.answer)}"
+        for sign, prompt in (("-", before), ("+", after))
+        for example in prompt.examples
+        if example in changed
+    ]
+    if examples:
+        yield "@@ examples @@"
+        yield from first(examples, EXAMPLE_LINES_SHOWN)
+
+
+def _describe(changes: "Changes") -> Iterator[str]:
+    """Say what was added, and which rows that fixed and broke."""
+    added, replaced = changes["added"], changes["replaced"]
+    fixed, broken, still_wrong = changes["fixed"], changes["broken"], changes["still_wrong"]
+    yield f"Examples: {added:,} added, {replaced:,} replaced."
+    for tried in changes["rules"]:
+        broke = "" if tried["broken"] is None else f", broke {tried['broken']}"
+        verb = "Added" if tried["kept"] else "Dropped"
+        yield f"{verb} a rule (fixed {tried['fixed']}{broke}): {tried['rule']}"
+    yield (
+        f"Checked, none seeing itself: {changes['checked_corrections']} of the corrections, "
+        f"and {changes['checked_examples']} of the other examples."
+    )
+    for title, flips in ("Fixed", fixed), ("Broken", broken), ("Still wrong", still_wrong):
+        yield "\n  ".join([f"{title}: {len(flips)}", *first(list(map(_row, flips)), ROWS_SHOWN)])
+    if still_wrong and added + replaced:
+        yield "A corrected text now gets your answer. One that is only like it may not."
+    if len(broken) > len(fixed):
+        yield "It broke more than it fixed. Compare the two files with eval --prompt."
+
+
+def _row(flip: "Flip") -> str:
+    from induct_learn.core.files.values import quote
+
+    before, after, expected = (
+        quote(text) if text else "no answer"
+        for text in (flip["before"], flip["after"], flip["expected"])
+    )
+    wanted = "" if expected in (before, after) else f", not {expected}"
+    asked = f", {quote(flip['input'])}" if flip["input"] else ""
+    return f"{flip['row']}{asked}: {before} -> {after}{wanted}"

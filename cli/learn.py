@@ -1,134 +1,131 @@
-"""`induct-learn learn`"""
+"""`induct-learn learn`, and what it says when it is done."""
 
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from textwrap import indent
+from typing import TYPE_CHECKING, Any, Literal
 
 from typer import Argument, Option
 
-from induct_learn.cli import answers
-from induct_learn.cli import options as shared
-from induct_learn.cli.output import (
-    print_answer,
-    print_estimate,
-    print_json,
-    say,
-    step_progress,
-    usage_json,
-)
+from induct_learn.cli import display
+from induct_learn.cli import options as flags
+from induct_learn.cli.display import say
+from induct_learn.cli.options import as_text, option
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.methods import find_method
-from induct_learn.core.usage import Budget
+from induct_learn.core.methods import Demonstrations, find_method
+from induct_learn.core.usage import NO_USAGE
+
+if TYPE_CHECKING:
+    from induct_learn.answering.prompt import Prompt
+    from induct_learn.core.example import Example
+    from induct_learn.core.settings import Settings
+    from induct_learn.prompts.record import Check, Record
+
+NAMES_SHOWN = 8
+EXAMPLES_PRICED = 20
+FALLBACKS = {
+    "asked-again": "The first instruction was not usable, so it was asked for again.",
+    "by-section": "Nor was the second, so it was asked for one section at a time.",
+    "spares": "Too few examples passed, so spare examples were practised too.",
+    "repair": "Too few examples passed, so the model was asked to repair the instruction.",
+    "plain-examples": "Plain examples fill the places that verified reasoning could not.",
+}
+CANDIDATES = {
+    "learned": "the learned prompt",
+    "instruction-with-examples": "the instruction with plain examples",
+    "few-shot": "plain few-shot",
+    "nearest": "the instruction with the nearest examples",
+    "nearest-alone": "the nearest examples alone",
+    "many": "many fixed examples",
+    "classifier": "a classifier on your examples, with no model",
+}
 
 
+@dataclass
+class MethodFlags:
+    """How to learn"""
+
+    method: str = Option("auto", help=flags.METHOD_HELP)
+    answer_model: str | None = flags.ANSWER_MODEL
+    n: int | None = option("Examples to learn from.", "-n", min=1)
+    k: int | None = option("Demonstrations. Default: 3.", "-k", min=0)
+    demonstrations: Demonstrations | None = option("Instead of the method's own.")
+    instruction: Path | None = option(
+        "A file with your own instruction.", read=flags.read_instruction
+    )
+    bank: Literal["auto", "yes", "no"] | None = flags.BANK
+
+
+@flags.with_options(
+    MethodFlags,
+    flags.AnswerFlags,
+    flags.JudgeFlags,
+    flags.ExampleFileFlags,
+    flags.BatchLimitFlags,
+    flags.OtherModelFlags,
+)
 def learn(
-    task: Annotated[str, Option(help='The task in a short phrase, such as "ticket routing".')],
-    examples: Annotated[
-        str | None,
-        Argument(help="CSV, TSV, xlsx, JSON, JSON Lines, langsmith:DATASET, or - for stdin."),
-    ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
-        "prompt.yaml"
+    examples: str | None = Argument(
+        None, help="CSV, TSV, xlsx, JSON, JSON Lines, langsmith:DATASET, or - for stdin."
     ),
-    question: Annotated[
-        str | None, Option("--try", help="Then answer this question, while the model is loaded.")
-    ] = None,
-    method: Annotated[str, Option(help=shared.METHOD_HELP)] = "auto",
-    model: shared.ModelName = None,
-    answer_model: Annotated[str | None, Option(help="The model that will use the prompt.")] = None,
-    n: Annotated[int | None, Option("-n", min=1, help="Examples to learn from.")] = None,
-    k: Annotated[int | None, Option("-k", min=0, help="Demonstrations. Default: 3.")] = None,
-    demonstrations: Annotated[
-        Literal["none", "plain", "learned"] | None, Option(help="Instead of the method's own.")
-    ] = None,
-    instruction: Annotated[Path | None, Option(help="A file with your own instruction.")] = None,
-    answer: answers.Answer = None,
-    labels: answers.LabelsFile = None,
-    schema: answers.SchemaFile = None,
-    answer_format: answers.AnswerFormat = None,
-    judge: answers.Judge = None,
-    judge_criteria: answers.JudgeCriteria = None,
-    matcher: answers.MatcherName = None,
-    transcriber: shared.Transcriber = None,
-    embeddings: shared.Embeddings = None,
-    bank: shared.Bank = None,
-    input_column: shared.InputColumn = None,
-    output_column: shared.OutputColumn = None,
-    empty_answer: shared.EmptyAnswer = None,
-    audio_column: shared.AudioColumn = None,
-    image_column: shared.ImageColumn = None,
-    document_column: shared.DocumentColumn = None,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    quotes: shared.Quotes = None,
-    sheet: shared.Sheet = None,
-    as_json: shared.AsJson = False,
-    dry_run: shared.DryRun = False,
-    max_calls: shared.MaxCalls = None,
-    max_cost: shared.MaxCost = None,
-    price: shared.Price = None,
-    max_tokens: shared.MaxTokens = None,
-    timeout: shared.Timeout = None,
-    concurrency: shared.Concurrency = None,
-    requests_per_minute: shared.RequestsPerMinute = None,
+    task: str = Option(help='The task in a short phrase, such as "ticket routing".'),
+    output: Path = Option("prompt.yaml", "--output", "-o", help="The file to write."),
+    model: str | None = flags.MODEL,
+    question: str | None = option("Then answer this question, while the model is loaded.", "--try"),
+    dry_run: bool = flags.DRY_RUN,
+    as_json: bool = flags.AS_JSON,
+    **options: Any,
 ) -> None:
     """Learn a prompt from examples and save it. The same command goes on where it stopped."""
-    arguments = dict(locals())
-    if not dry_run and not instruction and find_method(method).steps:
-        shared.open_model_early(model)
-    from induct_learn.cli import prompt_output
-    from induct_learn.cli.summary import summarise, thousand_answers
-    from induct_learn.core.calls.journal import journal_path
+    method, demonstrations = options.pop("method"), options.pop("demonstrations")
+    instruction = options.pop("instruction") or ""
+    if not (dry_run or instruction) and find_method(method).steps:
+        flags.open_model_early(model)
+    from induct_learn.answering import saving
     from induct_learn.core.settings import Settings
-    from induct_learn.graphs import learning
-    from induct_learn.graphs.estimate import estimate_learning
+    from induct_learn.graphs import estimate, learning
     from induct_learn.nodes.read_input import typed_examples
 
     if question and as_json:
         raise InductLearnError("--try and --json both print. Leave one out.")
-    given = learning.read_given(examples, shared.columns(arguments))
-    own_instruction = shared.read_instruction(instruction)
-    method = learning.method_meant(method, own_instruction)
-    prompt_output.check_writable(output)
-    journal = journal_path(output)
-    options: Any = {
-        **shared.call_options(arguments),
-        **answers.answer_options(arguments),
-        "answer_model": answer_model,
-        "n": n,
-        "k": k,
-        "bank": bank,
-        "journal": journal,
-        "budget": (budget := Budget(max_calls, max_cost)),
-    }
+    given = learning.read_given(examples, flags.pop_columns(options))
+    method = learning.method_meant(method, instruction)
+    saving.check_writable(output)
+    settings = Settings.of(model=model, **options)
     if dry_run:
-        settings = Settings.of(**options)
-        rows = typed_examples(given.examples, settings)[1]
-        plan = estimate_learning(rows, settings, method, demonstrations, own_instruction)
-        facts = {"method": plan.method, "examples": len(rows)}
-        print_estimate(plan.usual, as_json, **facts, most_calls=plan.most_calls)
+        _, rows = typed_examples(given.examples, settings)
+        plan = estimate.estimate_learning(rows, settings, method, demonstrations, instruction)
+        display.print_estimate(
+            plan.usual, as_json, method=plan.method, examples=len(rows), most_calls=plan.most_calls
+        )
         return
 
-    with prompt_output.resumable(journal), step_progress() as options["on_progress"]:
+    options.update(model=model, budget=settings.open_budget())  # --try shares the budget
+    with saving.resumable(output) as journal, display.step_progress() as on_progress:
         prompt = learning.learn(
             given,
-            shared.as_text(task),
+            as_text(task),
             method=method,
             demonstrations=demonstrations,
-            instruction=own_instruction,
+            instruction=instruction,
+            journal=journal,
+            on_progress=on_progress,
             **options,
         )
     record = prompt.learned
-    assert record is not None
+    assert record
     if record.got_nothing_right:
-        output = prompt_output.unused_name(output, "failed")
-    prompt_output.save_learned(prompt, output)
-    say(summarise(prompt, output, was_auto=method == "auto"))
+        output = saving.unused_name(output, "failed")
+    saving.save_learned(prompt, output)
+    for line in _summary(prompt, record, output, method):
+        say(line)
     if record.check and record.check.answered:
-        say(thousand_answers(prompt, given.examples, Settings.of(**options)))
+        say(_thousand_answers(prompt, given.examples, settings))
     if as_json:
-        usage = usage_json(record.usage)
-        print_json({"path": str(output), "prompt": prompt.to_dict(), "usage": usage})
+        usage = display.usage_json(record.usage)
+        display.print_json({"path": str(output), "prompt": prompt.to_dict(), "usage": usage})
     if record.got_nothing_right:
         raise InductLearnError(
             f"The prompt got nothing right, so it is saved only as {output}. Check the examples, "
@@ -139,9 +136,129 @@ def learn(
     else:
         journal.unlink(missing_ok=True)
     if question:
-        options = {
-            **shared.call_options(arguments),
-            "model": answer_model or model,
-            "budget": budget,
-        }
-        print_answer(prompt.ask(shared.as_text(question), **options))
+        print(display.require_answer(prompt.ask(as_text(question), **options)))
+
+
+def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Iterator[str]:
+    """Give the lines that say what was learned, how it was checked and where it is saved."""
+    from induct_learn.core.message import media_in
+    from induct_learn.prompts.file import media_folder
+
+    yield ""
+    if prompt.classifier:
+        yield (
+            f"A classifier on your examples beat {prompt.classifier.only_for} outright, so it "
+            "answers in that model's place, except for inputs unlike the examples. It cannot read "
+            "a negation or an instruction. Any other model answers every row, and so does this "
+            "one if you delete `classifier` from the file.\n"
+        )
+    if prompt.instruction:
+        yield f"Instruction:\n{indent(prompt.instruction, '  ')}\n"
+    yield from _answer_type(prompt)
+    if record.pass_rate is not None:
+        practised = len(record.passed + record.not_passed)
+        yield f"Passed {len(record.passed)} of {practised}: {_named(record.passed)}."
+        if record.not_passed:
+            yield f"Did not pass: {_named(record.not_passed)}."
+    yield from filter(None, map(FALLBACKS.get, record.fallbacks))
+    yield from map(display.with_flags, record.notes)
+
+    if record.check:
+        yield from _comparison(record.check, prompt)
+    elif "few-shot" in record.fallbacks:
+        yield "Chose plain few-shot, which needs no instruction."
+    elif prompt.method == "strategy-induct":
+        yield "Unchecked: without answers nothing can be verified."
+    elif method == "auto":
+        yield (
+            "Unchecked: a comparison with few-shot needs spare examples, room under any "
+            "--max-calls or --max-cost, and calls that succeed."
+        )
+    elif prompt.method == "human":
+        yield "Not compared with few-shot; eval with --prompt and --method few-shot does that."
+    else:
+        yield "Not compared with few-shot; --method auto does that."
+
+    if (calibration := prompt.doubt) and (calibration.plain or calibration.with_logprobs):
+        yield (
+            f"Confidence is calibrated on {calibration.items} answers. "
+            f"Under {calibration.review_below:g}, a row needs review."
+        )
+    elif calibration or (record.check and record.check.answered):
+        yield "Answers get no confidence: there was too little to calibrate it on."
+    yield f"Used {record.usage} ({record.model})."
+    yield f"Saved {path} ({prompt.method}). It contains {_named(record.contains)}."
+    yield from dict.fromkeys(
+        f"Their {media.noun}s are in {media_folder(path, media)}; keep that folder beside it."
+        for media in media_in(prompt.messages())
+    )
+
+
+def _named(numbers: list[int]) -> str:
+    """Name examples by their numbers in the prompt file."""
+    if len(numbers) > 2 * NAMES_SHOWN:
+        return f"{len(numbers):,} of your examples"
+    listed = ", ".join(map(str, numbers))
+    return f"example{'s' if numbers[1:] else ''} {listed}" if numbers else "no example"
+
+
+def _answer_type(prompt: "Prompt") -> Iterator[str]:
+    kind = prompt.answer.type
+    names = prompt.labels or list(prompt.answer.json_schema("").get("properties", ()))
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else ""
+    order = "; a set, in any order" if kind == "labels" else ""
+    listed = f" ({', '.join(names[:NAMES_SHOWN])}{more}{order})" if names else ""
+    yield f"Answer type: {kind}{listed}. If that is wrong, give --answer."
+    # By Good and Turing, the labels seen once show how many inputs have one that was never seen.
+    counts = list(Counter(example.answer for example in prompt.all_examples).values())
+    if kind == "label" and prompt.examples and counts.count(1) > 1 and len(counts) == len(names):
+        yield (
+            f"{counts.count(1)} labels have only one example, so others may have none. The model "
+            "can give only a label that it is told: list them all with --labels."
+        )
+
+
+def _comparison(check: "Check", prompt: "Prompt") -> Iterator[str]:
+    """Say how the candidates scored, in a race or in a single check, and which was chosen."""
+    from induct_learn.nodes.select.check import MARGIN
+
+    chosen, scores = CANDIDATES[check.chosen], check.scores
+    if check.answered:
+        yield "Raced on held-out examples. Right answers:"
+        for name, count in check.answered.items():
+            means = check.over_labels
+            mean = f" ({means[name]:.0%} as a mean over labels)" if means else ""
+            yield f"  {scores[name]} of {count}{mean}: {CANDIDATES[name]}"
+        yield (
+            f"Chose {chosen}, as nothing level with it costs much less. Its score was used to "
+            "choose it, so it leans high."
+        )
+        for rule in prompt.rules:
+            yield f"Added a rule: {rule}"
+        return
+    kind = (
+        "held-out examples" if check.held_out else "examples (not held out: the inducer saw some)"
+    )
+    listed = ", ".join(f"{CANDIDATES[name]} {scores[name]}" for name in scores)
+    yield f"Checked on {check.items} {kind}. Right answers: {listed}."
+    if check.credit and not any(scores.values()):
+        yield f"Chose {chosen}: it had the most parts of answers right."
+    elif check.chosen == "learned":
+        yield f"Chose {chosen}: nothing plainer beat it by {MARGIN} or more."
+    else:
+        yield f"Chose {chosen}: it beat the learned prompt by {MARGIN} or more."
+
+
+def _thousand_answers(prompt: "Prompt", examples: "list[Example]", settings: "Settings") -> str:
+    """Say what 1,000 answers will cost, going by the first examples."""
+    from induct_learn.answering.confidence import UNLIKE_ONE_IN
+    from induct_learn.answering.exchange import Exchange
+    from induct_learn.core.models.model import Model
+
+    exchange = Exchange(prompt, settings.embeddings)
+    model = Model(settings.answering_model, settings)
+    requests = exchange.requests(examples[:EXAMPLES_PRICED])
+    used = sum((exchange.estimate(request, model) for request in requests), NO_USAGE)
+    calls = 1000 // UNLIKE_ONE_IN if prompt.classifier else 1000
+    usage = model.estimate(calls, used.input_tokens // used.calls, used.output_tokens // used.calls)
+    return f"1,000 answers will take about {usage}, before any saving from a cache."

@@ -6,22 +6,40 @@ import logging
 import os
 import sys
 import threading
+from typing import Any
 
-import typer
+from typer import Typer
+from typer.core import TyperCommand
 
 from induct_learn.cli.ask import ask
+from induct_learn.cli.display import say, with_flags
 from induct_learn.cli.eval import eval
-from induct_learn.cli.flags import with_flags
 from induct_learn.cli.improve import improve
 from induct_learn.cli.learn import learn
-from induct_learn.cli.output import say
 from induct_learn.cli.push import push
 from induct_learn.cli.run import run
 from induct_learn.cli.show import show
 from induct_learn.core import tracing
 from induct_learn.core.errors import InductLearnError
 
-app = typer.Typer(
+
+class _CommandWithHeadings(TyperCommand):
+    """Lists options under their headings. Typer does so only with Rich, which is slow to import."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, Any] = {}
+        for parameter in self.get_params(ctx):
+            heading = (
+                getattr(parameter, "rich_help_panel", None)
+                or f"{parameter.param_type_name.title()}s"
+            )
+            sections.setdefault(heading, []).append(parameter.get_help_record(ctx))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+app = Typer(
     help="A few examples in, a readable and checked prompt out.",
     no_args_is_help=True,
     add_completion=False,
@@ -29,10 +47,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (learn, ask, run, improve, show, eval, push):
-    app.command()(command)
+    app.command(cls=_CommandWithHeadings)(command)
 
 
 class _Explain(logging.Handler):
+    """Prints the library's log messages as explanations."""
+
     def emit(self, record: logging.LogRecord) -> None:
         say(with_flags(record.getMessage()))
 

@@ -1,143 +1,259 @@
-"""The options that several commands share."""
+"""The options that several commands share, each declared once.
 
+A group of options is a dataclass, and its docstring is its heading in `--help`. `with_options`
+adds groups to a command, which gets their values in `**options`, under the names that the Python
+functions take.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, fields
+from importlib import import_module
 from importlib.util import find_spec
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+from typing import Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.methods import METHODS
 
-if TYPE_CHECKING:
-    from induct_learn.core.settings import CallOptions
-
 METHOD_HELP = f"One of {', '.join(METHODS)}."
 
-PromptFile = Annotated[Path, Argument(metavar="PROMPT.yaml", help="A prompt file.")]
-
-ModelName = Annotated[
-    str | None,
-    Option(help="provider:name. Default: INDUCT_LEARN_MODEL, else the embedded local model."),
-]
-Transcriber = Annotated[
-    str | None, Option(help="Turn speech into text first, such as local:openai/whisper-base.")
-]
-Embeddings = Annotated[
-    str | None,
-    Option(help="provider:name, to find the nearest examples by; none goes by spelling alone."),
-]
-Bank = Annotated[
-    Literal["auto", "yes", "no"] | None,
-    Option(help="Keep the examples in the prompt file. Default: where that measures better."),
-]
-AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-DryRun = Annotated[bool, Option("--dry-run", help="State calls, tokens and cost; send nothing.")]
-MaxCalls = Annotated[int | None, Option(min=0, help="Stop before making more calls than this.")]
-MaxCost = Annotated[float | None, Option(min=0, help="Stop before spending more US dollars.")]
-Price = Annotated[
-    str | None,
-    Option(metavar="IN,OUT", help="US dollars per million tokens, where no price is listed."),
-]
-MaxTokens = Annotated[int | None, Option(min=1, help="The most tokens in one reply.")]
-Timeout = Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 120.")]
-Concurrency = Annotated[
-    int | None, Option(min=1, help="Calls at once. Default: 8, or 32 for local:.")
-]
-RequestsPerMinute = Annotated[float | None, Option(help="The most requests in a minute.")]
-
-InputColumn = Annotated[list[str] | None, Option(help="The input's column. May be repeated.")]
-OutputColumn = Annotated[
-    list[str] | None, Option(help='The answers\' column, or "" for none. Several make one object.')
-]
-EmptyAnswer = Annotated[str | None, Option(help="What an empty answer means, such as none or {}.")]
-AudioColumn = Annotated[str | None, Option(help="The column that names each clip.")]
-ImageColumn = Annotated[str | None, Option(help="The column that names each image.")]
-DocumentColumn = Annotated[str | None, Option(help="The column that names each PDF.")]
-Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1252.")]
-Delimiter = Annotated[str | None, Option(help="The character between a table's cells.")]
-Header = Annotated[Literal["yes", "no"] | None, Option(help="Whether a table starts with names.")]
-Quotes = Annotated[
-    Literal["csv", "text"] | None, Option(help="Whether quotes wrap cells or are plain characters.")
-]
-Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
+Command = Callable[..., None]
+Repeated = list[str] | None
 
 
-def as_text(argument: str) -> str:
-    """An argument's own characters, also where the locale is not UTF-8."""
-    return argument.encode(errors="surrogateescape").decode(errors="replace")
+def option(help: str, *flags: str, default: Any = None, read: Any = None, **more: Any) -> Any:
+    """Declare an option. `read` turns what was typed into the value that the command gets."""
+    if read:
+        more["callback"] = lambda value: value and read(value)
+    return Option(default, *flags, help=help, **more)
 
 
-def columns(given: dict[str, Any], remembered: tuple[str, ...] = ()) -> Columns:
-    """From a command's own arguments."""
-    outputs = tuple(map(as_text, given["output_column"] or ()))
-
-    def text(name: str) -> str | None:
-        return (value := given.get(name)) and as_text(value)
-
-    return Columns(
-        tuple(map(as_text, given["input_column"] or ())),
-        outputs[0] if len(outputs) == 1 else outputs or None,
-        audio=text("audio_column"),
-        image=text("image_column"),
-        document=text("document_column"),
-        encoding=text("encoding"),
-        delimiter=text("delimiter"),
-        sheet=text("sheet"),
-        empty_answer=text("empty_answer"),
-        header=given["header"],
-        quotes=given["quotes"],
-        remembered=remembered,
-    )
+def switch(help: str, flag: str, **more: Any) -> Any:
+    """Declare an option that takes no value."""
+    return Option(False, flag, help=help, **more)
 
 
-def call_options(given: dict[str, Any]) -> "CallOptions":
-    """From a command's own arguments."""
-    from induct_learn.core.settings import CallOptions
+def with_options(*groups: type) -> Callable[[Command], Command]:
+    """Put the groups' fields in the place of a command's `**options`, where Typer reads them."""
 
-    options = {name: given.get(name) for name in CallOptions.__annotations__}
-    if given["dry_run"]:
-        from induct_learn.answering.embeddings import unless_hosted
+    def add_to(command: Any) -> Any:
+        *parameters, _ = signature(command).parameters.values()
+        for group in groups:
+            for parameter in signature(group).parameters.values():
+                flag = copy(parameter.default)  # it may stand under another heading elsewhere
+                flag.rich_help_panel = group.__doc__
+                parameters.append(parameter.replace(default=flag))
+        command.__signature__ = Signature(parameters)
+        return command
 
-        options["embeddings"] = unless_hosted(options["embeddings"])
-    return cast(CallOptions, options)
-
-
-def open_model_early(model: str | None) -> None:
-    """The embedded model takes seconds to load, on a core that start-up leaves idle."""
-    from induct_learn.core.settings import DEFAULT_MODEL, Settings
-
-    provider, _, name = (Settings.of(model=model).named_model or DEFAULT_MODEL).partition(":")
-    if provider == "local" and find_spec("openvino_genai"):
-        from induct_learn.core.embedded.client import open_early
-
-        open_early(name)
+    return add_to
 
 
-def read_instruction(path: Path | None) -> str:
-    """The file's text, or its instruction if it is a prompt file."""
-    from induct_learn.answering.prompt import Prompt
-    from induct_learn.prompts.file import is_prompt_file
-    from induct_learn.prompts.rendering import whole_instruction
-
-    text = (
-        whole_instruction(Prompt.load(path)) if path and is_prompt_file(path) else read_text(path)
-    )
-    if path and not text.strip():
-        raise InductLearnError(f"{path} holds no instruction. Write yours in it.")
-    return text
+def as_text(typed: Any) -> Any:
+    """Restore the characters of an argument, or a list of them, where the locale is not UTF-8."""
+    if isinstance(typed, list):
+        return list(map(as_text, typed))
+    return typed and typed.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def read_text(path: Path | None) -> str:
-    try:
-        return as_utf8(path.read_bytes(), str(path)) if path else ""
-    except OSError as error:
-        raise InductLearnError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def as_utf8(content: bytes, name: str) -> str:
+def as_utf8(content: bytes, name: object) -> str:
     try:
         return content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise InductLearnError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return as_utf8(path.read_bytes(), path)
+    except OSError as error:
+        raise InductLearnError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_instruction(path: Path) -> str:
+    """Read a file's text, or its instruction if it is a prompt file."""
+    from induct_learn.answering.prompt import Prompt
+    from induct_learn.prompts import file, rendering
+
+    is_prompt = file.is_prompt_file(path)
+    text = rendering.whole_instruction(Prompt.load(path)) if is_prompt else read_text(path)
+    if not text.strip():
+        raise InductLearnError(f"{path} holds no instruction. Write yours in it.")
+    return text
+
+
+def _read_labels(path: Path) -> Any:
+    import yaml
+
+    from induct_learn.core.files.inputs import read_inputs
+
+    text, suffix = read_text(path), path.suffix.lower()
+    if suffix in (".json", ".yaml", ".yml") or text.lstrip().startswith(('["', '{"')):
+        try:
+            labels = yaml.load(text.expandtabs(), yaml.BaseLoader)  # `No` and `007` stay as typed
+        except yaml.YAMLError:
+            labels = None
+    elif suffix in (".csv", ".tsv"):
+        rows = read_inputs(path, Columns(("1",)))
+        labels = {row.text: str([*row.fields.values(), ""][1]).strip() for row in rows if row.text}
+    else:
+        lines = (f"{line.strip()} ".replace("\t", ": ", 1) for line in text.splitlines())
+        pairs = (line.partition(": ") for line in lines if line.strip())
+        labels = {label.strip(): description.strip() for label, _, description in pairs}
+    if not (labels and isinstance(labels, list | dict)):
+        raise InductLearnError(f"{path} is not a list of labels. Put each on a line of its own.")
+    return labels
+
+
+def _read_schema(path: Path) -> Any:
+    try:
+        schema = json.loads(read_text(path))
+    except ValueError as error:
+        raise InductLearnError(f"{path} is not JSON: {error}.") from None
+    if not (schema and isinstance(schema, dict)):
+        raise InductLearnError(f'{path} is not a JSON Schema, such as {{"type": "object", ...}}.')
+    return schema
+
+
+def _import_matcher(name: str) -> Any:
+    module, _, function = name.partition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(import_module(module.removesuffix(".py")), function)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InductLearnError(f"--matcher {name} is not a MODULE:FUNCTION: {error}.") from None
+
+
+def _local_if_dry_run(context: Context, embeddings: str | None) -> Any:
+    """Keep a dry run from sending texts to hosted embeddings."""
+    if not context.params.get("dry_run"):
+        return embeddings
+    from induct_learn.answering.embeddings import unless_hosted
+
+    return unless_hosted(embeddings)
+
+
+PROMPT_FILE = Argument(metavar="PROMPT.yaml", help="A prompt file.")
+MODEL = option("provider:name. Default: INDUCT_LEARN_MODEL, else the embedded local model.")
+ANSWER_MODEL = option("The model that will use the prompt.")
+EMBEDDINGS = option(
+    "provider:name, to find the nearest examples by; none goes by spelling alone.",
+    callback=_local_if_dry_run,
+)
+BANK = option("Keep the examples in the prompt file. Default: where that measures better.")
+AS_JSON = switch("Print the result as JSON.", "--json")
+# An eager option is parsed first, so the others can see it.
+DRY_RUN = switch("State calls, tokens and cost; send nothing.", "--dry-run", is_eager=True)
+
+
+@dataclass
+class AnswerFlags:
+    """The answer's type"""
+
+    answer: Literal["label", "labels", "json", "number", "choice", "text"] | None = option(
+        "The answer's type. Default: inferred from the examples."
+    )
+    labels: Path | None = option(
+        'A file with each label on a line, or "label: description".', read=_read_labels
+    )
+    schema: Path | None = option("A file with the answer's JSON Schema.", read=_read_schema)
+    answer_format: str | None = option("What an answer looks like, in your words.", read=as_text)
+
+
+@dataclass
+class JudgeFlags:
+    """Judging answers"""
+
+    judge: str | None = option("A model that judges answers that do not match exactly.")
+    judge_criteria: str | None = option(
+        "What makes free text right, in your words. Without --judge, the model judges.",
+        read=as_text,
+    )
+    matcher: str | None = option(
+        "Your own function(answer, expected).", read=_import_matcher, metavar="MODULE:FUNCTION"
+    )
+
+
+@dataclass
+class FileFlags:
+    """Reading the file"""
+
+    input_column: Repeated = option("The input's column. May be repeated.")
+    output_column: Repeated = option(
+        'The answers\' column, or "" for none. Several make one object.'
+    )
+    audio_column: str | None = option("The column that names each clip.")
+    image_column: str | None = option("The column that names each image.")
+    document_column: str | None = option("The column that names each PDF.")
+    encoding: str | None = option("The file's text encoding, such as cp1252.")
+    delimiter: str | None = option("The character between a table's cells.")
+    header: Literal["yes", "no"] | None = option("Whether a table starts with names.")
+    quotes: Literal["csv", "text"] | None = option(
+        "Whether quotes wrap cells or are plain characters."
+    )
+    sheet: str | None = option("The sheet of an xlsx file.")
+
+
+@dataclass
+class ExampleFileFlags(FileFlags):
+    """Reading the file"""
+
+    empty_answer: str | None = option("What an empty answer means, such as none or {}.")
+
+
+@dataclass
+class LimitFlags:
+    """Limits on calls"""
+
+    max_calls: int | None = option("Stop before making more calls than this.", min=0)
+    max_cost: float | None = option("Stop before spending more US dollars.", min=0)
+    price: str | None = option(
+        "US dollars per million tokens, where no price is listed.", metavar="IN,OUT"
+    )
+    max_tokens: int | None = option("The most tokens in one reply.", min=1)
+    timeout: float | None = option("Seconds to wait for one reply. Default: 120.")
+
+
+@dataclass
+class BatchLimitFlags(LimitFlags):
+    """Limits on calls"""
+
+    concurrency: int | None = option("Calls at once. Default: 8, or 32 for local:.", min=1)
+    requests_per_minute: float | None = option("The most requests in a minute.")
+
+
+@dataclass
+class OtherModelFlags:
+    """Other models"""
+
+    transcriber: str | None = option(
+        "Turn speech into text first, such as local:openai/whisper-base."
+    )
+    embeddings: str | None = EMBEDDINGS
+
+
+def pop_columns(options: dict[str, Any], **remembered: Any) -> Columns:
+    """Take the options for reading a file out of `options`, which leaves the settings."""
+    given = {
+        flag.name.removesuffix("_column"): as_text(options.pop(flag.name, None))
+        for flag in fields(ExampleFileFlags)
+    }
+    return Columns(**given, **remembered)
+
+
+def open_model_early(model: str | None) -> None:
+    """Start loading the embedded model, which takes seconds, while the rest is imported."""
+    from induct_learn.core.settings import DEFAULT_MODEL, Settings
+
+    provider, _, name = (Settings(model=model).named_model or DEFAULT_MODEL).partition(":")
+    if provider == "local" and find_spec("openvino_genai"):
+        from induct_learn.core.embedded.client import open_early
+
+        open_early(name)

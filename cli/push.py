@@ -1,18 +1,16 @@
 """`induct-learn push`"""
 
-from typing import Annotated
+from pathlib import Path
 
-from typer import Argument, Option
+from typer import Argument
 
-from induct_learn.cli import options as shared
+from induct_learn.cli.options import PROMPT_FILE, switch
 
 
 def push(
-    prompt_file: shared.PromptFile,
-    name: Annotated[str, Argument(help="The prompt's name in LangSmith.")],
-    public: Annotated[
-        bool, Option("--public", help="Let anyone read it, demonstrations included.")
-    ] = False,
+    prompt_file: Path = PROMPT_FILE,
+    name: str = Argument(help="The prompt's name in LangSmith."),
+    public: bool = switch("Let anyone read it, demonstrations included.", "--public"),
 ) -> None:
     """Save a prompt in LangSmith's prompt store, and print its address."""
     from induct_learn.answering.prompt import Prompt

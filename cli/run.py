@@ -5,12 +5,12 @@ import sys
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from induct_learn.cli import options as shared
-from induct_learn.cli.output import INTERRUPTED, print_estimate, print_json, say, usage_json
+from induct_learn.cli import options as flags
+from induct_learn.cli.display import print_estimate, print_json, say, usage_json
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import Usage, describe_cost
 
@@ -18,50 +18,26 @@ if TYPE_CHECKING:
     from induct_learn.core.models.model import Model
 
 
+@flags.with_options(flags.FileFlags, flags.BatchLimitFlags, flags.OtherModelFlags)
 def run(
-    prompt_file: shared.PromptFile,
-    inputs: Annotated[
-        str, Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input.")
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file.")] = Path(
-        "answers.jsonl"
+    prompt_file: Path = flags.PROMPT_FILE,
+    inputs: str = Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input."),
+    output: Path = Option("answers.jsonl", "--output", "-o", help="A .jsonl, .csv or .xlsx file."),
+    model: str | None = flags.MODEL,
+    dry_run: bool = flags.DRY_RUN,
+    as_json: bool = flags.AS_JSON,
+    overwrite: bool = flags.switch(
+        "Replace an output that was edited or holds other data.", "--overwrite"
     ),
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace an output that was edited or holds other data.")
-    ] = False,
-    batch_api: Annotated[
-        bool,
-        Option("--batch-api", help="Use OpenAI's or Gemini's batch service: half price, in hours."),
-    ] = False,
-    abandon_batches: Annotated[
-        bool,
-        Option("--abandon-batches", help="Give up on batch jobs that are out, and pay again."),
-    ] = False,
-    model: shared.ModelName = None,
-    transcriber: shared.Transcriber = None,
-    embeddings: shared.Embeddings = None,
-    input_column: shared.InputColumn = None,
-    output_column: shared.OutputColumn = None,
-    audio_column: shared.AudioColumn = None,
-    image_column: shared.ImageColumn = None,
-    document_column: shared.DocumentColumn = None,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    quotes: shared.Quotes = None,
-    sheet: shared.Sheet = None,
-    as_json: shared.AsJson = False,
-    dry_run: shared.DryRun = False,
-    max_calls: shared.MaxCalls = None,
-    max_cost: shared.MaxCost = None,
-    price: shared.Price = None,
-    max_tokens: shared.MaxTokens = None,
-    timeout: shared.Timeout = None,
-    concurrency: shared.Concurrency = None,
-    requests_per_minute: shared.RequestsPerMinute = None,
+    batch_api: bool = flags.switch(
+        "Use OpenAI's or Gemini's batch service: half price, in hours.", "--batch-api"
+    ),
+    abandon_batches: bool = flags.switch(
+        "Give up on batch jobs that are out, and pay again.", "--abandon-batches"
+    ),
+    **options: Any,
 ) -> None:
     """Answer every row of a file. The same command goes on where it stopped."""
-    arguments = dict(locals())
     from induct_learn.answering.prompt import Prompt
     from induct_learn.core.files.inputs import read_inputs
     from induct_learn.core.settings import Settings
@@ -71,7 +47,8 @@ def run(
     from induct_learn.runs.run import FileRun
 
     prompt = Prompt.load(prompt_file)
-    settings = Settings.of(**shared.call_options(arguments))
+    columns = flags.pop_columns(options, remembered=prompt.input_columns)
+    settings = Settings.of(model=model, **options)
     budget = settings.open_budget()
     output = output.expanduser()
     job = FileRun(prompt, settings.but(budget=budget), output)
@@ -80,7 +57,7 @@ def run(
     _check_output(output, inputs, prompt_file)
     if not overwrite:
         refuse_unrelated(output)
-    rows = read_inputs(inputs, shared.columns(arguments, prompt.input_columns))
+    rows = read_inputs(inputs, columns)
     with closing(Questions(rows, job.exchange.check)) as questions:
         if dry_run:
             _print_prices(job.estimate(questions), job.model, questions.count, batch_api, as_json)
@@ -124,7 +101,7 @@ def run(
     if stop:
         jobs = " Jobs that were submitted keep running." if batch_api else ""
         say(f"Interrupted.{jobs} The same command goes on where it stopped.")
-        raise Exit(INTERRUPTED)
+        raise KeyboardInterrupt  # Typer exits with 130
     if failed := job.first_problem.get("failed"):
         raise InductLearnError(
             f"The first that failed is {failed} The same command retries the failed rows."

@@ -1,20 +1,21 @@
 """`induct-learn show`"""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Literal
 
 from typer import Argument, Option
 
-from induct_learn.cli import options as shared
-from induct_learn.cli.output import print_json, say
+from induct_learn.cli.display import print_json, say
+from induct_learn.cli.options import EMBEDDINGS, PROMPT_FILE, as_text
 
 
 def show(
-    prompt_file: shared.PromptFile,
-    question: Annotated[str, Argument(help="Show all that is sent for this question.")] = "",
-    format: Annotated[
-        Literal["markdown", "messages"], Option(help="`messages` is the exact JSON that is sent.")
-    ] = "markdown",
-    embeddings: shared.Embeddings = None,
+    prompt_file: Path = PROMPT_FILE,
+    question: str = Argument("", help="Show all that is sent for this question."),
+    format: Literal["markdown", "messages"] = Option(
+        "markdown", help="`messages` is the exact JSON that is sent."
+    ),
+    embeddings: str | None = EMBEDDINGS,
 ) -> None:
     """Print what is sent before each question, or for one."""
     from induct_learn.answering.exchange import Exchange, Pending
@@ -27,10 +28,11 @@ def show(
     exchange = Exchange(prompt, embeddings, model=model)
     messages = exchange.prefix
     if question:
-        [step] = exchange.prepare([exchange.check(Example(shared.as_text(question).strip()))])
-        messages = step.request.messages if isinstance(step, Pending) else []
-        if not isinstance(step, Pending):
-            to = model and f" to {model}"
+        [step] = exchange.prepare([exchange.check(Example(as_text(question).strip()))])
+        if isinstance(step, Pending):
+            messages = step.request.messages
+        else:
+            messages, to = [], model and f" to {model}"
             say(f"Nothing is sent{to}. The prompt's examples alone answer it: {step.answer}")
     elif prompt.shows_nearest:
         say("The examples nearest to each question follow this. Give a question to see them.")
@@ -38,5 +40,4 @@ def show(
         print_json(to_wire(messages, provider=""))
         return
     for message in messages:
-        parts = [str(part) for part in message.parts]
-        print(f"## {message.role.capitalize()}", *parts, sep="\n\n", end="\n\n")
+        print(f"## {message.role.capitalize()}", *message.parts, sep="\n\n", end="\n\n")

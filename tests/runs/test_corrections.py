@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from scripted import MODEL, PAIRS, Scripted, write_csv
 
 from induct_learn import Prompt, improve
-from induct_learn.cli import prompt_output, run_progress
-from induct_learn.core.usage import Budget, Usage
+from induct_learn.answering import saving
 from induct_learn.runs.formats import guarded, unguarded
 
 LABELS = {"type": "label", "labels": ["billing", "shipping", "technical"]}
@@ -196,16 +195,6 @@ def test_a_workbook_cell_is_measured_as_excel_measures_it(run, provider):
     assert run(["😀" * 16_383], "out.xlsx").code == 0
 
 
-def test_the_time_left_leaves_out_the_loading_of_the_model(monkeypatch, capsys):
-    clock, budget = [0.0], Budget()
-    monkeypatch.setattr(run_progress, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
-    progress = run_progress.Progress(132, budget)
-    for second in range(100, 112):
-        clock[0], budget.spent = second, budget.spent + Usage(calls=1)
-        progress.advance(None)
-    assert capsys.readouterr().err.startswith("12/132 rows, 1.0/s, 0:02:00 left")
-
-
 def test_a_prompt_edited_while_it_is_improved_keeps_the_edit_and_a_rerun_has_both(
     run, cli, provider
 ):
@@ -240,7 +229,7 @@ def test_a_prompt_edited_while_another_is_learned_over_it_is_kept(run, cli, prov
 def test_a_second_command_on_one_prompt_file_is_refused_before_any_call(
     run, cli, provider, command
 ):
-    with prompt_output.resumable(Path("p.yaml.journal").resolve()):
+    with saving.resumable(Path("p.yaml")):
         result = cli(*command)
     assert (result.code, "Another run" in result.err, provider.requests) == (1, True, [])
     assert (cli(*command).code, list(Path().glob("*.lock*"))) == (0, [])
