@@ -5,6 +5,7 @@ no call is needed. A `Caller` sends the requests, and `predictions_from` reads t
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
@@ -127,7 +128,8 @@ class Exchange:
     def _prepare(self, question: Example, evidence: "Evidence | None") -> Prepared:
         text, doubt = question.input, self.prompt.doubt
         if self._corrected and (correction := self._corrected.get(question.identity)) is not None:
-            return replace(self._without_call(text, correction), needs_review=False)
+            with suppress(InvalidAnswer):  # a validator of the user's may refuse it
+                return replace(self._without_call(text, correction), needs_review=False)
         if evidence and evidence.guess and evidence.guess_stands:
             return self._with_confidence(
                 self._without_call(text, evidence.guess.answer), text, evidence
@@ -143,9 +145,12 @@ class Exchange:
         return Pending(request, partial(self._prediction, text, evidence))
 
     def _without_call(self, question: str, answer: str) -> Prediction:
-        value = self.prompt.answer.parse(self.prompt.answer.shown(answer, question), question)
-        text = self.prompt.answer.text(value)
-        return Prediction(text, "", "answered", value=value, source="examples")
+        kind = self.prompt.answer
+        # Parsing text would refuse one that reads like a model's refusal.
+        value = (
+            answer if kind.type == "text" else kind.parse(kind.shown(answer, question), question)
+        )
+        return Prediction(kind.text(value), "", "answered", value=value, source="examples")
 
     def _prediction(self, question: str, evidence: "Evidence | None", reply: Reply) -> Prediction:
         if not (problem := reply.problem):

@@ -381,3 +381,10 @@ def test_rules_that_fix_nothing_together_are_not_tried_one_by_one(provider):
     tried = [one.texts[0] for one in provider.requests if any(map(one.texts[0].count, useless))]
     assert len(tried) == len(NEW)
     assert all(rule in told for rule in useless for told in tried)
+
+
+def test_a_correction_that_reads_like_a_refusal_is_still_the_answer():
+    said = "I can't help with that."
+    example = {"input": "Je ne peux pas aider.", "answer": said, "corrected": True}
+    found = Prompt(task="translate", examples=[example]).ask(example["input"], model=MODEL)
+    assert (found.answer, found.source, found.needs_review) == (said, "examples", False)
