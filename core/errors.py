@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+
+_model_keys: dict[str, str] = {}
+
 
 class InductLearnError(Exception):
     """A problem with the input or the set-up. The command line prints it without a traceback."""
@@ -38,7 +42,7 @@ class Outage(ModelUnusable):
 
 @contextmanager
 def naming(origin: str) -> Iterator[None]:
-    """Says where an error in this block comes from, such as "tickets.csv, row 4"."""
+    """Say where an error in this block comes from, such as "tickets.csv, row 4"."""
     try:
         yield
     except InductLearnError as error:
@@ -47,11 +51,12 @@ def naming(origin: str) -> Iterator[None]:
 
 @cache
 def tell(message: str) -> None:
-    """Once in a process, however many questions it applies to."""
+    """Warn once in a process, however many questions it applies to."""
     logging.getLogger(__name__).warning(message)
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:
+    """Raise, naming the extra to install, if any of these modules is missing."""
     if not all(find_spec(module) for module in modules):
         raise ModelUnusable(
             f"{purpose} needs the {extra} extra. In a clone of induct-learn, run: "
@@ -59,30 +64,28 @@ def require(extra: str, purpose: str, *modules: str) -> None:
         )
 
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
-_model_keys: dict[str, str] = {}
-
-
 def describe_error(error: BaseException) -> str:
+    """Give an error's message on one short line, with no key or media in it."""
     text = without_secrets(" ".join(str(error).split())) or type(error).__name__
     # Some providers quote the request back, media included.
     return re.sub(r"[A-Za-z0-9+/=]{100,}", "[data]", text)[:400]
 
 
-def without_secrets(text: str) -> str:
-    for secret, name in known_secrets().items():
+def without_secrets(text: str, secrets: dict[str, str] | None = None) -> str:
+    """Replace each key by its name. Give `secrets` to save looking them up for every text."""
+    for secret, name in (known_secrets() if secrets is None else secrets).items():
         text = text.replace(secret, f"[{name}]")
     return text
 
 
 def known_secrets() -> dict[str, str]:
-    """Each key that this process is known to hold, with a name to show in its place."""
-    named = {value: name for name, value in os.environ.items() if _SECRET_NAME.search(name)}
+    """Give each key that this process is known to hold, with a name to show in its place."""
+    named = {value: name for name, value in os.environ.items() if SECRET_NAME.search(name)}
     return {key: name for key, name in (_model_keys | named).items() if len(key) >= 8}
 
 
 def remember_keys(chat: object) -> None:
-    """A caller's own chat model may hold a key that is in no variable."""
+    """Note the keys that a chat model holds, which may be in no variable."""
     for name, value in vars(chat).items():
         if hasattr(value, "get_secret_value"):
             _model_keys[value.get_secret_value()] = name

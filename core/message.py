@@ -1,16 +1,17 @@
 """A chat message, a request and its reply, before they are put in any provider's form."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from induct_learn.core.media.base import Media
-from induct_learn.core.media.kinds import Clip
+from induct_learn.core.media.kinds import Clip, Media
 from induct_learn.core.usage import Usage
 
 Part = str | Media
 
 CHARACTERS_PER_TOKEN = 4
+FRAMING_TOKENS = 4  # around each message
 
 
 class Message(NamedTuple):
@@ -39,18 +40,21 @@ def media_in(messages: Iterable[Message]) -> list[Media]:
 
 
 def clips_in(messages: Iterable[Message]) -> list[Clip]:
-    return [one for one in media_in(messages) if isinstance(one, Clip)]
+    return [part for part in media_in(messages) if isinstance(part, Clip)]
 
 
-def estimate_tokens(messages: list[Message]) -> int:
-    characters = sum(len(message.text) for message in messages)
-    media = sum(one.tokens for one in media_in(messages))
-    framing = 4 * len(messages)
-    return round(characters / CHARACTERS_PER_TOKEN + media) + framing
+def estimate_tokens(messages: list[Message], generous: bool = False) -> int:
+    """Estimate the input tokens. Be `generous` where too low a guess would lose something."""
+    text = "".join(message.text for message in messages)
+    written = len(text) / CHARACTERS_PER_TOKEN
+    if generous:  # three letters to a token, and one more for a digit, a sign or another script
+        written = len(text) / 3 + len(re.findall("[^A-Za-z ]", text))
+    media = sum(part.tokens for part in media_in(messages))
+    return round(written + media) + FRAMING_TOKENS * len(messages)
 
 
 def whole_characters(text: str) -> str:
-    """Half of an emoji can be neither saved nor sent again."""
+    """Drop any half of an emoji, which can be neither saved nor sent again."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
 
 

@@ -10,44 +10,52 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 import filetype
 from pydantic import BaseModel
 
-from induct_learn.core.errors import InductLearnError, describe_error, known_secrets
+from induct_learn.core.errors import (
+    InductLearnError,
+    describe_error,
+    known_secrets,
+    without_secrets,
+)
 from induct_learn.core.media.kinds import FORMATS
 
-In = TypeVar("In")
-Out = TypeVar("Out")
+if TYPE_CHECKING:
+    from langsmith import Client
 
 FLUSH_SECONDS = 10
-_PAYLOADS = ("inputs", "outputs", "error", "extra", "serialized")
+PAYLOADS = {"inputs", "outputs", "error", "extra", "serialized"}  # of a run
+BASE64 = re.compile(r"([A-Za-z0-9+/]{64})[A-Za-z0-9+/]*={0,2}")  # the group holds a file's header
+# Under these keys it is media even if its first bytes are damaged.
+KIND_UNDER = {
+    "audio": "audio",
+    "input_audio": "audio",
+    "image": "image",
+    "image_url": "image",
+    "document": "document",
+    "document_url": "document",
+    "file_data": "document",
+}
 
 
-class _Redacting:
-    """Stands in front of a client, whose endpoint, key and own hiding all still apply."""
+class RedactingClient:
+    """Redacts runs in front of a client, whose endpoint, key and own hiding all still apply."""
+
+    _client = None
 
     def __init__(self, client: Any) -> None:
-        self._client = client
+        self._client = client._client if isinstance(client, RedactingClient) else client
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_client"), name)
+        attribute = getattr(self._client, name)
 
-    def create_run(self, *args: Any, **run: Any) -> Any:
-        return self._client.create_run(*args, **_without_private(run))
+        def redacting(*args: Any, **run: Any) -> Any:
+            return attribute(*args, **run | {key: redact(run[key]) for key in PAYLOADS & {*run}})
 
-    def update_run(self, *args: Any, **run: Any) -> Any:
-        return self._client.update_run(*args, **_without_private(run))
-
-
-def _without_private(run: dict[str, Any]) -> dict[str, Any]:
-
-    return run | {name: redact(run[name]) for name in _PAYLOADS if name in run}
-
-
-def _redacting(client: Any) -> Any:
-    return client if isinstance(client, _Redacting) else _Redacting(client)
+        return redacting if name in ("create_run", "update_run") else attribute
 
 
 def redact_traces() -> None:
@@ -56,62 +64,64 @@ def redact_traces() -> None:
     For a server or a parent graph, whose runs start outside our code. Call it once at start-up,
     after any `langsmith.configure`. It does nothing while tracing is off.
     """
-    import langsmith
-    from langsmith.run_trees import get_cached_client
-    from langsmith.utils import tracing_is_enabled
+    from langsmith import configure, run_trees, utils
 
-    if tracing_is_enabled():  # merely making a client contacts LangSmith
-        langsmith.configure(client=_redacting(get_cached_client()))
+    if utils.tracing_is_enabled():  # merely making a client contacts LangSmith
+        client: Any = RedactingClient(run_trees.get_cached_client())
+        configure(client=client)
 
 
 @contextmanager
 def redacted() -> Iterator[None]:
     """Keep media and keys out of the runs that start in this block, whichever client has them."""
     from langchain_core.callbacks import CallbackManager
-    from langchain_core.runnables.config import var_child_runnable_config as inherited
-    from langchain_core.tracers import LangChainTracer
 
-    config = inherited.get() or {}
-    manager = CallbackManager.configure(config.get("callbacks"))
-    for tracer in [one for one in manager.handlers if isinstance(one, LangChainTracer)]:
-        # The copy shares the tracer's open runs, so ours stay in the caller's trace.
-        ours = copy.copy(tracer)
-        ours.client = _redacting(tracer.client)
-        manager.remove_handler(tracer)
-        manager.add_handler(ours)
-        config = {**config, "callbacks": manager}
-    token = inherited.set(config or None)
-    try:
+    with _child_config() as config:
+        manager = CallbackManager.configure(config.get("callbacks"))
+        for tracer in _tracers(manager):
+            # The copy shares the tracer's open runs, so ours stay in the caller's trace.
+            ours = copy.copy(tracer)
+            ours.client = RedactingClient(tracer.client)
+            manager.remove_handler(tracer)
+            manager.add_handler(ours)
+            config["callbacks"] = manager
         yield
-    finally:
-        inherited.reset(token)
 
 
 @contextmanager
 def each_call_traced(name: str, metadata: dict[str, Any]) -> Iterator[None]:
     """Name each model call of a batch, which may have more of them than one trace can hold."""
-    from langchain_core.runnables.config import var_child_runnable_config as inherited
-
-    config = inherited.get() or {}
-    metadata = {**config.get("metadata", {}), **metadata}
-    token = inherited.set({**config, "run_name": name, "metadata": metadata})
-    try:
+    with _child_config() as config:
+        config.update(run_name=name, metadata=config.get("metadata", {}) | metadata)
         yield
-    finally:
-        inherited.reset(token)
 
 
 def describe_graph_run(metadata: dict[str, Any]) -> None:
     """From inside a node, add metadata to its graph's run, which is sent when the graph ends."""
-    from langchain_core.runnables import ensure_config
-    from langchain_core.tracers import LangChainTracer
-
-    manager = cast(Any, ensure_config().get("callbacks"))
-    for tracer in getattr(manager, "handlers", ()):
-        if isinstance(tracer, LangChainTracer):
+    with _child_config() as config:
+        for tracer in _tracers(manager := config.get("callbacks")):
             node = tracer.run_map.get(str(manager.parent_run_id))
             if graph := node and tracer.run_map.get(str(node.parent_run_id)):
                 graph.add_metadata(metadata)
+
+
+@contextmanager
+def _child_config() -> Iterator[Any]:
+    """Give the config that runs started in this block inherit, as a copy to change."""
+    from langchain_core.runnables.config import var_child_runnable_config as inherited
+
+    token = inherited.set((inherited.get() or {}).copy())
+    try:
+        yield inherited.get()
+    finally:
+        inherited.reset(token)
+
+
+def _tracers(manager: object) -> list[Any]:
+    from langchain_core.tracers import LangChainTracer
+
+    handlers = getattr(manager, "handlers", ())
+    return [handler for handler in handlers if isinstance(handler, LangChainTracer)]
 
 
 def flush() -> None:
@@ -121,38 +131,28 @@ def flush() -> None:
         client.flush(timeout=FLUSH_SECONDS)
 
 
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{64,}={0,2}")
-_HEADER_CHARACTERS = 64
-# Under these names it is media even if its first bytes are damaged.
-_KIND_UNDER = {
-    **dict.fromkeys(("audio", "input_audio"), "audio"),
-    **dict.fromkeys(("image", "image_url"), "image"),
-    **dict.fromkeys(("document", "document_url", "file_data"), "document"),
-}
-
-
 def redact(payload: Any) -> Any:
-    """A copy without media or keys. The payload is live state, so it is never changed."""
+    """Give a copy without media or keys. The payload is live state, so it is never changed."""
     secrets = known_secrets()
 
-    def clean(value: Any, kind: str | None = None) -> Any:
+    def clean(value: Any, kind: str | None) -> Any:
+        def describe_base64(found: re.Match[str]) -> str:
+            return _describe(base64.b64decode(found[1]), len(found[0]) * 3 // 4, kind) or found[0]
+
         if isinstance(value, str):
-            for secret, name in secrets.items():
-                value = value.replace(secret, f"[{name}]")
-            return _BASE64.sub(lambda found: _describe_text(found[0], kind), value)
+            return BASE64.sub(describe_base64, without_secrets(value, secrets))
         if isinstance(value, bytes):
             return _describe(value, len(value), kind) or value
         if isinstance(value, Mapping):
-            kind = kind or _KIND_UNDER.get(str(value.get("type")))
-            return {k: clean(v, kind or _KIND_UNDER.get(k)) for k, v in value.items()}
+            kind = kind or KIND_UNDER.get(str(value.get("type")))
+            return {key: clean(value[key], kind or KIND_UNDER.get(key)) for key in value}
         if isinstance(value, list | tuple):
             return [clean(item, kind) for item in value]
         # Any other object keeps its type unless it has something to hide.
-        contents = _contents(value)
-        cleaned = clean(contents, kind)
+        cleaned = clean(contents := _contents(value), kind)
         return value if cleaned == contents else cleaned
 
-    return clean(payload)
+    return clean(payload, None)
 
 
 def _contents(value: object) -> object:
@@ -163,12 +163,8 @@ def _contents(value: object) -> object:
     return repr(value)
 
 
-def _describe_text(text: str, kind: str | None) -> str:
-    header = base64.b64decode(text[:_HEADER_CHARACTERS])
-    return _describe(header, len(text) * 3 // 4, kind) or text
-
-
 def _describe(header: bytes, size: int, kind: str | None) -> str | None:
+    """Describe media by its size and format, or give None for other data."""
     format = filetype.guess_extension(header)
     if format in FORMATS:
         format, kind = FORMATS[format], "audio"
@@ -179,13 +175,9 @@ def _describe(header: bytes, size: int, kind: str | None) -> str | None:
     return kind and f"[{size / 1000:,.1f} kB of {format or 'unknown'} {kind}]"
 
 
-if TYPE_CHECKING:
-    from langsmith import Client
-
-
 @contextmanager
 def connected(purpose: str, client: "Client | None" = None) -> Iterator["Client"]:
-    """Gives a client, from the variables or the login profile, and puts its errors plainly."""
+    """Give a client, from the variables or the login profile, and put its errors plainly."""
     from langsmith import Client, utils
 
     try:

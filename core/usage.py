@@ -41,7 +41,7 @@ def describe_cost(cost: float | None) -> str:
 
 
 class Budget:
-    """Limits shared by concurrent calls. A call is admitted before it is sent and settled after."""
+    """Holds concurrent calls to one limit. Each is admitted before it is sent, and settled after."""
 
     def __init__(
         self, max_calls: int | None = None, max_cost: float | None = None, spent: Usage = NO_USAGE
@@ -65,7 +65,7 @@ class Budget:
         return float("inf") if self.strict else self.calls_left
 
     def admit(self, likely_cost: float, worst_cost: float) -> bool:
-        """False means wait: whether there is room depends on the calls still in flight."""
+        """Reserve room for a call. False means wait, as that depends on the calls in flight."""
         with self._lock:
             if self.calls_left <= len(self._in_flight):
                 raise BudgetSpent(
@@ -84,10 +84,12 @@ class Budget:
             return True
 
     def charge(self, cost: float) -> None:
+        """Add the cost of an attempt that failed, which does not count as a call."""
         with self._lock:
             self.spent += Usage(cost=cost)
 
-    def settle(self, worst_cost: float, usage: Usage) -> None:
+    def settle(self, worst_cost: float, usage: Usage = NO_USAGE) -> None:
+        """Replace the room that was reserved for a call by what it used."""
         with self._lock:
             self._in_flight.remove(worst_cost)
             self.spent += usage

@@ -9,7 +9,7 @@ from scripted import Scripted
 
 from induct_learn.cli.main import run_command
 from induct_learn.core.calls import retry
-from induct_learn.core.models.dialogue import learned
+from induct_learn.core.models.parameters import parameters_for
 
 LOGGER = logging.getLogger("induct_learn")
 OUTSIDE_SETTINGS = ("LANGSMITH_", "LANGCHAIN_", "INDUCT_LEARN_", "OPENAI_", "GOOGLE_", "GEMINI_")
@@ -35,7 +35,7 @@ def provider(monkeypatch):
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
-    learned.cache_clear()
+    parameters_for.cache_clear()
     yield server
     server.close()
     assert not server.unexpected

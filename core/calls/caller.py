@@ -1,176 +1,372 @@
-"""The Caller: every live model call of the product is made here."""
+"""The Caller, which makes every live model call of the product, and the loop that it runs."""
 
 import asyncio
+import bisect
+import itertools
 import logging
+import math
 import queue
+import time
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
+from functools import cache, partial
 from threading import Thread
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from induct_learn.core.calls.cache import Memory
-from induct_learn.core.calls.job import Attempt
-from induct_learn.core.calls.journal import Journal
-from induct_learn.core.calls.schedule import Schedule
+from induct_learn.core.calls.journal import Journal, ReplyCache
+from induct_learn.core.calls.retry import Job, RetryPolicy
 from induct_learn.core.errors import BudgetSpent, InductLearnError, Outage
 from induct_learn.core.message import Reply, Request
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import redacted
-from induct_learn.core.usage import NO_USAGE
+from induct_learn.core.usage import NO_USAGE, Budget, Usage
+
+LOOK_AHEAD = 100_000  # rows that may pass a slow one; only their keys stay in memory
+TICK_SECONDS = 0.02
+GRACE_SECONDS = 5  # for the calls in flight when the model turns out to be unusable
 
 # When a batch that is stopped gives failed replies for its gaps, in place of the error.
 # `any`: if it has any reply. `optional`: if the budget or an outage stopped it.
 Needs = Literal["all", "any", "optional"]
-Ended = tuple[Attempt, Reply | Exception]
+Observer = Callable[[Reply], None]
+Loop = asyncio.AbstractEventLoop | None
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
 
 class Caller:
-    """Requests to one model in, and their replies out in the same order, each paid for once.
+    """Sends requests to one model and gives their replies in the same order, each paid for once.
 
     Several calls run at once, within the budget. A passing fault is tried again, and a reply that
-    its request objects to is asked for once more. Each reply goes into the journal as it arrives,
-    and equal requests share one call. A call that breaks gives a reply with `failed` set. A spent
-    budget raises BudgetSpent, and a bad key or an outage raises ModelUnusable.
+    fails its request's validator is asked for once more. Each reply goes into the journal as it
+    arrives, and equal requests share one call. A call that breaks gives a reply with `failed` set.
+    A spent budget raises BudgetSpent, and a bad key or an outage raises ModelUnusable.
     """
 
     def __init__(self, choice: Any, settings: Settings) -> None:
         self.model, self.budget = Model(choice, settings), settings.open_budget()
+        self.settings = settings
         self.used = NO_USAGE  # by the replies of its batches, whichever run paid for them
-        self._settings = settings
+        self.cancelled = False
         self._counted: set[bytes] = set()
 
+    def stream(
+        self,
+        requests: Iterable[Request],
+        observe: Observer,
+        fill_in: bool = False,
+        loop: Loop = None,
+    ) -> Generator[Reply, None, None]:
+        """Yield the replies, reading the requests only as they are needed.
+
+        `observe` is told each reply as soon as it is known, in any order. A stop is raised after
+        the replies up to the first gap, or with `fill_in` after one for every request. The calls
+        run on the event `loop`, or else each in a thread.
+        """
+        with self._cache() as cache:
+            yield from Scheduler(self, cache, requests, observe, loop).run(fill_in)
+
     def batch(
-        self, requests: Sequence[Request], step: str = "", needs: Needs = "all"
+        self, requests: Sequence[Request], step: str = "", needs: Needs = "all", loop: Loop = None
     ) -> list[Reply]:
-        """`step` names the batch in its reports of progress."""
-        with self._collecting(requests, needs) as replies:
-            observe = self._progress(step, len(requests))
-            replies += self.stream(requests, observe, fill_in=True)
+        """Give all the replies at once. `step` names the batch in its reports of progress."""
+        replies: list[Reply] = []
+        report, done = self.settings.on_progress or (lambda event: None), itertools.count(1)
+
+        def observe(reply: Reply) -> None:
+            report({"step": step, "done": next(done), "total": len(requests)})
+
+        if requests:
+            report({"step": step, "done": 0, "total": None})
+        try:
+            replies += self.stream(requests, observe, True, loop)
+        except InductLearnError as stop:
+            if len(replies) < len(requests) or self.cancelled or self.budget.cancelled:
+                raise
+            can_skip = needs == "optional" and not self.budget.strict
+            if needs == "any" and not all(reply.failed for reply in replies):
+                logger.warning("%s The questions that are left have the status 'failed'.", stop)
+            elif not (can_skip and isinstance(stop, BudgetSpent | Outage)):
+                raise
+        self.used = sum((reply.usage for reply in replies), self.used)
         return replies
 
     async def abatch(
         self, requests: Sequence[Request], step: str = "", needs: Needs = "all"
     ) -> list[Reply]:
-        ended: asyncio.Queue[Ended] = asyncio.Queue()
-        tasks: set[asyncio.Task[None]] = set()
-
-        async def send(attempt: Attempt) -> None:
-            try:
-                turns = await self.model.aprepare(request := attempt.job.sent)
-                attempt.begin()
-                ended.put_nowait((attempt, await self.model.asend(request, turns)))
-            except Exception as error:
-                ended.put_nowait((attempt, error))
-
-        if self.budget.max_cost is not None:  # reading the prices blocks
-            await asyncio.to_thread(self.model.cost_range, [], self.budget)
-        observe = self._progress(step, len(requests))
-        with self._collecting(requests, needs) as replies, self._memory() as memory, redacted():
-            schedule = Schedule(requests, self.model, self._settings, self.budget, memory, observe)
-            try:
-                while schedule.active:
-                    for attempt in schedule.due():
-                        tasks.add(task := asyncio.create_task(send(attempt)))
-                        task.add_done_callback(tasks.discard)
-                    replies += schedule.ready()
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(schedule.seconds_to_wait):
-                            schedule.record(*await ended.get())
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
-                while not ended.empty():
-                    schedule.record(*ended.get_nowait())
-                schedule.release()
-            replies += schedule.finish(fill_in=True)
-        return replies
-
-    def stream(
-        self, requests: Iterable[Request], observe: Callable[[Reply], None], fill_in: bool = False
-    ) -> Generator[Reply, None, None]:
-        """`batch` for more requests than memory holds: they are read as they are needed.
-
-        `observe` is told each reply as soon as it is known, in any order. A stop is raised after
-        the replies up to the first gap, or with `fill_in` after one for every request.
-        """
-        ended: queue.SimpleQueue[Ended] = queue.SimpleQueue()
-
-        def send(attempt: Attempt) -> None:
-            try:
-                turns = self.model.prepare(request := attempt.job.sent)
-                attempt.begin()
-                ended.put((attempt, self.model.send(request, turns)))
-            except Exception as error:
-                ended.put((attempt, error))
-
-        with redacted():
-            context = copy_context()  # it carries the tracing into each thread
-        with self._memory() as memory:
-            schedule = Schedule(requests, self.model, self._settings, self.budget, memory, observe)
-            try:
-                while schedule.active:
-                    for attempt in schedule.due():
-                        # A ThreadPoolExecutor's threads would hold up the exit.
-                        Thread(target=context.copy().run, args=(send, attempt), daemon=True).start()
-                    yield from schedule.ready()
-                    with suppress(queue.Empty):
-                        schedule.record(*ended.get(timeout=schedule.seconds_to_wait))
-            finally:
-                while not ended.empty():
-                    schedule.record(*ended.get())
-                schedule.release()
-            yield from schedule.finish(fill_in)
+        """Run `batch` in a thread, with its calls on the running event loop."""
+        work = partial(self.batch, requests, step, needs, asyncio.get_running_loop())
+        return await in_own_thread(work, self)
 
     def unpaid(self, requests: Iterable[Request]) -> Iterator[Request]:
-        """Those that would need a call, each given only once. Nothing is sent."""
-        with self._memory() as memory:
+        """Yield the requests that would need a call, each only once. Nothing is sent."""
+        with self._cache() as cache:
             for request in requests:
-                key = memory.key(request)
-                if key not in self._counted and not memory.is_final(
-                    memory.find(key, request), request
-                ):
+                key = cache.key(request)
+                if not (key in self._counted or cache.is_final(cache.find(key, request), request)):
                     self._counted.add(key)
                     yield request
 
     @contextmanager
-    def _memory(self) -> Iterator[Memory]:
-        given = self._settings.journal
+    def _cache(self) -> Iterator[ReplyCache]:
+        given = self.settings.journal
         is_open = isinstance(given, Journal | None)
         with nullcontext(given) if is_open else closing(Journal(given)) as journal:
-            yield Memory(self.model, journal)
+            yield ReplyCache(self.model, journal)
 
-    @contextmanager
-    def _collecting(self, requests: Sequence[Request], needs: Needs) -> Iterator[list[Reply]]:
-        replies: list[Reply] = []
+
+class Scheduler:
+    """Takes each request of one stream from the input to its reply.
+
+    A request with no reply in the cache becomes a job. The job is queued, then admitted by the
+    budget, and then in flight. A failed attempt sends it back among the admitted, to wait its turn.
+    """
+
+    def __init__(
+        self,
+        caller: Caller,
+        cache: ReplyCache,
+        requests: Iterable[Request],
+        observe: Observer,
+        loop: Loop,
+    ) -> None:
+        self._model, self._budget, self._settings = caller.model, caller.budget, caller.settings
+        self._cache, self._observe, self._loop = cache, observe, loop
+        self._caller, self._requests = caller, iter(requests)
+        self._policy = RetryPolicy(has_worked=caller.budget.spent.output_tokens > 0)
+        self._order: deque[bytes] = deque()  # the keys of rows that are read and not handed back
+        self._awaited = Counter[bytes]()  # those with no reply yet, and by how many rows
+        self._failed_before: list[Job] = []
+        self._queued: deque[Job] = deque()
+        self._admitted: list[Job] = []
+        self._in_flight: dict[Future[Reply], Job] = {}
+        self._ended = queue.SimpleQueue[Future[Reply]]()
+        self._all_read, self._may_send = False, True
+        self._stop: Exception | None = None
+        self._give_up_at = math.inf
+        with redacted():
+            self._context = copy_context()  # it carries the tracing into each call
+
+    def run(self, fill_in: bool) -> Iterator[Reply]:
+        """Yield the replies in order, and then raise whatever stopped the stream early."""
         try:
-            yield replies
-        except InductLearnError as stop:
-            if len(replies) < len(requests) or self.budget.cancelled:
-                raise
-            if needs == "any" and not all(reply.failed for reply in replies):
-                logger.warning("%s The questions that are left have the status 'failed'.", stop)
-            elif (
-                needs != "optional"
-                or self.budget.strict
-                or not isinstance(stop, BudgetSpent | Outage)
-            ):
-                raise
-        self.used = sum((reply.usage for reply in replies), self.used)
+            while self._is_active:
+                is_busy = self._advance()
+                if self._order and self._order[0] not in self._awaited:
+                    is_busy = True
+                    if entry := self._cache.entries.get(self._order.popleft()):
+                        yield entry.reply
+                with suppress(queue.Empty):
+                    self._collect(self._ended.get(not is_busy, TICK_SECONDS))
+        finally:
+            self._may_send = False
+            for call in list(self._in_flight):
+                if call.done():  # it is paid for, so it goes into the journal
+                    self._collect(call)
+                call.cancel()
+            for job in (*self._admitted, *self._in_flight.values()):
+                self._budget.settle(job.reserved)
+        if self._stop:
+            unread = (self._cache.find(self._cache.key(left), left) for left in self._requests)
+            for entry in itertools.chain(map(self._cache.entries.get, self._order), unread):
+                if not (entry or fill_in):
+                    break
+                yield entry.reply if entry else Reply("", NO_USAGE, str(self._stop), True, "busy")
+            raise self._stop
 
-    def _progress(self, step: str, total: int) -> Callable[[Reply], None]:
-        report, done = self._settings.on_progress, 0
+    @property
+    def _is_active(self) -> bool:
+        if self._stop:  # calls in flight are paid for, so their replies are awaited
+            has_calls = self._in_flight or (self._may_send and self._admitted)
+            return bool(has_calls) and time.monotonic() < self._give_up_at
+        return not self._all_read or bool(self._order)
 
-        def observe(reply: Reply) -> None:
-            nonlocal done
-            done += 1
-            if report:
-                report({"step": step, "done": done, "total": total})
+    def _advance(self) -> bool:
+        """Time out, admit and send what is due. Say whether there may be more to do at once."""
+        now, progressed = time.monotonic(), False
+        if self._budget.cancelled or self._caller.cancelled:
+            self._halt(InductLearnError("The run was cancelled."), grace=0)
+        # A client's own timeout starts again with every byte, so it bounds nothing.
+        for call in [call for call, job in self._in_flight.items() if job.deadline < now]:
+            if not call.done():
+                call.cancel()
+                problem = (
+                    f"{self._model.name}: timed out after {self._model.timeout:g} s (`timeout=`)."
+                )
+                self._record(
+                    self._in_flight.pop(call), Reply("", Usage(1), problem, True, "silent")
+                )
+        try:
+            progressed = not self._stop and self._admit()
+        except Exception as error:
+            self._halt(error)
+        rate = self._settings.requests_per_minute
+        for job in [job for job in self._admitted if self._may_send and job.not_before <= now]:
+            if rate and not _rate_limiter(self._model.name, rate).acquire(blocking=False):
+                break
+            self._context.run(self._send, job)
+        return progressed
 
-        if report and total:
-            report({"step": step, "done": 0, "total": None})
-        return observe
+    def _admit(self) -> bool:
+        """Bring the next job a step nearer to being sent. Say whether any moved."""
+        slots_taken = len(self._admitted) + len(self._in_flight)
+        if slots_taken >= self._model.concurrency:
+            return False
+        if self._queued:
+            job = self._queued[0]
+            if self._settings.on_request:
+                self._settings.on_request(job.sent.messages)
+            likely, job.reserved = self._model.cost_range(job.sent.messages, self._budget)
+            if has_room := self._budget.admit(likely, job.reserved):
+                self._admitted.append(self._queued.popleft())
+            return has_room
+        can_read = not self._all_read and len(self._order) < LOOK_AHEAD
+        if can_read and self._policy.takes_more:
+            self._read()
+        elif self._failed_before and self._policy.takes_more:
+            self._queued.append(self._failed_before.pop(0))
+        elif slots_taken:
+            return False
+        else:
+            self._policy.note_standstill(can_read or bool(self._failed_before))
+            self._requeue_rate_limited()
+        return True
+
+    def _read(self) -> None:
+        """Read one request, and make a job of it unless its reply is known or on its way."""
+        if (request := next(self._requests, None)) is None:
+            self._all_read = True
+            return
+        self._order.append(key := self._cache.key(request))
+        if key not in self._awaited:
+            entry = self._cache.find(key, request)
+            if entry and self._cache.is_final(entry, request):
+                self._policy.has_worked = True
+                self._observe(entry.reply)
+                return
+            job = Job(key, request, entry)
+            if entry and entry.reply.failed:  # last, or a small limit would go on these every time
+                bisect.insort(self._failed_before, job, key=lambda job: job.failures)
+            else:
+                self._queued.append(job)
+        self._awaited[key] += 1
+
+    def _send(self, job: Job) -> None:
+        """Start one attempt. Its clock starts once the client is loaded and the media converted."""
+
+        def start_clock() -> None:
+            if not self._may_send:
+                raise InductLearnError("The batch has stopped.")
+            job.deadline = time.monotonic() + self._model.timeout
+
+        self._admitted.remove(job)
+        job.deadline = math.inf
+        call = (
+            asyncio.run_coroutine_threadsafe(self._model.asend(job.sent, start_clock), self._loop)
+            if self._loop
+            else _in_thread(partial(self._model.send, job.sent, start_clock))
+        )
+        self._in_flight[call] = job
+        call.add_done_callback(self._ended.put)
+
+    def _collect(self, call: Future[Reply]) -> None:
+        """Take the outcome of an attempt that has ended, unless it has timed out already."""
+        if job := self._in_flight.pop(call, None):
+            try:
+                reply = call.result()
+            except Exception as error:
+                self._budget.settle(job.reserved)
+                self._halt(error)
+            else:
+                self._record(job, reply)
+
+    def _record(self, job: Job, reply: Reply) -> None:
+        """Charge an attempt to the budget, and either try again or close the job."""
+        if reply.fault == "silent":  # it may be billed all the same
+            self._budget.charge(self._model.cost_range(job.sent.messages, self._budget)[0])
+        if reply.failed and self._may_send and self._policy.retries(job, reply):
+            self._budget.charge(reply.usage.cost)
+            self._admitted.append(job)
+            return
+        self._budget.settle(job.reserved, reply.usage)
+        if reply.failed:
+            self._policy.note_failure(job, reply)
+        else:
+            self._policy.note_success()
+            self._requeue_rate_limited()
+        if reply.fault != "busy":
+            self._close(job, reply)
+
+    def _close(self, job: Job, reply: Reply) -> None:
+        """Store a job's reply, and ask once more if it fails validation."""
+        self._cache.entries[job.key] = entry = job.entry(reply)
+        self._budget.failed += reply.failed
+        if reply.failed or self._cache.is_final(entry, job.request):
+            for _ in range(self._awaited.pop(job.key)):
+                self._observe(entry.reply)
+        else:
+            self._queued.appendleft(Job(job.key, job.request, entry))
+
+    def _requeue_rate_limited(self) -> None:
+        for job, reply in self._policy.rate_limited.items():
+            job.attempts = 0
+            if job.rounds_left:
+                self._queued.append(job)
+            else:
+                self._close(job, reply)
+        self._policy.rate_limited.clear()
+
+    def _halt(self, error: Exception, grace: float = GRACE_SECONDS) -> None:
+        """Admit no more jobs. If only the budget is spent, those it admitted are seen through."""
+        if self._may_send:
+            self._stop, self._may_send = error, isinstance(error, BudgetSpent)
+        if not self._may_send:
+            self._give_up_at = min(self._give_up_at, time.monotonic() + grace)
+
+
+async def in_own_thread(work: Callable[[], T], owner: Budget | Caller) -> T:
+    """Await work that lasts minutes, for which the event loop's shared threads are too few.
+
+    Cancelling it stops the calls of their `owner`.
+    """
+    result = asyncio.wrap_future(_in_thread(work))
+    try:
+        return await asyncio.shield(result)
+    except asyncio.CancelledError:
+        owner.cancelled = True  # a thread itself cannot be cancelled
+        await asyncio.gather(result, return_exceptions=True)
+        owner.cancelled = False
+        raise
+
+
+def _in_thread(work: Callable[[], T]) -> Future[T]:
+    """Start work in a daemon thread. A ThreadPoolExecutor's threads would hold up the exit."""
+    future = Future[T]()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return future
+
+
+@cache
+def _rate_limiter(model: str, per_minute: float) -> Any:
+    """Give each model one limiter, so that the limit holds over separate questions and nodes."""
+    from langchain_core.rate_limiters import InMemoryRateLimiter
+
+    rate = per_minute / 60
+    limiter = InMemoryRateLimiter(
+        requests_per_second=rate, max_bucket_size=1 + 2 * rate * TICK_SECONDS
+    )
+    limiter.available_tokens = 1  # or the first request would wait a whole interval
+    return limiter

@@ -2,6 +2,10 @@
 
 import io
 from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
 
 from induct_learn.core.errors import require
 
@@ -14,7 +18,7 @@ MP3_BITS_PER_SECOND = 64_000
 
 
 def decoded_seconds(data: bytes, stop_after: float) -> float | None:
-    """How long the audio plays, or None if it cannot be decoded."""
+    """Give how long the audio plays, or None if it cannot be decoded."""
     seconds = 0.0
     try:
         for frame in _frames(data):
@@ -37,12 +41,11 @@ def to_mp3(data: bytes) -> bytes:
     return buffer.getvalue()
 
 
-def to_samples(data: bytes, rate: int) -> bytes:
-    """Mono 32-bit float samples."""
+def to_samples(data: bytes, rate: int) -> Any:
+    """Decode to an array of mono 32-bit float samples."""
     resampler = av.AudioResampler("flt", "mono", rate)
-    frames = [out for frame in _frames(data) for out in resampler.resample(frame)]
-    frames += resampler.resample(None)
-    return b"".join(bytes(frame.planes[0])[: frame.samples * 4] for frame in frames)
+    resampled = map(resampler.resample, chain(_frames(data), [None]))  # None flushes it
+    return np.concatenate([frame.to_ndarray()[0] for frames in resampled for frame in frames])
 
 
 def _frames(data: bytes) -> Iterator[av.AudioFrame]:

@@ -2,6 +2,7 @@
 
 import io
 import threading
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
@@ -23,7 +24,7 @@ _one_at_a_time = threading.Lock()  # PDFium is not safe in threads
 
 
 def cleaned(data: bytes, name: str) -> tuple[bytes, int]:
-    """Gives the PDF without its metadata and earlier revisions, and the number of its pages."""
+    """Give the PDF without its metadata and earlier revisions, and the number of its pages."""
     if not data.startswith(b"%PDF-"):
         raise InductLearnError(f"{name} is not a PDF. Export it as one.")
     encrypted = InductLearnError(f"{name} is encrypted. Save a copy with no password or lock.")
@@ -76,13 +77,10 @@ def _stripped(item: Any) -> Any:
     return item
 
 
-def drawn_pages(data: bytes) -> list[Encoded]:
+def drawn_pages(data: bytes) -> Iterator[Encoded]:
     with _one_at_a_time, closing(pdfium.PdfDocument(data)) as pdf:
         pdf.init_forms()  # or what was filled in is not drawn
-        return [_drawn(page) for page in pdf]
-
-
-def _drawn(page: pdfium.PdfPage) -> Encoded:
-    scale = min(PIXELS_PER_POINT, LONGEST_SIDE / max(page.get_size()))
-    with closing(page), closing(page.render(scale)) as bitmap:
-        return encoded(bitmap.to_pil(), is_photo=True)
+        for page in pdf:
+            scale = min(PIXELS_PER_POINT, LONGEST_SIDE / max(page.get_size()))
+            with closing(page), closing(page.render(scale)) as bitmap:
+                yield encoded(bitmap.to_pil(), is_photo=True)

@@ -3,12 +3,11 @@
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from induct_learn.core.errors import InductLearnError, require
-from induct_learn.core.media.base import MAX_REQUEST_BYTES
+from induct_learn.core.media.kinds import MAX_REQUEST_BYTES
 
 require("images", "Reading an image or a PDF", "PIL")
 
@@ -23,22 +22,17 @@ MOST_BYTES = MAX_REQUEST_BYTES // 4  # so that three examples and a question fit
 JPEG_QUALITIES = (90, 75, 50)
 BACKGROUNDS = (255, 0, 128)  # the greys that may go behind a clear picture, the best first
 
-
-class Encoded(NamedTuple):
-    data: bytes
-    format: str
-    width: int
-    height: int
+Encoded = tuple[bytes, str, int, int]  # the data, its format, its width and its height
 
 
 def cleaned(data: bytes, name: str) -> Encoded:
-    """Only the pixels, the right way up. A file that is that already is left as it is."""
+    """Keep only the pixels, the right way up. A file that is that already is left as it is."""
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as picture:
             _refuse_unfit(picture, name)
             if _is_clean(picture, data):
                 picture.load()  # finds damage that the header hides
-                return Encoded(data, str(picture.format).lower(), *picture.size)
+                return data, str(picture.format).lower(), *picture.size
             is_photo = picture.format in ("JPEG", "MPO", "AVIF")
             if (shrink := max(picture.size) / LONGEST_SIDE) > 1:  # a JPEG then decodes faster
                 picture.draft(None, (int(picture.width / shrink), int(picture.height / shrink)))
@@ -56,18 +50,19 @@ def cleaned(data: bytes, name: str) -> Encoded:
 
 
 def encoded(picture: Image.Image, is_photo: bool) -> Encoded:
+    """Scale a picture down, and encode it in the best way that is small enough."""
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     picture.info = {}  # from which Pillow would copy a comment or a colour profile
-    ways = [("jpeg", {"quality": quality}) for quality in JPEG_QUALITIES]
-    for format, options in ways if is_photo else [("png", {}), *ways]:
-        picture.save(buffer := io.BytesIO(), format, **options)
+    for quality in JPEG_QUALITIES if is_photo else (None, *JPEG_QUALITIES):
+        format = "jpeg" if quality else "png"
+        picture.save(buffer := io.BytesIO(), format, quality=quality)
         if buffer.tell() <= MOST_BYTES:
             break
-    return Encoded(buffer.getvalue(), format, *picture.size)
+    return buffer.getvalue(), format, *picture.size
 
 
 def blank_metadata(jpeg: bytes) -> bytes:
-    """Overwrites a JPEG's EXIF, XMP, IPTC and comments, and leaves its pixels as they are."""
+    """Overwrite a JPEG's EXIF, XMP, IPTC and comments, and leave its pixels as they are."""
     with suppress(OSError, SyntaxError):
         for marker, body in JpegImagePlugin.JpegImageFile(io.BytesIO(jpeg)).applist:
             if marker in ("APP1", "APP13", "COM"):
@@ -94,9 +89,9 @@ def _refuse_unfit(picture: Image.Image, name: str) -> None:
 
 
 def _is_clean(picture: Image.Image, data: bytes) -> bool:
-    if max(picture.size) > LONGEST_SIDE or len(data) > MOST_BYTES:
-        return False
-    if picture.mode not in ("RGB", "L"):
+    """Say whether a file is small enough to send, and holds nothing but its pixels."""
+    is_large = max(picture.size) > LONGEST_SIDE or len(data) > MOST_BYTES
+    if is_large or picture.mode not in ("RGB", "L"):
         return False
     if isinstance(picture, JpegImagePlugin.JpegImageFile):
         only_header = [(marker, len(body)) for marker, body in picture.applist] == [("APP0", 14)]
@@ -106,7 +101,7 @@ def _is_clean(picture: Image.Image, data: bytes) -> bool:
 
 
 def _png_chunks(data: bytes) -> Iterator[bytes]:
-    """Pillow skips the chunks that it does not know, and so cannot say that there are none."""
+    """Yield the names of a PNG's chunks. Pillow skips those that it does not know."""
     at = 8
     while at < len(data):
         yield data[at + 4 : at + 8]
@@ -114,7 +109,7 @@ def _png_chunks(data: bytes) -> Iterator[bytes]:
 
 
 def _flat(picture: Image.Image) -> Image.Image:
-    """Converts to 8-bit grey or RGB, in which a plain conversion could leave nothing to see."""
+    """Convert to 8-bit grey or RGB, in which a plain conversion could leave nothing to see."""
     if picture.mode.startswith(("I", "F")):
         return _stretched(picture)
     if picture.has_transparency_data:
@@ -127,7 +122,7 @@ def _flat(picture: Image.Image) -> Image.Image:
 
 
 def _stretched(picture: Image.Image) -> Image.Image:
-    """Spreads deep greys from black to white, since a file does not say which range they use."""
+    """Spread deep greys from black to white, since a file does not say which range they use."""
     greys = np.asarray(picture)
     levels = np.unique(greys[np.isfinite(greys)])
     # Not the very ends, which may be a stuck pixel or a mark for "no data".

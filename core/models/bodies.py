@@ -1,18 +1,15 @@
-"""A call's JSON bodies without the call, for a batch service. The clients do the converting."""
+"""A call's JSON bodies without the call, for OpenAI's and Gemini's batch services.
 
-from typing import TYPE_CHECKING, Any
+The clients do the converting, with private functions that no live call depends on.
+"""
 
-from induct_learn.core.errors import ModelUnusable
-from induct_learn.core.models.providers import uses_responses_api
+from typing import Any
 
-if TYPE_CHECKING:
-    from langchain_core.messages import AIMessage
-
-Body = dict[str, Any]
+from induct_learn.core.models.providers import Options as Body
 
 
 class ErrorBody(Exception):
-    """What a client would have raised, as far as `failures` reads it."""
+    """Stands for what a client would have raised, as far as `Failure` reads it."""
 
     def __init__(self, status: int, body: Body) -> None:
         error = body.get("error", body)
@@ -20,59 +17,42 @@ class ErrorBody(Exception):
         self.status_code, self.body = status, body
 
 
-class _OpenAI:
-    def __init__(self, chat: Any) -> None:
-        self._chat, self.sdk_client = chat, chat.root_client
+def request_body(provider: str, chat: Any, messages: list[Any], options: Body) -> Body:
+    """Give the JSON that `chat.invoke` would post."""
+    if provider == "openai":
+        body: Body = chat._get_request_payload(messages, **options)
+        body |= body.pop("extra_body", {})
+        return body
 
-    def request(self, turns: list[Any], options: Body) -> Body:
-        payload: Body = self._chat._get_request_payload(turns, **options)
-        payload |= payload.pop("extra_body", {})
-        return payload
+    from google.genai import _common, models, types
+    from langchain_core.messages import convert_to_messages
 
-    def message(self, body: Body) -> "AIMessage":
-        return _first(self._chat._create_chat_result(body))
-
-
-class _Gemini:
-    def __init__(self, chat: Any) -> None:
-        self._chat, self.sdk_client = chat, chat.client
-
-    def request(self, turns: list[Any], options: Body) -> Body:
-        from google.genai import _common, models, types
-        from langchain_core.messages import convert_to_messages
-
-        # Users report that a batch with a schema gives malformed replies, or is refused.
-        options.pop("response_json_schema", None)
-        call = types._GenerateContentParameters(
-            **self._chat._prepare_request(convert_to_messages(turns), **options)
-        )
-        body = models._GenerateContentParameters_to_mldev(
-            self.sdk_client._api_client, call, None, call
-        )
-        sent = {key: value for key, value in body.items() if key not in ("_url", "config")}
-        return _common.encode_unserializable_types(_common.convert_to_dict(sent))
-
-    def message(self, body: Body) -> "AIMessage":
-        from google.genai import models, types
-        from langchain_google_genai.chat_models import _response_to_result
-
-        fields = models._GenerateContentResponse_from_mldev(body)
-        response = types.GenerateContentResponse._from_response(response=fields, kwargs={})
-        return _first(_response_to_result(response))
+    # Users report that a batch with a schema gives malformed replies, or is refused.
+    options.pop("response_json_schema", None)
+    call = types._GenerateContentParameters(
+        **chat._prepare_request(convert_to_messages(messages), **options)
+    )
+    body = models._GenerateContentParameters_to_mldev(chat.client._api_client, call, None, call)
+    sent = {key: body[key] for key in body if key not in ("_url", "config")}
+    return _common.encode_unserializable_types(_common.convert_to_dict(sent))
 
 
-def bodies_of(provider: str, chat: object) -> _OpenAI | _Gemini:
-    if uses_responses_api(chat):
-        raise ModelUnusable(
-            "A model that needs the Responses API cannot use the batch service here."
-        )
-    return _OpenAI(chat) if provider == "openai" else _Gemini(chat)
+def response_message(provider: str, chat: Any, body: Body) -> Any:
+    """Give the AIMessage that `chat.invoke` would make of this JSON."""
+    if provider == "openai":
+        return _first(chat._create_chat_result(body))
+
+    from google.genai import models, types
+    from langchain_google_genai.chat_models import _response_to_result
+
+    fields = models._GenerateContentResponse_from_mldev(body)
+    response = types.GenerateContentResponse._from_response(response=fields, kwargs={})
+    return _first(_response_to_result(response))
 
 
-def _first(result: Any) -> "AIMessage":
-    """With the metadata that `invoke` gathers onto it."""
+def _first(result: Any) -> Any:
+    """Give a result's message, with the metadata that `invoke` gathers onto it."""
     generation = result.generations[0]
-    message: AIMessage = generation.message
     gathered = (result.llm_output or {}) | (generation.generation_info or {})
-    message.response_metadata = gathered | message.response_metadata
-    return message
+    generation.message.response_metadata = gathered | generation.message.response_metadata
+    return generation.message

@@ -2,127 +2,128 @@
 
 import asyncio
 import json
+import math
+import os
+import re
 import threading
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable, describe_error, remember_keys
-from induct_learn.core.media.base import Kind, Media
-from induct_learn.core.message import Message, Reply, Request, clips_in, estimate_tokens, media_in
-from induct_learn.core.models import clients, ollama, providers, wire
-from induct_learn.core.models.bodies import Body, ErrorBody, bodies_of
-from induct_learn.core.models.dialogue import Call, Dialogue, learned
-from induct_learn.core.models.endings import read_ending
-from induct_learn.core.models.failures import Failure
-from induct_learn.core.models.identity import identity, wrapped
-from induct_learn.core.models.prices import Meter
-from induct_learn.core.models.transcriber import transcribed
+from induct_learn.core.media.kinds import TOKENS_PER_SECOND, Kind, Media
+from induct_learn.core.message import (
+    Message,
+    Reply,
+    Request,
+    assistant,
+    clips_in,
+    estimate_tokens,
+    media_in,
+)
+from induct_learn.core.models import bodies, ollama, providers, wire
+from induct_learn.core.models.parameters import Call, parameters_for
+from induct_learn.core.models.replies import Failure, read_reply
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.core.usage import Budget, Usage
-
-if TYPE_CHECKING:
-    from langchain_core.messages import AIMessage
-    from langchain_core.runnables import RunnableConfig
 
 HOSTED_MAX_TOKENS = 8192  # hidden reasoning counts against the cap
 LOCAL_MAX_TOKENS = 1024
 HOSTED_CONCURRENCY = 8
 LOCAL_CONCURRENCY = 32
-
-# The tag keeps our calls out of a parent graph's message stream.
-_CONFIG: "RunnableConfig" = {"tags": ["nostream"]}
-
-Turns = list[dict[str, Any]]
+CONFIG = {"tags": ["nostream"]}  # which keeps our calls out of a parent graph's message stream
+# Anthropic's client gives the writes by how long they last, and then no total.
+CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
+# A new key or a longer timeout is how a stopped run gets fixed, so neither may start it afresh.
+NOT_IN_IDENTITY = r"key$|secret|timeout|retries|headers|proxy|concurren|metadata|profile"
+ENDPOINT_VARIABLE = r"(URL|BASE|HOST|ENDPOINT|VERTEXAI)$"
 
 
 class Model:
-    """Making one is free: its client is loaded on first use."""
+    """Makes calls to one model, and prices them. Its client is loaded on first use."""
 
     def __init__(self, choice: Any, settings: Settings) -> None:
         self._choice = choice or settings.named_model or DEFAULT_MODEL
-        self._settings = settings
-        self._dialogue: Dialogue | None = None
+        self._settings, self._is_ours = settings, isinstance(self._choice, str)
+        self._loaded: Any = None
         self._loading = threading.Lock()
-        self.provider, model_id = providers.identify(self._choice)
-        self.name = providers.public_name(self.provider, model_id)
+        self.provider, self._id = providers.identify(self._choice)
         self._traits = providers.traits(self.provider)
-        self._meter = Meter(self.provider, model_id, settings.price)
-        local = self.provider == "local"
+        path, local = Path(self._id), self.provider == "local"
+        # The name goes into files and reports, which hold no absolute path.
+        self.name = f"{self.provider}:{path.name if path.is_absolute() else self._id}"
         self.max_tokens = settings.max_tokens or (LOCAL_MAX_TOKENS if local else HOSTED_MAX_TOKENS)
         self.concurrency = settings.concurrency or (
             LOCAL_CONCURRENCY if local else HOSTED_CONCURRENCY
         )
         # A chat model of the user's own keeps its own timeout.
-        self.timeout = None if local or not isinstance(self._choice, str) else settings.timeout
+        self.timeout = settings.timeout if self._is_ours and not local else math.inf
 
-    def identity(self, cap: int | None = None) -> str:
-        """All that decides a reply, but for the request."""
-        facts = [*identity(self._choice, self.provider), cap, self._settings.transcriber]
-        return json.dumps(facts, sort_keys=True, default=wrapped)
-
-    def prepare(self, request: Request) -> Turns:
-        """Loads the client and converts the media, either of which may take long."""
-        media = media_in(messages := request.messages)
-        self.require_senses(kinds := {part.kind for part in media})
-        if not self.fits(media):
-            raise InductLearnError(
-                f"One request would hold {sum(part.pages for part in media)} images and pages, and "
-                f"{self.name} takes {self._traits.most_images}. Use shorter PDFs, or fewer "
-                "demonstrations with `k=`."
-            )
-        if "audio" in kinds and (transcriber := self._settings.transcriber):
-            messages = transcribed(messages, transcriber)
-        return wire.to_wire(messages, self.provider, self._takes_pdf)
-
-    async def aprepare(self, request: Request) -> Turns:
-        if self._dialogue is None or media_in(request.messages):
-            return await asyncio.to_thread(self.prepare, request)
-        return self.prepare(request)
-
-    def send(self, request: Request, turns: Turns) -> Reply:
-        dialogue, call = self._load(), None
+    def send(self, request: Request, on_send: Callable[[], object]) -> Reply:
+        """Make one attempt. `on_send` is called once all is ready for the request to go."""
+        call = None
         try:
-            if dialogue.context and dialogue.context.must_ask(request):
-                dialogue.context.ask(dialogue.chat)
-            call = self._call(request, turns)
-            return self._read(call.chat.invoke(call.turns, _CONFIG, **call.options), request, call)
-        except Exception as error:
-            return self._failure(error, request, call)
-
-    async def asend(self, request: Request, turns: Turns) -> Reply:
-        dialogue, call = self._load(), None
-        try:
-            if dialogue.context and dialogue.context.must_ask(request):
-                await asyncio.to_thread(dialogue.context.ask, dialogue.chat)
-            call = self._call(request, turns)
-            message = await call.chat.ainvoke(call.turns, _CONFIG, **call.options)
+            call = self._prepare(request)
+            on_send()
+            message = call.chat.invoke(call.messages, CONFIG, **call.options)
             return self._read(message, request, call)
         except Exception as error:
-            return self._failure(error, request, call)
+            return self._read_error(error, request, call)
 
-    def body(self, request: Request) -> Body:
-        """The request as JSON for a batch service."""
-        call = self._call(request, self.prepare(request))
-        return bodies_of(self.provider, call.chat).request(call.turns, call.options)
+    async def asend(self, request: Request, on_send: Callable[[], object]) -> Reply:
+        """Make one attempt as `send` does, with the chat model's async client."""
+        call = None
+        try:
+            call = await asyncio.to_thread(self._prepare, request)
+            on_send()
+            message = await call.chat.ainvoke(call.messages, CONFIG, **call.options)
+            return self._read(message, request, call)
+        except Exception as error:
+            return self._read_error(error, request, call)
 
-    def read_body(self, body: Body, request: Request, status: int = 200) -> Reply:
-        """What `send` would make of this response. It raises if the client cannot convert it."""
-        # The request may have gone out before any lesson that has been learned since.
-        call = Call(self._load().chat, [], {}, frozenset(), held=bool(request.schema))
+    def body(self, request: Request) -> providers.Options:
+        """Give the request as JSON for a batch service."""
+        chat, messages, options, *_ = self._prepare(request)
+        return bodies.request_body(self.provider, _batchable(chat), messages, options)
+
+    def read_body(self, body: providers.Options, request: Request, status: int = 200) -> Reply:
+        """Read a batch service's response as `send` would. Raise if it cannot be converted."""
+        # The request may have gone out before any fallback that has been adopted since.
+        call = Call(self._chat, [], {}, set(), bool(request.schema))
         if status != 200 or body.get("error"):
-            return self._failure(ErrorBody(status, body), request, call)
-        return self._read(bodies_of(self.provider, call.chat).message(body), request, call)
+            return self._read_error(bodies.ErrorBody(status, body), request, call)
+        return self._read(bodies.response_message(self.provider, call.chat, body), request, call)
 
     def sdk_client(self) -> Any:
-        """The vendor's own client, with this model's key and endpoint."""
-        return bodies_of(self.provider, self._load().chat).sdk_client
+        """Give the vendor's own client, with this model's key and endpoint."""
+        chat = _batchable(self._chat)
+        return chat.root_client if self.provider == "openai" else chat.client
+
+    def identity(self, cap: int | None = None) -> str:
+        """Describe all that decides a reply, but for the request. It needs no key or download."""
+        family = self.provider[:5].upper()  # google_genai reads GOOGLE_*, and mistralai MISTRAL_*
+        endpoints = sorted(
+            os.environ[name].rstrip("/")
+            for name in os.environ
+            if name.startswith(family) and re.search(ENDPOINT_VARIABLE, name)
+            if os.environ[name] and self.provider != "local"
+        )
+        facts = [self.provider, _describe(self._choice), endpoints, cap, self._settings.transcriber]
+        return json.dumps(facts, sort_keys=True, default=_describe_field)
 
     def estimate(self, calls: int, input_tokens: int, output_tokens: int) -> Usage:
-        """The usage of `calls` calls of this size each, with nothing sent."""
-        return self._meter.estimate(calls, input_tokens, output_tokens)
+        """Give the usage of `calls` calls of this size each, with nothing sent."""
+        cost = self._price(input_tokens=input_tokens, output_tokens=output_tokens)
+        return Usage(
+            calls,
+            calls * input_tokens,
+            calls * output_tokens,
+            cost=calls * (cost or 0),
+            unpriced_calls=calls * (cost is None),
+        )
 
     def cost_range(self, messages: list[Message], budget: Budget) -> tuple[float, float]:
-        """What a call is likely to cost and may cost at worst, where there is a limit to keep."""
+        """Give a call's likely cost and its worst, where there is a limit to keep."""
         if budget.max_cost is None:
             return 0, 0
         tokens = estimate_tokens(messages)
@@ -136,41 +137,52 @@ class Model:
         return likely.cost, self.estimate(1, tokens, self.max_tokens).cost
 
     def require_usable(self, budget: Budget) -> None:
-        """Raises now what the first call would, such as a missing key. Nothing is sent."""
-        self._load()
+        """Raise now what the first call would, such as a missing key. Nothing is sent."""
+        _ = self._chat
         self.cost_range([], budget)
 
     def require_senses(self, kinds: Collection[Kind]) -> None:
-        """Refuses media that the model is known not to take, if need be without loading it."""
+        """Refuse media that the model is known not to take, if need be without loading it."""
         if "audio" in kinds and not self._settings.transcriber:
             if not self._traits.audio_formats or self._has("audio_inputs") is False:
                 raise ModelUnusable(
                     f"{self.name} cannot hear audio. Name a model that can, or turn speech into "
                     'text with `transcriber="local:openai/whisper-base"` (other sounds are lost).'
                 )
-            self._refuse_to_drop_audio(self._load().chat)
+            self._refuse_to_drop_audio(self._chat)
         if ("image" in kinds or "document" in kinds) and (
             not self._traits.most_images
-            or (self._has("image_inputs") is False and ("image" in kinds or not self._takes_pdf))
+            or (
+                self._has("image_inputs") is False
+                and ("image" in kinds or not self._has("pdf_inputs"))
+            )
         ):
             raise ModelUnusable(f"{self.name} cannot see images or PDFs. Name a `model=` that can.")
 
     def fits(self, media: list[Media]) -> bool:
-        """Whether one request to this model can hold all these images and PDF pages."""
+        """Say whether one request to this model can hold all these images and PDF pages."""
         pages, most = sum(part.pages for part in media), self._traits.most_images
         images = sum(part.kind == "image" for part in media)
         return pages <= most or (
-            pages <= providers.MOST_PAGES and images <= most and self._takes_pdf
+            pages <= providers.MOST_PAGES and images <= most and bool(self._has("pdf_inputs"))
         )
 
     @property
-    def _takes_pdf(self) -> bool:
-        """Only where that is known: every model that sees can take the pages as images."""
-        return self._has("pdf_inputs") is True
+    def _chat(self) -> Any:
+        with self._loading:
+            if self._loaded is None:
+                chat = providers.connect(self._choice, self.max_tokens, self._settings.timeout)
+                remember_keys(chat)
+                self._parameters = parameters_for(
+                    self.provider, self.name, self.max_tokens, self.identity()
+                )
+                self.estimate(1, 1, 1)  # reads the price table now, off any event loop
+                self._loaded = chat
+            return self._loaded
 
-    def _has(self, feature: str) -> object:
-        """None where the model has no profile, and so may well have the feature."""
-        return (getattr(self._load().chat, "profile", None) or {}).get(feature)
+    def _has(self, feature: str) -> bool | None:
+        """Look a feature up in the model's profile. None means that it may well have it."""
+        return providers.profile(self._chat).get(feature)
 
     def _refuse_to_drop_audio(self, chat: object) -> None:
         if providers.uses_responses_api(chat):
@@ -179,45 +191,41 @@ class Model:
                 "Create it with use_responses_api=False."
             )
 
-    def _load(self) -> Dialogue:
-        with self._loading:
-            if self._dialogue is None:
-                chat = clients.connect(self._choice, self.max_tokens, self._settings.timeout)
-                remember_keys(chat)
-                known = learned(self.provider, self.name, self.max_tokens, self.identity())
-                self.estimate(1, 1, 1)  # reads the price table now, off any event loop
-                self._may_cut = clients.is_compatible_server(self.provider, chat)
-                self._dialogue = Dialogue(self.provider, chat, known, isinstance(self._choice, str))
-            return self._dialogue
-
-    def _call(self, request: Request, turns: Turns) -> Call:
-        call = self._load().call(request, turns)
-        if call.ways and self._audio_seconds(request):  # it may now go where audio is dropped
+    def _prepare(self, request: Request) -> Call:
+        """Load the client and convert the media, either of which may take long."""
+        media = media_in(messages := request.messages)
+        self.require_senses({part.kind for part in media})
+        if not self.fits(media):
+            raise InductLearnError(
+                f"One request would hold {sum(part.pages for part in media)} images and pages, and "
+                f"{self.name} takes {self._traits.most_images}. Use shorter PDFs, or fewer "
+                "demonstrations with `k=`."
+            )
+        if media and (transcriber := self._settings.transcriber):
+            messages = [wire.transcribed(message, transcriber) for message in messages]
+        sent = wire.to_wire(messages, self.provider, bool(self._has("pdf_inputs")))
+        call = self._parameters.call(self._chat, request, sent)
+        if clips_in(messages):  # a fallback may have changed the API
             self._refuse_to_drop_audio(call.chat)
         return call
 
-    def _audio_seconds(self, request: Request) -> float:
-        clips = () if self._settings.transcriber else clips_in(request.messages)
-        return sum(clip.seconds for clip in clips)
-
-    def _read(self, message: "AIMessage", request: Request, call: Call) -> Reply:
-        # With no counts it is estimated, so that a limit on cost still holds.
-        usage = self._meter.read(message, self._audio_seconds(request)) or self.estimate(
-            1, estimate_tokens(request.messages), len(message.text) // 4
-        )
-        if self._may_cut and (doubt := ollama.doubt(message, request)):
-            return Reply("", usage, f"{self.name}: {doubt}.", failed=True)
-        reply = read_ending(message, usage, self.max_tokens)
-        if call.held and not reply.problem:
-            self._load().schemas.note_reply(reply.text)
+    def _read(self, message: Any, request: Request, call: Call) -> Reply:
+        usage = self._usage(message, request)
+        may_cut = providers.is_compatible_server(self.provider, call.chat)
+        if may_cut and (problem := ollama.truncation(message, request)):
+            return Reply("", usage, f"{self.name}: {problem}.", failed=True)
+        reply = read_reply(message, usage, self.max_tokens)
+        if call.has_schema and not reply.problem:
+            self._parameters.note_reply(reply.text)
         return reply
 
-    def _failure(self, error: Exception, request: Request, call: Call | None) -> Reply:
+    def _read_error(self, error: Exception, request: Request, call: Call | None) -> Reply:
+        """Make a failed reply of an error, or raise if every further call would fail too."""
         if isinstance(error, InductLearnError):
             raise error
         failure, detail = Failure(error, request.messages), describe_error(error)
         fault = failure.fault
-        if call and self._load().adjust(failure, request, call):
+        if call and self._parameters.fall_back(failure, request, call, self._is_ours):
             fault = "adjusted"
         elif cause := failure.lasting_cause(self._traits):
             raise ModelUnusable(f"{self.name}: {cause}. ({detail})") from None
@@ -227,3 +235,78 @@ class Model:
                 f"context. Lower `n=`, `k=` or `max_tokens=`, or shorten the input. ({detail})"
             )
         return Reply("", Usage(calls=1), f"{self.name}: {detail}", True, fault, failure.asked_wait)
+
+    def _usage(self, message: Any, request: Request) -> Usage:
+        if not (counts := message.usage_metadata):  # estimated, so that a limit on cost still holds
+            sizes = map(estimate_tokens, (request.messages, [assistant(message.text)]))
+            return self.estimate(1, *sizes)
+        taken, given = counts["input_tokens"], counts["output_tokens"]
+        details = counts.get("input_token_details", {})
+        # Mistral's client passes this count on only as it came.
+        raw = (message.response_metadata.get("token_usage") or {}).get("prompt_tokens_details")
+        cached = min(details.get("cache_read") or (raw or {}).get("cached_tokens") or 0, taken)
+        written = min(sum(details.get(name) or 0 for name in CACHE_WRITES), taken - cached)
+        clips = [] if self._settings.transcriber else clips_in(request.messages)
+        seconds = sum(clip.seconds for clip in clips)
+        # Gemini's client drops the audio count, which has a fixed rate.
+        audio = min(details.get("audio") or round(seconds * TOKENS_PER_SECOND), taken)
+        heard = (
+            {"audio_seconds": seconds, "input_audio_seconds": seconds}
+            if self.provider == "mistralai"  # which bills audio by time
+            else {"input_audio_tokens": min(audio, taken - cached - written)}
+        )
+        cost = self._price(
+            input_tokens=taken,
+            output_tokens=given,
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+            **heard,
+        )
+        return Usage(1, taken, given, audio, cost or 0, int(cost is None), cached)
+
+    def _price(self, **counts: float) -> float | None:
+        """Give US dollars at the price that genai-prices lists, or else at the user's, if any."""
+        if self.provider == "local":
+            return 0.0
+        import genai_prices
+
+        listed_as = self._traits.priced_as or self.provider
+        try:
+            usage = genai_prices.Usage(**counts)
+            return float(
+                genai_prices.calc_price(usage, self._id, provider_id=listed_as).total_price
+            )
+        except LookupError:
+            if not (price := self._settings.price):
+                return None
+            return (counts["input_tokens"] * price[0] + counts["output_tokens"] * price[1]) / 1e6
+
+
+def _batchable(chat: Any) -> Any:
+    if providers.uses_responses_api(chat):
+        raise ModelUnusable(
+            "A model that needs the Responses API cannot use the batch service here."
+        )
+    return chat
+
+
+def _describe(choice: Any) -> object:
+    """Give what tells a model from any other: its name, its files or its fields."""
+    if not isinstance(choice, str):
+        return {
+            name: value
+            for name, value in vars(choice).items()
+            if isinstance(value, str | int | float | list | dict) or hasattr(value, "invoke")
+            if not re.search(NOT_IN_IDENTITY, name)
+        }
+    folder = Path(choice.removeprefix("local:")).expanduser()
+    if choice.startswith("local:") and folder.is_dir():  # it may be trained again in place
+        files = sorted(filter(Path.is_file, folder.iterdir()))
+        return [choice, [(file.name, file.stat().st_mtime_ns) for file in files]]
+    return choice
+
+
+def _describe_field(value: object) -> object:
+    """Describe a field that is not JSON. `bind` and `with_retry` hold their model in one."""
+    kind = type(value).__name__
+    return [kind, _describe(value)] if hasattr(value, "invoke") else kind

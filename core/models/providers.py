@@ -1,93 +1,96 @@
-"""What is particular to each provider. One that is not in the table gets the defaults."""
+"""What is particular to each provider, and how a LangChain chat model is made for it."""
 
+import asyncio
 import math
+import os
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import PurePath
-from typing import Any
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+from urllib.request import getproxies
 
-from induct_learn.core.errors import ModelUnusable
+import httpx2
+
+from induct_learn.core.errors import ModelUnusable, describe_error, require
 
 Options = dict[str, Any]
 
 MOST_UNIONS_FOR_ANTHROPIC = 16
 MOST_PAGES = 100  # in one request, where images count too. It is Anthropic's limit
-PDF = "application/pdf"
+# The others go to Chat Completions, since the Responses API drops audio without an error.
+RESPONSES_MODELS = re.compile(r"(gpt-[\d.]+|o\d)-pro|(gpt-.*)?codex")
+RESPONSES_PARAMETERS = re.compile(
+    r"reasoning|include|truncation|context_management|(use_)?previous_response_id|text|tools"
+)
+# These reason only when asked to, which their profiles leave unsaid.
+NO_REASONING_BY_DEFAULT = re.compile(r"gpt-5\.[1-4]\b")
 
 
-def _usual_limits(cap: int, seconds: float) -> Options:
+def _limits(cap: int, seconds: float, retries: int = 0) -> Options:
     # Whole seconds suit every client, and the Caller keeps the exact time.
-    return {"max_tokens": cap, "timeout": math.ceil(seconds), "max_retries": 0}
+    return {"max_tokens": cap, "timeout": math.ceil(seconds), "max_retries": retries}
 
 
 def pdf_block(data: str) -> Options:
     # OpenAI wants a name. The file's own may be private.
-    return {"type": "file", "base64": data, "mime_type": PDF, "filename": "document.pdf"}
-
-
-@dataclass(frozen=True)
-class Provider:
-    chat_class: str = ""  # LangChain's
-    extra: str = ""  # ours, that installs its LangChain package
-    keys: tuple[str, ...] = ()  # variables, of which one must be set
-    priced_as: str | None = None  # where genai-prices has another name for it
-    # The client's arguments for one attempt, given the cap on tokens and the timeout.
-    limits: Callable[[int, float], Options] = _usual_limits
-    takes_temperature: bool = True
-    every_call: Options = field(default_factory=dict)
-    # A call's arguments that hold the reply to a portable schema, given that and the client.
-    schema: Callable[[Options, Any], Options] = lambda schema, chat: {}
-    gives_logprobs: Callable[[Any], bool] = lambda chat: False
-    cache_mark: Options = field(default_factory=dict)  # goes on the last block of a shared prefix
-    cache_options: Options = field(default_factory=dict)  # for marks to count, and nothing else
-    cache_key: bool = False  # it takes a `prompt_cache_key`
-    cache_from: int | None = None  # the shortest prefix, in tokens, where no profile says
-    audio_formats: tuple[str, ...] = ("wav", "mp3")
-    audio_block: Callable[[str, str], Options] = lambda data, format: {
-        "type": "audio",
+    return {
+        "type": "file",
         "base64": data,
-        "mime_type": f"audio/{format}",
+        "mime_type": "application/pdf",
+        "filename": "document.pdf",
     }
-    system_beside_audio: bool = True
-    audio_billed_by_time: bool = False
-    most_images: int = MOST_PAGES  # in one request
-    document_block: Callable[[str], Options] = pdf_block
-    no_credit: str | None = None  # a pattern that means so here, but not at every provider
 
 
 def _response_format(schema: Options, chat: Any) -> Options:
     named = {"name": "reply", "strict": True, "schema": schema}
+    if uses_responses_api(chat):
+        return {"text": {"format": {"type": "json_schema", **named}}}
     return {"response_format": {"type": "json_schema", "json_schema": named}}
 
 
-def _openai_schema(schema: Options, chat: Any) -> Options:
-    """In the body: as a plain argument, the client would raise on a reply that is cut off."""
-    held = _response_format(schema, chat)
-    if uses_responses_api(chat):
-        held = {
-            "text": {"format": {"type": "json_schema"} | held["response_format"]["json_schema"]}
-        }
-    return {"extra_body": (chat.extra_body or {}) | held}
-
-
-def _anthropic_schema(schema: Options, chat: Any) -> Options:
-    if _unions(schema) > MOST_UNIONS_FOR_ANTHROPIC:
+def _anthropic_format(schema: Options, chat: Any) -> Options:
+    if _count_unions(schema) > MOST_UNIONS_FOR_ANTHROPIC:
         return {}
     return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
 
 
-def _unions(schema: Options) -> int:
-    inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
-    inner += [schema["items"]] if "items" in schema else []
-    return ("anyOf" in schema or isinstance(schema["type"], list)) + sum(map(_unions, inner))
+def _count_unions(schema: Options) -> int:
+    inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), schema.get("items")]
+    is_union = "anyOf" in schema or isinstance(schema["type"], list)
+    return is_union + sum(map(_count_unions, filter(None, inner)))
+
+
+class Provider(NamedTuple):
+    """Holds what differs between providers. One that is not in the table gets these defaults."""
+
+    chat_class: str = ""  # LangChain's
+    extra: str = ""  # ours, that installs its LangChain package
+    keys: tuple[str, ...] = ()  # variables, of which one must be set
+    priced_as: str = ""  # where genai-prices has another name for it
+    # The client's arguments for one attempt, given the cap on tokens and the timeout.
+    limits: Callable[[int, float], Options] = _limits
+    every_call: Options = {}  # noqa: RUF012
+    # A call's arguments that hold the reply to a portable schema, given that and the client.
+    schema: Callable[[Options, Any], Options] = lambda schema, chat: {}
+    gives_logprobs: Callable[[Any], bool] = lambda chat: False
+    cache_mark: Options = {}  # noqa: RUF012  # goes on the last block of a shared prefix
+    cache_options: Options = {}  # noqa: RUF012  # for marks to count, and nothing else
+    cache_key: bool = False  # it takes a `prompt_cache_key`
+    cache_from: int = 0  # the shortest prefix, in tokens, where no profile says
+    audio_formats: tuple[str, ...] = ("wav", "mp3")
+    most_images: int = MOST_PAGES  # in one request
+    no_credit: str = ""  # a pattern that means so here, but not at every provider
 
 
 _OPENAI = Provider(
-    chat_class="ChatOpenAI",
+    "ChatOpenAI",
     keys=("OPENAI_API_KEY",),
-    schema=_openai_schema,
+    # In the body: as a plain argument, the client would raise on a reply that is cut off.
+    schema=lambda schema, chat: {
+        "extra_body": (chat.extra_body or {}) | _response_format(schema, chat)
+    },
     # A model that reasons takes neither them nor a temperature.
-    gives_logprobs=lambda chat: chat.temperature is not None and not uses_responses_api(chat),
+    gives_logprobs=lambda chat: chat.temperature is not None and not chat.use_responses_api,
     cache_mark={"prompt_cache_breakpoint": {"mode": "explicit"}},
     cache_options={"prompt_cache_options": {"mode": "explicit"}},
     cache_key=True,
@@ -96,14 +99,13 @@ _OPENAI = Provider(
 )
 PROVIDERS = {
     "openai": _OPENAI,
-    "azure_openai": replace(_OPENAI, chat_class="AzureChatOpenAI", keys=(), priced_as="azure"),
+    "azure_openai": _OPENAI._replace(chat_class="AzureChatOpenAI", keys=(), priced_as="azure"),
     "google_genai": Provider(
-        chat_class="ChatGoogleGenerativeAI",
+        "ChatGoogleGenerativeAI",
         keys=("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
         priced_as="google",
         # It refuses a deadline under 10 s, and its client counts the first attempt as a retry.
-        limits=lambda cap, seconds: _usual_limits(cap, max(seconds, 10)) | {"max_retries": 1},
-        takes_temperature=False,  # whatever the profile says
+        limits=lambda cap, seconds: _limits(cap, max(seconds, 10), retries=1),
         schema=lambda schema, chat: {
             "response_mime_type": "application/json",
             "response_json_schema": schema,
@@ -112,70 +114,53 @@ PROVIDERS = {
     ),
     "google_vertexai": Provider(priced_as="google"),
     "anthropic": Provider(
-        chat_class="ChatAnthropic",
+        "ChatAnthropic",
         extra="anthropic",
         keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-        schema=_anthropic_schema,
+        schema=_anthropic_format,
         cache_mark={"cache_control": {"type": "ephemeral"}},
         audio_formats=(),
     ),
     "mistralai": Provider(
-        chat_class="ChatMistralAI",
+        "ChatMistralAI",
         extra="mistral",
         keys=("MISTRAL_API_KEY",),
         priced_as="mistral",
-        limits=lambda cap, seconds: _usual_limits(cap, seconds) | {"max_retries": 1},
+        limits=partial(_limits, retries=1),
         schema=_response_format,
         cache_key=True,
         cache_from=64,
-        audio_block=lambda data, format: {"type": "input_audio", "input_audio": data},
-        system_beside_audio=False,
-        audio_billed_by_time=True,
         most_images=8,
-        # Its client would send OpenAI's shape, which Mistral does not have.
-        document_block=lambda data: {
-            "type": "document_url",
-            "document_url": f"data:{PDF};base64,{data}",
-        },
     ),
     "ollama": Provider(
-        chat_class="ChatOllama",
+        "ChatOllama",
         extra="ollama",
         limits=lambda cap, seconds: {"num_predict": cap, "client_kwargs": {"timeout": seconds}},
         every_call={"stream": False},  # in a stream, an error loses its status
         schema=lambda schema, chat: {"format": schema},
-        gives_logprobs=lambda chat: hasattr(chat, "logprobs"),
+        gives_logprobs=lambda chat: True,
         audio_formats=(),
     ),
     "openrouter": Provider(
-        limits=lambda cap, seconds: _usual_limits(cap, seconds * 1000),
+        limits=lambda cap, seconds: _limits(cap, seconds * 1000),
         every_call={"retries": None},  # or the SDK tries again by itself, for up to an hour
     ),
     "bedrock_converse": Provider(priced_as="aws"),
     "local": Provider(
-        chat_class="LocalChatModel",
-        gives_logprobs=lambda chat: True,
-        audio_formats=(),
-        most_images=0,
+        "LocalChatModel", gives_logprobs=lambda chat: True, audio_formats=(), most_images=0
     ),
 }
-_OTHER = Provider()
 
 
 def traits(provider: str) -> Provider:
-    return PROVIDERS.get(provider, _OTHER)
-
-
-def uses_responses_api(chat: Any) -> bool:
-    decides = getattr(chat, "_use_responses_api", None)
-    return bool(decides and decides(chat.model_kwargs))
+    return PROVIDERS.get(provider) or Provider()
 
 
 def identify(model: Any) -> tuple[str, str]:
-    """The provider and the model's name, without loading anything."""
+    """Give the provider and the model's name, without loading anything."""
     if isinstance(model, str):
         provider, _, name = model.partition(":")
-        if not provider or not name:
+        if not (provider and name):
             raise ModelUnusable(
                 f"The model {model!r} should be written provider:name, such as "
                 "openai:gpt-6-luna, google_genai:gemini-3.8-flash or local:REPO_OR_FOLDER."
@@ -185,10 +170,108 @@ def identify(model: Any) -> tuple[str, str]:
         raise ModelUnusable("A model is a provider:name string or a LangChain chat model.")
     kind = type(model).__name__
     name = getattr(model, "model_name", None) or getattr(model, "model", None) or kind
-    provider = next((key for key, known in PROVIDERS.items() if kind == known.chat_class), kind)
+    provider = next((key for key in PROVIDERS if kind == PROVIDERS[key].chat_class), kind)
     return provider, str(name).removeprefix("models/")
 
 
-def public_name(provider: str, name: str) -> str:
-    """The name for files and reports, which hold no absolute path."""
-    return f"{provider}:{PurePath(name).name if PurePath(name).is_absolute() else name}"
+def connect(model: Any, cap: int, timeout: float) -> Any:
+    """Give the chat model for a `provider:name` string, or a copy of the user's own."""
+    provider, name = identify(model)
+    chat = _make_chat(provider, name, cap, timeout) if isinstance(model, str) else model
+    fields = {"disable_streaming": True}  # or a parent graph's message stream makes calls stream
+    # Left to itself the client would choose an API for each call, and we must know which.
+    if uses_responses_api(chat) is None:
+        given = [key for key, value in (vars(chat) | chat.model_kwargs).items() if value]
+        fields["use_responses_api"] = chat.output_version == "responses/v1" or any(
+            [RESPONSES_MODELS.match(name), *map(RESPONSES_PARAMETERS.fullmatch, given)]
+        )
+    return chat.model_copy(update=fields)
+
+
+def uses_responses_api(chat: object) -> bool | None:
+    return getattr(chat, "use_responses_api", False)
+
+
+def profile(chat: object) -> Options:
+    """Give what LangChain knows of a model, which is nothing for most that are self-hosted."""
+    return getattr(chat, "profile", None) or {}
+
+
+def is_compatible_server(provider: str, chat: Any) -> bool:
+    """Say whether it is another maker's model behind OpenAI's format, as on vLLM or Ollama."""
+    return (
+        provider == "openai"
+        and not chat.profile
+        and chat.root_async_client.base_url.host != "api.openai.com"
+    )
+
+
+def _make_chat(provider: str, name: str, cap: int, timeout: float) -> Any:
+    """Make a chat model that tries each request once, at temperature 0 where it takes one."""
+    if provider == "local":
+        require("local", "A local: model", "openvino_genai", "outlines_core", "huggingface_hub")
+        from induct_learn.core.embedded.chat import LocalChatModel
+
+        return LocalChatModel(model=name, max_tokens=cap)
+
+    from langchain.chat_models import init_chat_model
+
+    known = traits(provider)
+    options = known.limits(cap, timeout)
+    if known.extra:
+        require(known.extra, f"A model from {provider}", f"langchain_{provider}")
+    if provider in ("openai", "azure_openai"):
+        options["use_responses_api"] = bool(RESPONSES_MODELS.match(name))
+        if not os.getenv("OPENAI_PROXY"):  # LangChain allows that only with its own HTTP clients
+            options |= _http_clients(str(getproxies()))
+    if known.keys and not any(map(os.getenv, known.keys)):
+        if provider != "openai" or not any(map(os.getenv, ["OPENAI_BASE_URL", "OPENAI_API_BASE"])):
+            raise ModelUnusable(f"There is no key for {provider}. Set {known.keys[0]}.")
+        options["api_key"] = "unused"  # Ollama, vLLM and llama.cpp need none, but the client does
+    try:
+        chat = init_chat_model(name, model_provider=provider, **options)
+    except Exception as error:  # each SDK has a class of its own for a missing key
+        raise ModelUnusable(f"Cannot use {provider}:{name}: {describe_error(error)}") from None
+
+    facts, fields = profile(chat), Options()
+    # A model whose reasoning can be turned off takes a temperature only while it is.
+    reasons = (
+        "none" in facts.get("reasoning_effort_levels", ())
+        and facts.get("reasoning_effort_default") != "none"
+        and not NO_REASONING_BY_DEFAULT.match(name)
+    )
+    # Gemini takes none, whatever its profile says.
+    if facts.get("temperature", True) and not reasons and provider != "google_genai":
+        fields["temperature"] = 0
+    if is_compatible_server(provider, chat):  # all read the older name, and Ollama no other
+        fields |= {"max_tokens": None, "extra_body": {"max_tokens": cap}}
+    elif (most := facts.get("max_output_tokens") or cap) < cap and hasattr(chat, "max_tokens"):
+        fields["max_tokens"] = most
+    return chat.model_copy(update=fields)
+
+
+@cache
+def _http_clients(proxies: str) -> Options:
+    """Give the HTTP clients that all OpenAI models share, so a connection outlasts a question.
+
+    A client reads the proxy settings when it is made, so other `proxies` get other clients.
+    """
+    import openai
+
+    certificates = httpx2.create_ssl_context()  # they are slow to load
+
+    @lru_cache(maxsize=4)
+    def client_for(loop: object) -> httpx2.AsyncClient:
+        return openai.DefaultAsyncHttpxClient(verify=certificates)
+
+    class ClientPerLoop(httpx2.AsyncClient):
+        """Passes each request on, as a connection works only on the event loop that opened it."""
+
+        async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+            return await client_for(asyncio.get_running_loop()).send(request, **options)
+
+    return {
+        "http_client": openai.DefaultHttpxClient(verify=certificates),
+        "http_async_client": ClientPerLoop(verify=certificates),
+        "http_socket_options": (),  # or LangChain warns of a transport that is not in use
+    }

@@ -56,7 +56,7 @@ def test_there_is_one_layer_of_retries(provider, model):
 
 @every_hosted
 def test_retry_after_is_honoured(provider, model, monkeypatch):
-    waits, retries = [], retry.Patience.retries
+    waits, retries = [], retry.RetryPolicy.retries
 
     def without_waiting(self, job, reply):
         again = retries(self, job, reply)
@@ -64,7 +64,7 @@ def test_retry_after_is_honoured(provider, model, monkeypatch):
         job.not_before = 0
         return again
 
-    monkeypatch.setattr(retry.Patience, "retries", without_waiting)
+    monkeypatch.setattr(retry.RetryPolicy, "retries", without_waiting)
     provider.respond = in_turn(Response(status=429, headers={"Retry-After": "42"}), "billing")
     assert PROMPT.ask("Hello", model=model).answer == "billing"
     assert 30 < max(waits) <= 42
@@ -181,6 +181,52 @@ def test_calls_at_once_get_a_connection_each_and_later_calls_reuse_them(provider
     predictions = batch(PROMPT, questions, model=MODEL, concurrency=4)
     assert [one.answer for one in predictions] == questions
     assert len({request.port for request in provider.requests}) == 4
+
+
+def test_separate_questions_share_a_connection(provider):
+    async def ask_twice():
+        for _ in range(2):
+            await PROMPT.aask("I was charged twice", model=MODEL)
+
+    for _ in range(2):
+        PROMPT.ask("I was charged twice", model=MODEL)
+    asyncio.run(ask_twice())
+    first, second, third, fourth = (request.port for request in provider.requests)
+    assert (first, third) == (second, fourth)
+
+
+def test_cancelling_one_question_leaves_another_on_the_same_budget_alone(provider):
+    arrived, release, budget = threading.Barrier(3, timeout=20), threading.Event(), Budget()
+    provider.respond = lambda request: (arrived.wait(), release.wait(20), request.last)[2]
+
+    async def ask_both():
+        dropped, kept = (
+            asyncio.create_task(PROMPT.aask(question, model=MODEL, budget=budget))
+            for question in ("dropped", "kept")
+        )
+        await asyncio.to_thread(arrived.wait)
+        dropped.cancel()
+        await asyncio.wait([dropped])
+        release.set()
+        return dropped.cancelled(), (await kept).answer
+
+    assert asyncio.run(ask_both()) == (True, "kept")
+    assert budget.spent.calls == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "format"),
+    [
+        ({"model": "gpt-6-luna"}, "chat"),
+        ({"model": "gpt-5.5-pro"}, "responses"),
+        ({"model": "gpt-6-luna", "reasoning": {"effort": "low"}}, "responses"),
+        ({"model": "gpt-6-luna", "output_version": "responses/v1"}, "responses"),
+    ],
+)
+def test_a_chat_model_object_gets_the_schema_in_the_form_of_its_api(provider, options, format):
+    prompt = learn(PAIRS, TASK, method="few-shot", model=MODEL)
+    assert prompt.ask("I was charged twice", model=ChatOpenAI(**options)).answer == "billing"
+    assert [(sent.format, bool(sent.schema)) for sent in provider.requests] == [(format, True)]
 
 
 @pytest.mark.parametrize("variable", ["http_proxy", "OPENAI_PROXY"])
