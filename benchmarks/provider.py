@@ -76,7 +76,7 @@ def _completion(request: dict) -> dict:
 
 def _filled(schema: dict, key: str, topic: str) -> object:
     if "properties" in schema:
-        return {name: _filled(one, name, topic) for name, one in schema["properties"].items()}
+        return {name: _filled(inner, name, topic) for name, inner in schema["properties"].items()}
     if "items" in schema:
         return [_filled(schema["items"], key, topic)]
     return topic if key == "answer" else "Look at what the customer needs."

@@ -17,7 +17,7 @@ def bare(prompt: Prompt, questions: list[str], concurrency: int) -> list:
     requests = [[*prefix, ("user", question)] for question in questions]
     chat = ChatOpenAI(model=MODEL, use_responses_api=False)
     return [
-        one.text for one in asyncio.run(chat.abatch(requests, {"max_concurrency": concurrency}))
+        reply.text for reply in asyncio.run(chat.abatch(requests, {"max_concurrency": concurrency}))
     ]
 
 
@@ -30,13 +30,13 @@ def dspy(prompt: Prompt, questions: list[str], concurrency: int) -> list:
     predict.demos = [dspy.Example(question=d.input, answer=d.answer) for d in prompt.demonstrations]
     examples = [dspy.Example(question=question).with_inputs("question") for question in questions]
     found = predict.batch(examples, num_threads=concurrency, disable_progress_bar=True)
-    return [one.answer for one in found]
+    return [reply.answer for reply in found]
 
 
 if __name__ == "__main__":
     name, path, rows, concurrency = sys.argv[1:]
     gc.set_threshold(50_000)  # as our command line does
-    call = {one.__name__: one for one in (bare, dspy)}[name]
+    call = {rival.__name__: rival for rival in (bare, dspy)}[name]
     questions = [f"ticket {number}" for number in range(int(rows))]
     if call(Prompt.load(path), questions, int(concurrency)) != questions:
         sys.exit(f"{name} gave wrong answers.")

@@ -26,6 +26,7 @@ HERE = Path(__file__).absolute().parent
 CLI = [str(Path(sys.executable).with_name("induct-learn"))]
 LATENCY = 0.5
 ROUNDS = 20
+RIVALS = {"bare": "a bare abatch's", "dspy": "DSPy's"}
 PROMPT = Prompt(
     task="ticket routing",
     instruction="Find the customer's complaint, then name the team that deals with it. " * 12,
@@ -35,10 +36,12 @@ PROMPT = Prompt(
 
 def rate(options: argparse.Namespace) -> None:
     with provider(LATENCY) as counts:
-        for concurrency, target, lead in (32, 0.95, 1), (128, 0.85, 1.25):
+        for concurrency, target, lead in (32, 0.95, 1), (128, 0.92, 1.25):
+            if options.concurrency not in (None, concurrency):
+                continue
             rows, shares = concurrency * ROUNDS, {}
             for _ in range(options.repeats):
-                for name in "run", "bare", "dspy":
+                for name in "run", *options.rivals:
                     rival = [HERE / "run_rivals.py", name, "prompt.yaml", rows, concurrency]
                     finish(
                         fresh_run(rows, concurrency) if name == "run" else [sys.executable, *rival]
@@ -49,12 +52,13 @@ def rate(options: argparse.Namespace) -> None:
                     shares.setdefault(name, []).append(ROUNDS * LATENCY / seen["seconds"])
             share = {name: statistics.median(found) for name, found in shares.items()}
             for name, found in shares.items():
-                print(f"{name} at {concurrency}: {', '.join(f'{one:.1%}' for one in found)}")
+                print(f"{name} at {concurrency}: {', '.join(f'{part:.1%}' for part in found)}")
             verdict(f"{share['run']:.1%} of the ideal rate", share["run"] >= target)
-            of_dspy = share["run"] / share["dspy"]
-            verdict(f"{of_dspy:.2f} of DSPy's", of_dspy >= lead)
-            of_bare = share["run"] / share["bare"]
-            verdict(f"{of_bare:.2f} of a bare abatch's", of_bare >= 0.95)
+            for name in options.rivals:
+                ratio = share["run"] / share[name]
+                verdict(
+                    f"{ratio:.2f} of {RIVALS[name]}", ratio >= (lead if name == "dspy" else 0.95)
+                )
 
 
 def scale(options: argparse.Namespace) -> None:
@@ -126,7 +130,7 @@ def shares_of_import(commands: dict[str, list]) -> dict[str, float]:
     """Medians of five, each over that of the first command."""
     rounds = [[finish(command)[0] for command in commands.values()] for _ in range(5)]
     first, *seconds = map(statistics.median, zip(*rounds, strict=True))
-    return {name: one / first for name, one in zip(list(commands)[1:], seconds, strict=True)}
+    return {name: taken / first for name, taken in zip(list(commands)[1:], seconds, strict=True)}
 
 
 @contextmanager
@@ -194,6 +198,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     parser.add_argument("--repeats", type=int, default=3, help="of each contender in `rate`")
+    parser.add_argument(
+        "--concurrency", type=int, choices=(32, 128), help="in `rate`; default: both"
+    )
+    parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=RIVALS, help="in `rate`")
     parser.add_argument("--rows", type=int, default=100_000, help="the larger size in `scale`")
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():

@@ -41,7 +41,7 @@ def describe_cost(cost: float | None) -> str:
 
 
 class Budget:
-    """Holds concurrent calls to one limit. Each is admitted before it is sent, and settled after."""
+    """Holds concurrent calls to one limit. Each is admitted before it goes, and settled after."""
 
     def __init__(
         self, max_calls: int | None = None, max_cost: float | None = None, spent: Usage = NO_USAGE

@@ -170,5 +170,5 @@ def cut_to_context(request, context):
 def _nodes(schema):
     yield schema
     inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
-    for one in [*inner, *([schema["items"]] if "items" in schema else [])]:
-        yield from _nodes(one)
+    for part in [*inner, *([schema["items"]] if "items" in schema else [])]:
+        yield from _nodes(part)

@@ -348,7 +348,9 @@ def test_the_command_line_learns_checks_and_runs_on_a_column_of_another_name(pro
     assert asked == sorted(map(square, COLOURS))
     (folder / "red.png").write_bytes(square("orange", "bmp"))
     assert cli(*run).code == 0
-    assert [sent(one) for one in provider.requests[6:]] == [[("image/png", square("orange"))]]
+    assert [sent(request) for request in provider.requests[6:]] == [
+        [("image/png", square("orange"))]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -364,7 +366,7 @@ def test_the_command_line_learns_checks_and_runs_on_a_column_of_another_name(pro
 def test_every_type_of_answer(provider, answer, given, value):
     provider.respond = Scripted({"": given})
     question = "Which?\n(A) cold\n(B) warm"
-    rows = [{"input": question, "image": square(one), "answer": given} for one in COLOURS[:3]]
+    rows = [{"input": question, "image": square(colour), "answer": given} for colour in COLOURS[:3]]
     prompt = learn(rows, "colours", answer=answer, model=MODEL)
     assert prompt.ask(question, image=square("orange"), model=MODEL).value == value
 

@@ -46,7 +46,7 @@ def test_a_typed_answer_needs_no_second_try(name, caplog):
     prediction = prompt.ask("You billed my card twice", model=model_of(name), **LIMITS)
     assert (prediction.answer, prediction.error) == ("billing", None)
     assert prediction.usage.calls == 1 and prediction.usage.input_tokens > 0
-    assert not [one.message for one in caplog.records if "refuse" in one.message]
+    assert not [record.message for record in caplog.records if "refuse" in record.message]
 
 
 def test_a_clip_is_heard(name):

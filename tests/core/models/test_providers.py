@@ -179,7 +179,7 @@ def test_calls_at_once_get_a_connection_each_and_later_calls_reuse_them(provider
     provider.respond = lambda request: (together.wait(), request.last)[1]
     questions = [f"ticket {number}" for number in range(12)]
     predictions = batch(PROMPT, questions, model=MODEL, concurrency=4)
-    assert [one.answer for one in predictions] == questions
+    assert [prediction.answer for prediction in predictions] == questions
     assert len({request.port for request in provider.requests}) == 4
 
 

@@ -61,7 +61,7 @@ def test_a_long_question_is_not_stored_at_a_surcharge(provider):
 def test_a_gateway_that_refuses_the_marks_is_asked_without(provider):
     refusal = Response("Unknown parameter: 'prompt_cache_options'.", status=400)
     provider.respond = lambda request: refusal if "cache" in json.dumps(request.body) else "billing"
-    assert [LONG.ask(one, model=MODEL).answer for one in ("One", "Two")] == ["billing"] * 2
+    assert [LONG.ask(text, model=MODEL).answer for text in ("One", "Two")] == ["billing"] * 2
     assert len(provider.requests) == 3
 
 

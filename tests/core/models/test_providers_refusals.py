@@ -139,7 +139,7 @@ def test_only_a_reply_that_ended_well_is_an_answer(provider, model, finish, stat
 def test_a_model_is_asked_through_the_api_that_it_has(provider, name, format):
     prompt = learn(PAIRS, TASK, method="few-shot", model=MODEL)
     assert prompt.ask(QUESTION, model=f"openai:{name}").answer == "billing"
-    assert [(one.format, bool(one.schema)) for one in provider.requests] == [(format, True)]
+    assert [(sent.format, bool(sent.schema)) for sent in provider.requests] == [(format, True)]
 
 
 def test_a_model_that_turns_out_to_need_responses_gets_it_but_never_without_its_audio(provider):
@@ -170,14 +170,14 @@ GREATER = "max_tokens={cap} cannot be greater than max_model_len=max_total_token
 @pytest.mark.parametrize("wording", [TOO_LARGE, GREATER])
 def test_a_server_whose_context_is_under_the_cap_is_asked_without_one(provider, wording):
     provider.respond = vllm(4096, wording)
-    assert [PROMPT.ask(one, model=OWN).answer for one in (QUESTION, "Hi")] == ["billing"] * 2
+    assert [PROMPT.ask(text, model=OWN).answer for text in (QUESTION, "Hi")] == ["billing"] * 2
     assert [request.body.get("max_tokens") for request in provider.requests] == [8192, None, None]
     assert "do not fit" in PROMPT.ask(LONG, model=OWN).error
 
 
 def test_one_long_input_does_not_cost_the_others_their_cap(provider):
     provider.respond = vllm(16_384, TOO_LARGE)
-    assert [PROMPT.ask(one, model=OWN).answer for one in (LONG, QUESTION)] == ["billing"] * 2
+    assert [PROMPT.ask(text, model=OWN).answer for text in (LONG, QUESTION)] == ["billing"] * 2
     assert [request.body.get("max_tokens") for request in provider.requests] == [8192, None, 8192]
 
 
@@ -205,7 +205,7 @@ def test_the_context_of_ones_own_ollama_model_is_kept_and_never_overrun(provider
     chat = ChatOllama(model="llama3.2", num_ctx=2048, seed=7)
     assert PROMPT.ask(QUESTION, model=chat).answer == "billing"
     assert "do not fit" in PROMPT.ask(LONG, model=chat).error
-    assert [one.body["options"] for one in provider.requests] == [{"num_ctx": 2048, "seed": 7}]
+    assert [sent.body["options"] for sent in provider.requests] == [{"num_ctx": 2048, "seed": 7}]
 
 
 @pytest.mark.parametrize(
