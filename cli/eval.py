@@ -41,30 +41,30 @@ class ComparisonFlags:
     """What to compare"""
 
     methods: Repeated = option(f"May be repeated. {flags.METHOD_HELP}", "--method", read=_split)
-    prompts: list[Path] | None = option("A saved prompt. May be repeated.", "--prompt")
+    prompts: list[Path] = option("A saved prompt. May be repeated.", "--prompt")
     model: Repeated = option("provider:name. May be repeated.")
     answer_model: Repeated = option("Answers with what each --model learned. May be repeated.")
-    baseline: str | None = option("Default: few-shot, else the first.")
+    baseline: str = option("Default: few-shot, else the first.")
     n: Repeated = option("Examples to learn from; 3,6,9 is a sweep.", "-n", callback=_numbers)
     k: Repeated = option("Demonstrations; 1,2,3 is a sweep.", "-k", callback=_numbers)
     demonstrations: Repeated = option("Any of none,plain,learned.", read=_split)
     draws: int = Option(1, min=1, help="Try this many choices of examples.")
     orders: int = Option(1, min=1, help="Try this many orders of the examples.")
-    meta_prompts: list[Path] | None = option(
+    meta_prompts: list[Path] = option(
         "A file of wording to compare with the inducer's own.", "--meta-prompt", read=_read_each
     )
-    instruction: Path | None = option("A file for the method `human`.", read=flags.read_instruction)
-    bank: Literal["auto", "yes", "no"] | None = flags.BANK
+    instruction: Path = option("A file for the method `human`.", read=flags.read_instruction)
+    bank: Literal["auto", "yes", "no"] = flags.BANK
 
 
 @dataclass
 class TestSetFlags:
     """What to test on"""
 
-    test: str | None = option("The test set. Default: unused examples.")
-    data: Path | None = option("A benchmark's folder. Default: download.")
+    test: str = option("The test set. Default: unused examples.")
+    data: Path = option("A benchmark's folder. Default: download.")
     tasks: Repeated = option("A benchmark's tasks: names, or how many.", read=_names_or_count)
-    limit: int | None = option("Test items in each subtask.", min=1)
+    limit: int = option("Test items in each subtask.", min=1)
     seed: int = Option(0, help="For samples, draws and orders.")
 
 

@@ -47,15 +47,11 @@ CANDIDATES = {
 class MethodFlags:
     """How to learn"""
 
-    method: str = Option("auto", help=flags.METHOD_HELP)
-    answer_model: str | None = flags.ANSWER_MODEL
-    n: int | None = option("Examples to learn from.", "-n", min=1)
-    k: int | None = option("Demonstrations. Default: 3.", "-k", min=0)
-    demonstrations: Demonstrations | None = option("Instead of the method's own.")
-    instruction: Path | None = option(
-        "A file with your own instruction.", read=flags.read_instruction
-    )
-    bank: Literal["auto", "yes", "no"] | None = flags.BANK
+    answer_model: str = flags.ANSWER_MODEL
+    n: int = option("Examples to learn from.", "-n", min=1)
+    k: int = option("Demonstrations. Default: 3.", "-k", min=0)
+    demonstrations: Demonstrations = option("Instead of the method's own.")
+    bank: Literal["auto", "yes", "no"] = flags.BANK
 
 
 @flags.with_options(
@@ -73,14 +69,16 @@ def learn(
     task: str = Option(help='The task in a short phrase, such as "ticket routing".'),
     output: Path = Option("prompt.yaml", "--output", "-o", help="The file to write."),
     model: str | None = flags.MODEL,
+    method: str = Option("auto", help=flags.METHOD_HELP),
+    instruction_file: Path | None = option("A file with your own instruction.", "--instruction"),
     question: str | None = option("Then answer this question, while the model is loaded.", "--try"),
     dry_run: bool = flags.DRY_RUN,
     as_json: bool = flags.AS_JSON,
     **options: Any,
 ) -> None:
     """Learn a prompt from examples and save it. The same command goes on where it stopped."""
-    method, demonstrations = options.pop("method"), options.pop("demonstrations")
-    instruction = options.pop("instruction") or ""
+    demonstrations = options.pop("demonstrations")
+    instruction = flags.read_instruction(instruction_file) if instruction_file else ""
     if not (dry_run or instruction) and find_method(method).steps:
         flags.open_model_early(model)
     from induct_learn.answering import saving

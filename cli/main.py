@@ -11,14 +11,8 @@ from typing import Any
 from typer import Typer
 from typer.core import TyperCommand
 
-from induct_learn.cli.ask import ask
+from induct_learn.cli import ask, eval, improve, learn, push, run, show
 from induct_learn.cli.display import say, with_flags
-from induct_learn.cli.eval import eval
-from induct_learn.cli.improve import improve
-from induct_learn.cli.learn import learn
-from induct_learn.cli.push import push
-from induct_learn.cli.run import run
-from induct_learn.cli.show import show
 from induct_learn.core import tracing
 from induct_learn.core.errors import InductLearnError
 
@@ -46,7 +40,7 @@ app = Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (learn, ask, run, improve, show, eval, push):
+for command in (learn.learn, ask.ask, run.run, improve.improve, show.show, eval.eval, push.push):
     app.command(cls=_CommandWithHeadings)(command)
 
 
@@ -58,6 +52,7 @@ class _Explain(logging.Handler):
 
 
 def main() -> None:
+    """Run a command as this process's whole job."""
     gc.set_threshold(50_000)  # every call in flight stands still during a collection
     try:
         run_command()
@@ -70,6 +65,7 @@ def main() -> None:
 
 
 def run_command() -> None:
+    """Run the command in `sys.argv`, and print an expected error without a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

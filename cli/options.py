@@ -2,7 +2,7 @@
 
 A group of options is a dataclass, and its docstring is its heading in `--help`. `with_options`
 adds groups to a command, which gets their values in `**options`, under the names that the Python
-functions take.
+functions take. A field's type is that of the typed value; one that is left out gives None.
 """
 
 import json
@@ -157,26 +157,26 @@ DRY_RUN = switch("State calls, tokens and cost; send nothing.", "--dry-run", is_
 class AnswerFlags:
     """The answer's type"""
 
-    answer: Literal["label", "labels", "json", "number", "choice", "text"] | None = option(
+    answer: Literal["label", "labels", "json", "number", "choice", "text"] = option(
         "The answer's type. Default: inferred from the examples."
     )
-    labels: Path | None = option(
+    labels: Path = option(
         'A file with each label on a line, or "label: description".', read=_read_labels
     )
-    schema: Path | None = option("A file with the answer's JSON Schema.", read=_read_schema)
-    answer_format: str | None = option("What an answer looks like, in your words.", read=as_text)
+    schema: Path = option("A file with the answer's JSON Schema.", read=_read_schema)
+    answer_format: str = option("What an answer looks like, in your words.", read=as_text)
 
 
 @dataclass
 class JudgeFlags:
     """Judging answers"""
 
-    judge: str | None = option("A model that judges answers that do not match exactly.")
-    judge_criteria: str | None = option(
+    judge: str = option("A model that judges answers that do not match exactly.")
+    judge_criteria: str = option(
         "What makes free text right, in your words. Without --judge, the model judges.",
         read=as_text,
     )
-    matcher: str | None = option(
+    matcher: str = option(
         "Your own function(answer, expected).", read=_import_matcher, metavar="MODULE:FUNCTION"
     )
 
@@ -189,54 +189,50 @@ class FileFlags:
     output_column: Repeated = option(
         'The answers\' column, or "" for none. Several make one object.'
     )
-    audio_column: str | None = option("The column that names each clip.")
-    image_column: str | None = option("The column that names each image.")
-    document_column: str | None = option("The column that names each PDF.")
-    encoding: str | None = option("The file's text encoding, such as cp1252.")
-    delimiter: str | None = option("The character between a table's cells.")
-    header: Literal["yes", "no"] | None = option("Whether a table starts with names.")
-    quotes: Literal["csv", "text"] | None = option(
-        "Whether quotes wrap cells or are plain characters."
-    )
-    sheet: str | None = option("The sheet of an xlsx file.")
+    audio_column: str = option("The column that names each clip.")
+    image_column: str = option("The column that names each image.")
+    document_column: str = option("The column that names each PDF.")
+    encoding: str = option("The file's text encoding, such as cp1252.")
+    delimiter: str = option("The character between a table's cells.")
+    header: Literal["yes", "no"] = option("Whether a table starts with names.")
+    quotes: Literal["csv", "text"] = option("Whether quotes wrap cells or are plain characters.")
+    sheet: str = option("The sheet of an xlsx file.")
 
 
 @dataclass
 class ExampleFileFlags(FileFlags):
     """Reading the file"""
 
-    empty_answer: str | None = option("What an empty answer means, such as none or {}.")
+    empty_answer: str = option("What an empty answer means, such as none or {}.")
 
 
 @dataclass
 class LimitFlags:
     """Limits on calls"""
 
-    max_calls: int | None = option("Stop before making more calls than this.", min=0)
-    max_cost: float | None = option("Stop before spending more US dollars.", min=0)
-    price: str | None = option(
+    max_calls: int = option("Stop before making more calls than this.", min=0)
+    max_cost: float = option("Stop before spending more US dollars.", min=0)
+    price: str = option(
         "US dollars per million tokens, where no price is listed.", metavar="IN,OUT"
     )
-    max_tokens: int | None = option("The most tokens in one reply.", min=1)
-    timeout: float | None = option("Seconds to wait for one reply. Default: 120.")
+    max_tokens: int = option("The most tokens in one reply.", min=1)
+    timeout: float = option("Seconds to wait for one reply. Default: 120.")
 
 
 @dataclass
 class BatchLimitFlags(LimitFlags):
     """Limits on calls"""
 
-    concurrency: int | None = option("Calls at once. Default: 8, or 32 for local:.", min=1)
-    requests_per_minute: float | None = option("The most requests in a minute.")
+    concurrency: int = option("Calls at once. Default: 8, or 32 for local:.", min=1)
+    requests_per_minute: float = option("The most requests in a minute.")
 
 
 @dataclass
 class OtherModelFlags:
     """Other models"""
 
-    transcriber: str | None = option(
-        "Turn speech into text first, such as local:openai/whisper-base."
-    )
-    embeddings: str | None = EMBEDDINGS
+    transcriber: str = option("Turn speech into text first, such as local:openai/whisper-base.")
+    embeddings: str = EMBEDDINGS
 
 
 def pop_columns(options: dict[str, Any], **remembered: Any) -> Columns:

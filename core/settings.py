@@ -19,7 +19,9 @@ OWN_SETTINGS = "induct_learn"  # the field of a parent graph's context that is o
 ModelChoice = Annotated[Any, WithJsonSchema({"type": "string"})]
 # A type's name, a JSON Schema or a Python type.
 AnswerChoice = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "object"}]})]
-# Told {"step": node name, "done": calls finished, "total": calls in the step, if known}.
+KeepExamples = Literal["auto", "yes", "no"]
+Matcher = Callable[[str, str], bool]  # is given an answer, then the expected one
+# Is called with {"step": node name, "done": calls finished, "total": calls in the step, if known}.
 Progress = Callable[[dict[str, Any]], None]
 
 
@@ -34,44 +36,51 @@ _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Price = Annotated[tuple[_Dollars, _Dollars], BeforeValidator(_two_prices)]
 
 
+def _described(description: str, default: Any = None, **limits: Any) -> Any:
+    """Declare a field with a description for the graphs' schema, which Studio shows."""
+    return Field(default, description=description, **limits)
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
 
-    model: ModelChoice = Field(default=None, description="The model, as provider:name.")
-    answer_model: ModelChoice = Field(default=None, description="Answers, if not `model`.")
-    judge: ModelChoice = Field(default=None, description="Judges answers that do not match.")
-    judge_criteria: str | None = Field(default=None, description="What makes free text right.")
-    transcriber: str | None = Field(default=None, description="Turns speech into text first.")
-    n: int | None = Field(default=None, ge=1, description="Examples to learn from.")
-    k: int = Field(default=3, ge=0, description="Demonstrations in the prompt.")
-    bank: Literal["auto", "yes", "no"] = Field(default="auto", description="Keep the examples.")
-    embeddings: SkipJsonSchema[Any] = None  # provider:name, "none" or a LangChain Embeddings
-    answer: AnswerChoice = Field(default=None, description="The answer's type, or its JSON Schema.")
-    labels: list[str] | dict[str, str] | None = Field(default=None, description="All the labels.")
-    answer_format: str | None = Field(default=None, description="What an answer looks like.")
-    meta_prompt: str | None = Field(default=None, description="Other wording for the inducer.")
-    review: bool = Field(default=False, description="Pause for approval of the instruction.")
-    max_calls: int | None = Field(default=None, ge=0, description="Most model calls.")
-    max_cost: float | None = Field(default=None, ge=0, description="Most US dollars.")
-    price: Price | None = Field(default=None, description="Per million tokens, if not listed.")
-    max_tokens: int | None = Field(default=None, ge=1, description="Most tokens in one reply.")
-    timeout: float = Field(default=120, gt=0, description="Seconds to wait for one reply.")
-    concurrency: int | None = Field(default=None, ge=1, le=1024, description="Most calls at once.")
+    model: ModelChoice = _described("The model, as provider:name.")
+    answer_model: ModelChoice = _described("Answers, if not `model`.")
+    judge: ModelChoice = _described("Judges answers that do not match.")
+    judge_criteria: str | None = _described("What makes free text right.")
+    transcriber: str | None = _described("Turns speech into text first.")
+    n: int | None = _described("Examples to learn from.", ge=1)
+    k: int = _described("Demonstrations in the prompt.", 3, ge=0)
+    bank: KeepExamples = _described("Keep the examples.", "auto")
+    answer: AnswerChoice = _described("The answer's type, or its JSON Schema.")
+    labels: list[str] | dict[str, str] | None = _described("All the labels.")
+    answer_format: str | None = _described("What an answer looks like.")
+    meta_prompt: str | None = _described("Other wording for the inducer.")
+    review: bool = _described("Pause for approval of the instruction.", False)
+    max_calls: int | None = _described("Most model calls.", ge=0)
+    max_cost: float | None = _described("Most US dollars.", ge=0)
+    price: Price | None = _described("Per million tokens, if not listed.")
+    max_tokens: int | None = _described("Most tokens in one reply.", ge=1)
+    timeout: float = _described("Seconds to wait for one reply.", 120, gt=0)
+    concurrency: int | None = _described("Most calls at once.", ge=1, le=1024)
     requests_per_minute: float | None = Field(default=None, gt=0)
-    matcher: SkipJsonSchema[Callable[[str, str], bool] | None] = None
-    # Told each event of the "custom" stream, without streaming.
+
+    # The rest can be set only from Python, so the schema leaves them out.
+    embeddings: SkipJsonSchema[Any] = None  # provider:name, "none" or a LangChain Embeddings
+    matcher: SkipJsonSchema[Matcher | None] = None
+    # Is called with each event of the "custom" stream, without streaming.
     on_progress: SkipJsonSchema[Progress | None] = None
     # Takes the place of max_calls and max_cost where several runs share one limit.
     budget: SkipJsonSchema[Budget | None] = None
     # A path, or a journal that is open. A reply that it holds is not paid for again.
     journal: SkipJsonSchema[Any] = None
     longest_instruction: SkipJsonSchema[int | None] = None  # that a review accepts
-    # Shown each request before it is sent, and may refuse it by raising.
+    # Is called with each request before it is sent, and may refuse it by raising.
     on_request: SkipJsonSchema[Callable[[list[Message]], None] | None] = None
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
-        """Settings from keyword arguments, where None means the default."""
+        """Make settings from keyword arguments, where None means the default."""
         if (schema := values.pop("schema", None)) is not None:
             values["answer"] = declare(values.get("answer"), values.pop("labels", None), schema)
         if unknown := sorted(values.keys() - cls.model_fields.keys()):
@@ -86,7 +95,7 @@ class Settings(BaseModel):
 
     @classmethod
     def from_context(cls, context: object) -> "Settings":
-        """A sub-graph is handed its parent's context as it is: None, a dict or any object.
+        """Find the settings in a parent graph's context, which is None, a dict or any object.
 
         A parent's `k` or `timeout` means something else, so ours are read from one field. Only
         its `model` is borrowed, and only if that is plainly a chat model.
@@ -114,14 +123,16 @@ class Settings(BaseModel):
         return bool(self.judge or (self.judge_criteria or "").strip())
 
     def open_budget(self, spent: Usage = NO_USAGE) -> Budget:
+        """Return the shared budget, or else a new one with these limits."""
         return self.budget or Budget(self.max_calls, self.max_cost, spent)
 
     def but(self, **changes: Any) -> "Settings":
+        """Copy the settings with some changes."""
         return self.model_copy(update=changes)
 
 
 def _is_chat_model(value: object) -> bool:
-    """For a value that may mean something else, such as a car's model or an embedding model."""
+    """Tell a chat model from another `model`, such as a car's or an embedding model."""
     if isinstance(value, str):
         from langchain.chat_models.base import _BUILTIN_PROVIDERS
 
@@ -154,11 +165,11 @@ class JudgeOptions(TypedDict, total=False):
 
     judge: Any
     judge_criteria: str | None
-    matcher: Callable[[str, str], bool] | None
+    matcher: Matcher | None
 
 
 class AnswerOptions(JudgeOptions, total=False):
-    """Those, and the settings that say what an answer is."""
+    """The settings that say what an answer is, and when it is right."""
 
     answer: Any
     labels: Sequence[str] | Mapping[str, str] | None
@@ -170,7 +181,7 @@ class ImproveOptions(CallOptions, JudgeOptions, total=False):
     """The settings that improving takes as keyword arguments."""
 
     answer_model: Any
-    bank: Literal["auto", "yes", "no"] | None
+    bank: KeepExamples | None
     on_progress: Progress | None
     budget: Budget | None
     journal: str | os.PathLike[str] | None

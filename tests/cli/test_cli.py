@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import signal
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from induct_learn.cli.options import METHOD_HELP
 from induct_learn.graphs import METHODS
 
 ASK = ("ask", "routing.yaml", "Where is my parcel?", "--model", MODEL)
-# A test run that was started in the background would pass on its deafness to Ctrl-C.
+ESCAPES = r"\x1b\[[\d;?]*\w"
 
 
 @pytest.fixture(autouse=True)
@@ -168,3 +170,28 @@ def test_run_asks_which_of_two_unknown_columns_is_the_input(provider, cli, tmp_p
 
 def test_learn_can_try_the_prompt_on_a_question(provider, cli):
     assert cli(*LEARN, "--try", "Where is my parcel?")[:2] == (0, "shipping\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "heading", "flag"),
+    [
+        ("learn", "Options", "--model"),
+        ("learn", "How to learn", "--bank"),
+        ("eval", "What to compare", "--bank"),
+        ("run", "Reading the file", "--sheet"),
+        ("ask", "Limits on calls", "--max-cost"),
+        ("improve", "Judging answers", "--matcher"),
+        ("show", "Options", "--embeddings"),
+    ],
+)
+def test_help_lists_each_flag_under_its_heading(cli, command, heading, flag):
+    sections = cli(command, "--help").out.split("\n\n")
+    [section] = [text for text in sections if f"\n  {flag} " in text]
+    assert section.startswith(f"{heading}:\n")
+
+
+def test_a_terminal_shows_bars_for_steps_and_for_rows(provider, cli, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "━ cot rewriting: 9/9" in re.sub(ESCAPES, "", cli(*LEARN).err)
+    ran = cli("run", "routing.yaml", "tickets.csv", "--model", MODEL)
+    assert "━ 9/9 rows, " in re.sub(ESCAPES, "", ran.err)
