@@ -45,7 +45,6 @@ class Columns:
         outputs = _as_tuple(self.output)
         vars(self).update(  # A frozen class cannot assign to its fields.
             input=_as_tuple(self.input),
-            remembered=_as_tuple(self.remembered),
             output=outputs[0] if len(outputs) == 1 else outputs or None,
         )
         if self.empty_answer is not None and not self.empty_answer.strip():
@@ -71,12 +70,8 @@ class Columns:
     @property
     def expected(self) -> set[str]:
         """Give the folded names that the user or the prompt expects in the file."""
-        names = [name for name in self.named if not name.isdecimal()]
-        if not self.input:
-            names += self.remembered
-        if self.output is None and self.remembered_output:
-            names.append(self.remembered_output)
-        return folded(names)
+        names = *self.named, *self.remembered, self.remembered_output
+        return {fold(name) for name in names if name and not name.isdecimal()}
 
     def known(self, cells: Iterable[str]) -> set[str]:
         """Find the usual and the expected names among cells. They mark a row as the header."""

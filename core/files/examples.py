@@ -17,13 +17,9 @@ from induct_learn.core.files.layout import (
     Layout,
     choose_layout,
     is_chat,
-    media_cells,
-    media_columns,
     media_kind,
     media_path,
     read_chat,
-    remembered_input,
-    report_shared,
 )
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
@@ -67,9 +63,7 @@ def read_example_set(
 ) -> ExampleSet:
     """Read a path, "-", "langsmith:NAME" or Python items. A test set keeps its repeats."""
     if isinstance(source, str) and source.startswith(DATASET_PREFIX):
-        rows, columns = _read_dataset(source, columns)
-        # A dataset that others can edit must not name files on this machine.
-        return from_rows(held(rows, source), columns, source, None, as_test_set)
+        return _read_dataset(source, columns, as_test_set)
     if isinstance(source, str | os.PathLike):
         with open_source(source, columns) as (name, folder, read_rows):
             rows = held(read_rows(), name)
@@ -97,22 +91,22 @@ def from_rows(
     folder: Path | None,
     as_test_set: bool = False,
     beside: Sequence[FieldRow] = (),
+    joined: Iterable[str] = (),
 ) -> ExampleSet:
     """Make an example of each row.
 
     Media is a path from `folder`, or base64 if there is no folder. The rows `beside` only show
-    which system message the whole file shares.
+    which system message the whole file shares. `joined` is as for `choose_layout`.
     """
     has_answers = columns.output != ""
     loose = [row for row in rows if not row.laid_out]
-    layout = choose_layout(loose, columns, name, answers=True) if loose else OWN_LAYOUT
+    layout = choose_layout(loose, columns, name, True, joined) if loose else OWN_LAYOUT
     if has_answers and not beside:
         rows = _accepted(rows, layout, columns, name)
     if not rows:
         raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
     layout.refuse_paths(loose or rows, name)
-    shared = layout.shared_system([*(loose or rows), *beside])
-    report_shared(shared, name)
+    shared = layout.shared_system([*(loose or rows), *beside], name)
 
     examples = []
     for row in rows:
@@ -162,7 +156,7 @@ def _answers(row: FieldRow, layout: Layout) -> list[Any]:
 
 
 def _media(row: FieldRow, layout: Layout, folder: Path | None) -> Iterator[Media]:
-    for kind, value in media_cells(row, layout):
+    for kind, value in layout.media_cells(row):
         if folder and not isinstance(value, Media | bytes):
             value = media_path(value, kind, folder, row.origin)
         with naming(row.origin):
@@ -278,8 +272,8 @@ def _python_rows(items: Any) -> Iterator[FieldRow]:
         yield FieldRow(origin, fields, named=False, laid_out=True)
 
 
-def _read_dataset(source: str, columns: Columns) -> tuple[list[FieldRow], Columns]:
-    """Fetch a LangSmith dataset's rows, and add to `columns` what the dataset itself settles."""
+def _read_dataset(source: str, columns: Columns, as_test_set: bool) -> ExampleSet:
+    """Read a LangSmith dataset, which itself says what is an input and what an output."""
     name = source.removeprefix(DATASET_PREFIX)
     if not name:
         raise InductLearnError("Name the dataset, as in langsmith:tickets.")
@@ -288,12 +282,12 @@ def _read_dataset(source: str, columns: Columns) -> tuple[list[FieldRow], Column
     # Which examples are learned from depends on their order, so it must not vary.
     found.sort(key=lambda item: (item.created_at, item.id))
 
-    inputs = dict.fromkeys(key for item in found for key in item.inputs or {})
+    inputs = {fold(key) for item in found for key in item.inputs or {}}
     rows, outputs = [], set()
     for number, item in enumerate(found, 1):
         fields = dict(item.inputs or {})
         for key, value in (item.outputs or {}).items():
-            column = f"outputs.{key}" if fold(key) in folded(inputs) else key
+            column = f"outputs.{key}" if fold(key) in inputs else key
             # A chat dataset's output is one message, not a list of them.
             fields[column] = [value] if is_chat([value]) else value
             outputs.add(column)
@@ -301,7 +295,5 @@ def _read_dataset(source: str, columns: Columns) -> tuple[list[FieldRow], Column
 
     if columns.output is None and len(outputs) <= 1:
         columns = replace(columns, output=min(outputs, default=""))
-    if rows and not columns.input and not remembered_input(rows, columns, source):
-        taken = *media_columns(rows, columns, source, outputs).values(), *columns.outputs
-        columns = replace(columns, input=tuple(key for key in inputs if key not in taken))
-    return rows, columns
+    # A dataset that others can edit must not name files on this machine, so it has no folder.
+    return from_rows(held(rows, source), columns, source, None, as_test_set, joined=inputs)

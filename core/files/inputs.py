@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, FieldRow, fold, folded
-from induct_learn.core.files.layout import choose_layout, media_cells, media_path, report_shared
+from induct_learn.core.files.layout import choose_layout, is_chat, media_path
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import quote
 from induct_learn.core.media.base import Kind
@@ -20,8 +19,7 @@ from induct_learn.core.media.kinds import KINDS
 HEAD_ROWS = 100
 
 
-@dataclass(frozen=True)
-class InputRow:
+class InputRow(NamedTuple):
     """A row to run a prompt over. Its media is not opened yet."""
 
     origin: str
@@ -30,7 +28,7 @@ class InputRow:
     text: str
     media: dict[Kind, Path]
     # Those that made the text and the media, as `Columns` takes them.
-    columns: dict[Any, Any] = field(default_factory=dict)
+    columns: Any = None
 
 
 def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) -> Iterator[InputRow]:
@@ -45,16 +43,16 @@ def read_inputs(source: str | os.PathLike[str], columns: Columns = AUTOMATIC) ->
         layout.refuse_paths(head, name)
         if layout.spare or (not columns.output and folded(layout.output) - OUTPUT_NAMES):
             layout.report_choice(name)
-        if shared := layout.shared_system(head):
+        shared = set()
+        if any(is_chat(row.get(column)) for row in head for column in layout.input):
             # The last row may differ, so the file is read once to see, and once for its rows.
-            shared, rows = layout.shared_system(rows), read_rows()
-            report_shared(shared, name)
+            shared, rows = layout.shared_system(rows, name), read_rows()
         sent: dict[Any, Any] = {"remembered": tuple(layout.input), **layout.media}
         for row in rows:
             text = layout.question(row, shared)
             media = {
                 kind: media_path(value, kind, folder, row.origin)
-                for kind, value in media_cells(row, layout)
+                for kind, value in layout.media_cells(row)
             }
             yield InputRow(row.origin, row.fields, text, media, sent)
 
@@ -74,7 +72,7 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
         ) from None
     layout.refuse_paths([row], "The question")
     question = Example(layout.question(row))
-    for kind, value in media_cells(row, layout):
+    for kind, value in layout.media_cells(row):
         if not isinstance(value, KINDS[kind] | bytes):
             raise InductLearnError(
                 f"A question's {kind} must be data, not a path. "

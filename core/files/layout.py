@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +76,8 @@ class Layout:
             parts[column] = text
         return "\n".join(f"{column}: {text}" for column, text in parts.items() if text)
 
-    def shared_system(self, rows: Iterable[FieldRow]) -> set[Turn]:
-        """Find the system messages that every chat has: an instruction, and no part of a question.
+    def shared_system(self, rows: Iterable[FieldRow], name: str) -> set[Turn]:
+        """Find and report the system messages that every chat has, which are an instruction.
 
         A lone chat shares nothing: its system message may be the passage that it asks about.
         """
@@ -86,7 +87,24 @@ class Layout:
             shared = {turn for turn in turns if (turn in shared if count else turn[0] == "system")}
             if not shared:
                 break
-        return shared if count else set()
+        if not count:
+            return set()
+        for _, text in sorted(shared):
+            logger.warning(
+                "%s: every row has the system message %s, so it is left out. "
+                "To send it, move it into the user's message.",
+                name,
+                quote(text),
+            )
+        return shared
+
+    def media_cells(self, row: FieldRow) -> list[tuple[Kind, Any]]:
+        """List a row's media cells that are filled in."""
+        return [
+            (kind, value)
+            for kind, column in self.media.items()
+            if not is_blank(value := row.get(column))
+        ]
 
     def refuse_paths(self, rows: Sequence[FieldRow], name: str) -> None:
         """Stop, or warn, where media would not be sent. Given "cat.png", a model answers anyway."""
@@ -116,37 +134,50 @@ class Layout:
             )
 
 
-def report_shared(shared: set[Turn], name: str) -> None:
-    for _, text in sorted(shared):
-        logger.warning(
-            "%s: every row has the system message %s, so it is left out. "
-            "To send it, move it into the user's message.",
-            name,
-            quote(text),
-        )
-
-
 # Choosing the columns
 
 
-def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers: bool) -> Layout:
+def choose_layout(
+    rows: Sequence[FieldRow], columns: Columns, name: str, answers: bool, joined: Iterable[str] = ()
+) -> Layout:
     """Take the columns that were named, then the usual names, then the order of what is left.
 
-    With `answers` false, the answer column matters only for not being the input.
+    With `answers` false, the answer column matters only for not being the input. `joined` are the
+    columns that the source itself calls inputs.
     """
     names = _column_names(rows)
-    inputs = [_find(asked, names, "input", name) for asked in columns.input]
-    inputs = inputs or remembered_input(rows, columns, name)
-    output = [_find(asked, names, "output", name) for asked in columns.outputs]
-    if both := set(inputs) & set(output):
-        raise InductLearnError(f"{name}: {quote(min(both))} is both input and answer. Change one.")
-    media = media_columns(rows, columns, name, taken=inputs + output)
-    chosen = bool(inputs)
+
+    def find(asked: str, option: str) -> str:
+        for key in map(fold, (asked, f"column {asked}", f"(column {asked})")):
+            if key in names:
+                return names[key]
+        if asked.isdecimal() and 1 <= int(asked) <= len(names):
+            return list(names.values())[int(asked) - 1]
+        raise InductLearnError(
+            f"{name} has no column {quote(asked)}. "
+            f"Give `Columns({option}=)` one of {listed(names.values(), 'or')}."
+        )
 
     def free(words: Container[str]) -> list[str]:
         taken = folded([*inputs, *output, *media.values()])
         return [names[key] for key in names if key in words and key not in taken]
 
+    inputs = [find(asked, "input") for asked in columns.input] or _remembered(rows, columns, name)
+    output = [find(asked, "output") for asked in columns.outputs]
+    media = {kind: find(asked, kind) for kind, asked in columns.media.items() if asked}
+    if both := set(inputs) & set(output):
+        raise InductLearnError(
+            f"{name}: {listed(both, 'and')} is both input and answer. Change one."
+        )
+
+    usual = INPUT_NAMES | OUTPUT_NAMES
+    for kind, asked in columns.media.items():
+        if kind in names and _holds_media(rows, kind):
+            usual.add(kind)
+            if asked is None and free([kind]):
+                media[kind] = names[kind]
+    inputs = inputs or free(folded(joined))
+    chosen = bool(inputs)
     if columns.output is None:
         output = free(folded(filter(None, [columns.remembered_output]))) or free(OUTPUT_NAMES)
         if answers and output[1:]:
@@ -154,10 +185,9 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
                 f"{name}: the answer could be {listed(output, 'or')}. "
                 "Choose with `Columns(output=)`."
             )
-    usual = INPUT_NAMES | OUTPUT_NAMES | {kind for kind in columns.media if _holds(rows, kind)}
     if "messages" in names:
         usual.add("system")  # It is read as the first of them.
-    unknown = free({key for key in names.keys() - usual if not BOOKKEEPING.fullmatch(key)})
+    unknown = free(set(filterfalse(BOOKKEEPING.fullmatch, names)) - usual)
     spare = [column for column in unknown if _texts(rows, column)]
 
     if not inputs:
@@ -182,13 +212,13 @@ def choose_layout(rows: Sequence[FieldRow], columns: Columns, name: str, answers
     if len(names) == 1 and not output:
         return Layout(list(names.values()), output, media)
     raise InductLearnError(
-        f"{name}: which column is the input? It has {listed(list(names.values()), 'and')}. "
+        f"{name}: which column is the input? It has {listed(names.values(), 'and')}. "
         "Choose with `Columns(input=)`"
         + (", and the answer with `Columns(output=)`." if answers else ".")
     )
 
 
-def remembered_input(rows: Sequence[FieldRow], columns: Columns, name: str) -> list[str]:
+def _remembered(rows: Sequence[FieldRow], columns: Columns, name: str) -> list[str]:
     """List the prompt's own input columns, in its spelling, or none if the usual rules apply."""
     names = _column_names(row for row in rows if row.named)
     found = names.keys() - folded(columns.named)
@@ -202,21 +232,6 @@ def remembered_input(rows: Sequence[FieldRow], columns: Columns, name: str) -> l
         f"The prompt was learned from {listed(columns.remembered, 'and')}, but {name} lacks "
         f"{listed(lacking, 'and')}. Add what is missing, or choose with `Columns(input=)`."
     )
-
-
-def media_columns(
-    rows: Sequence[FieldRow], columns: Columns, name: str, taken: Iterable[str]
-) -> dict[Kind, str]:
-    """Find the media columns that the user named, and any free one that has a kind's own name."""
-    names = _column_names(rows)
-    found = {
-        kind: _find(asked, names, kind, name) for kind, asked in columns.media.items() if asked
-    }
-    free = names.keys() - folded([*taken, *found.values()])
-    for kind, asked in columns.media.items():
-        if asked is None and kind in free and _holds(rows, kind):
-            found[kind] = names[kind]
-    return found
 
 
 def _is_pair(rows: Sequence[FieldRow], pair: list[str], answers: bool) -> bool:
@@ -243,26 +258,11 @@ def _column_names(rows: Iterable[FieldRow]) -> dict[str, str]:
     """Map each folded name to its first spelling."""
     names: dict[str, str] = {}
     for keys, origin in {tuple(row.fields): row.origin for row in rows}.items():
-        spellings = {fold(key): key for key in keys}
+        if len(folded(keys)) < len(keys):
+            raise InductLearnError(f"{origin} has a key twice, in {listed(keys, 'and')}. Keep one.")
         for key in keys:
-            if spellings[fold(key)] != key:
-                raise InductLearnError(f"{origin} has the key {quote(key)} twice. Keep one.")
             names.setdefault(fold(key), key)
     return names
-
-
-def _find(asked: str, names: dict[str, str], option: str, name: str) -> str:
-    """Find the column that an option asks for, by its name or its number."""
-    for key in map(fold, (asked, f"column {asked}", f"(column {asked})")):
-        if key in names:
-            return names[key]
-    in_order = list(names.values())
-    if asked.isdecimal() and 1 <= int(asked) <= len(names):
-        return in_order[int(asked) - 1]
-    raise InductLearnError(
-        f"{name} has no column {quote(asked)}. "
-        f"Give `Columns({option}=)` one of {listed(in_order, 'or')}."
-    )
 
 
 # Cells that stand for media
@@ -287,13 +287,7 @@ def media_path(value: Any, kind: Kind, folder: Path, origin: str) -> Path:
     return folder / os.path.expanduser(value.strip().replace("\\", "/"))  # noqa: PTH111
 
 
-def media_cells(row: FieldRow, layout: Layout) -> Iterable[tuple[Kind, Any]]:
-    """List a row's media cells that are filled in."""
-    cells = ((kind, row.get(column)) for kind, column in layout.media.items())
-    return [(kind, value) for kind, value in cells if not is_blank(value)]
-
-
-def _holds(rows: Sequence[FieldRow], kind: Kind) -> bool:
+def _holds_media(rows: Sequence[FieldRow], kind: Kind) -> bool:
     """Tell whether the column of this name is media. `document` and `image` may well be text."""
     filled = [_is_media(value) for row in rows if not is_blank(value := row.get(kind))]
     return kind == "audio" or 2 * sum(filled) >= len(filled)

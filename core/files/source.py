@@ -8,10 +8,9 @@ import os
 import re
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO
 
@@ -89,7 +88,16 @@ def open_source(source: str | os.PathLike[str], columns: Columns) -> Iterator[So
                     f'"{encoding}" is not a text encoding. '
                     'Give one such as `Columns(encoding="cp1252")`.'
                 ) from None
-            yield Source(name, folder, lambda: _read_text(text, name, suffix, columns))
+            text.seek(0)
+            looks_like_json = JSON_START.match(text.read(1000)) and not columns.delimiter
+
+            def read_rows() -> Iterator[FieldRow]:
+                text.seek(0)
+                if looks_like_json or suffix in JSON_SUFFIXES:
+                    return _read_json(text, name, columns)
+                return read_table(split_text(text, name, suffix, columns), columns, is_sheet=False)
+
+            yield Source(name, folder, read_rows)
     except UnicodeError:
         raise InductLearnError(
             f"{name} is not {encoding} text throughout. "
@@ -139,15 +147,6 @@ def _detect_encoding(sample: bytes, name: str) -> str:
     return found
 
 
-def _read_text(text: TextIO, name: str, suffix: str, columns: Columns) -> Iterator[FieldRow]:
-    text.seek(0)
-    looks_like_json = JSON_START.match(text.read(1000))
-    text.seek(0)
-    if suffix in JSON_SUFFIXES or (looks_like_json and not columns.delimiter):
-        return _read_json(text, name, columns)
-    return read_table(split_text(text, name, suffix, columns), columns, is_sheet=False)
-
-
 # JSON and JSON Lines
 
 
@@ -174,16 +173,29 @@ def _read_json(text: TextIO, name: str, columns: Columns) -> Iterator[FieldRow]:
             yield FieldRow(origin, fields, named=fields is item)
 
 
-def _json_items(text: TextIO, name: str, columns: Columns) -> Iterable[Located]:
+def _json_items(text: TextIO, name: str, columns: Columns) -> Iterator[Located]:
     """Stream JSON Lines, or load a document. People give both either suffix, so content decides."""
+    lines = _filled_lines(text, name)
     try:
-        (_, first), _ = islice(_filled_lines(text, name), 2)
-        json.loads(first)
+        first, second = islice(lines, 2)
+        json.loads(first[1])
     except (ValueError, RecursionError):  # There is no second line, or the first is no value.
         text.seek(0)
-        return _document_items(text.read(limits.JSON_DOCUMENT.most + 1), name, columns)
-    text.seek(0)
-    return _line_items(text, name)
+    else:
+        for number, line in chain([first, second], lines):
+            limits.ROW.check(len(line), f"{name}, line {number}")
+            yield from _parse(line.rstrip(), name, number)
+        return
+
+    content = text.read(limits.JSON_DOCUMENT.most + 1)
+    limits.JSON_DOCUMENT.check(len(content), name)
+    values = list(_parse(content, name, line=1))
+    items = values[0][1] if len(values) == 1 else None
+    if isinstance(items, dict):
+        items = _list_inside(items, name, columns)
+    if isinstance(items, list) and not is_chat(items):
+        values = [(f"{name}, item {number}", item) for number, item in enumerate(items, 1)]
+    yield from values
 
 
 def _filled_lines(text: TextIO, name: str) -> Iterator[tuple[int, str]]:
@@ -194,23 +206,6 @@ def _filled_lines(text: TextIO, name: str) -> Iterator[tuple[int, str]]:
         if NOT_SPACE.search(line):
             last = number
             yield number, line.lstrip("\ufeff")
-
-
-def _line_items(text: TextIO, name: str) -> Iterator[Located]:
-    for number, line in _filled_lines(text, name):
-        limits.ROW.check(len(line), f"{name}, line {number}")
-        yield from _parse(line.rstrip(), name, number)
-
-
-def _document_items(content: str, name: str, columns: Columns) -> Iterable[Located]:
-    limits.JSON_DOCUMENT.check(len(content), name)
-    values = list(_parse(content, name, line=1))
-    items = values[0][1] if len(values) == 1 else None
-    if isinstance(items, dict):
-        items = _list_inside(items, name, columns)
-    if not isinstance(items, list) or is_chat(items):
-        return values
-    return ((f"{name}, item {number}", item) for number, item in enumerate(items, 1))
 
 
 def _list_inside(data: dict[str, Any], name: str, columns: Columns) -> Any:
@@ -227,7 +222,7 @@ def _list_inside(data: dict[str, Any], name: str, columns: Columns) -> Any:
     )
     if data and (holds_no_row or (tables and not has_columns)):
         raise InductLearnError(
-            f"{name} holds {listed(list(data), 'and')} in place of one list of rows. "
+            f"{name} holds {listed(data, 'and')} in place of one list of rows. "
             'Save it as [{"input": "...", "output": "..."}, ...].'
         )
     return None
@@ -261,9 +256,11 @@ def _parse(content: str, name: str, line: int) -> Iterator[Located]:
 
 
 def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    fields = {}
+    for key, value in pairs:
+        if key in fields:
+            raise KeyError(key)
+        fields[key] = value
     return fields
 
 

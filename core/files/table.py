@@ -4,7 +4,6 @@ import csv
 import io
 import logging
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 from statistics import median_low
@@ -27,11 +26,12 @@ BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 # A sentence's own punctuation, as in "Hi, you" and "1,200".
 PROSE = re.compile(r"[,;|](?=\s|$)|(?<=\d),(?=\d{2,3}\b)")
+ONE_COLUMN_ADVICE = ' If each line is one question, give `Columns(delimiter="none")`.'
 
 # Up to three words with no sentence punctuation.
 NAME = re.compile(r"#|[^\W\d][\w/()-]*(?:[ .][\w/()-]+){0,2}|No\.|Nr\.|Unnamed: \d+")
 NUMBER = re.compile(r"[-+]?[\d.,]*\d")
-NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
+YEAR = re.compile(r"(19|20)\d\d")
 UNCLEAR_NUMBER = re.compile(r"\D{0,9}[1-9]\d?\d?[.,]\d{3}\D{0,20}")
 
 logger = logging.getLogger(__name__)
@@ -68,19 +68,21 @@ def read_table(rows: Iterator[CellRow], columns: Columns, is_sheet: bool) -> Ite
         if header and cells == header.cells:  # Two exports, one after the other.
             continue
         # In text, unlike a sheet, a stray or missing delimiter shifts the cells.
-        count = width if is_sheet else len(cells)
-        if count < needed and not is_sheet:
+        if not is_sheet and len(cells) < needed:
             raise InductLearnError(
-                f"{origin} has only {count} of the table's {needed} cells. "
+                f"{origin} has only {len(cells)} of the table's {needed} cells. "
                 "Add what is missing, or put quotes around a cell that holds a line break."
             )
         # Some programs end every row but the header with a delimiter.
-        if count > width and (widths != {count} or _filled(cells[width:])):
-            whole = ' If each line is one question, give `Columns(delimiter="none")`.'
+        if (
+            not is_sheet
+            and len(cells) > width
+            and (widths != {len(cells)} or _filled(cells[width:]))
+        ):
             raise InductLearnError(
-                f"{origin} has {count} cells where the table has {width}. "
+                f"{origin} has {len(cells)} cells where the table has {width}. "
                 "Put quotes around a cell that holds the delimiter, "
-                f"or check `Columns(delimiter=)`.{whole if width == 1 else ''}"
+                f"or check `Columns(delimiter=)`.{ONE_COLUMN_ADVICE if width == 1 else ''}"
             )
         fields = dict.fromkeys(names.values(), "")
         for at, cell in enumerate(cells, 1):
@@ -123,39 +125,48 @@ def _find_header(head: list[CellRow], columns: Columns) -> CellRow | None:
     """Find the header among the first rows: by its names if any is known, or else by its looks."""
     if columns.header == "no":
         return None
-    # A title such as "Questions" has a usual name too, but only one cell.
-    ranked = sorted(
-        head[: TITLE_ROWS + 1],
-        key=lambda row: (-len(columns.known(row.cells)), len(row.filled) == 1),
-    )
-    for row in ranked:
-        if columns.known(row.cells) and _follows_title(row, head, columns):
-            return row
-    if len(columns.known(ranked[0].cells)) > 1:
+    known = [row for row in head[: TITLE_ROWS + 1] if columns.known(row.cells)]
+    wide = [row for row in head if row.filled[1:]]
+    if wide:
+        # A title such as "Questions" has a usual name too, but only one cell.
+        known.sort(key=lambda row: (-len(columns.known(row.cells)), row not in wide))
+        found = [row for row in known if _follows_title(row, head, columns)]
+    else:
+        # Among questions, "text" may be one of them.
+        titled = [row for row in head[:3] if _follows_gap(row, head) and row.cells != head[0].cells]
+        found = [row for row in known if row in titled or fold(row.filled[0]) in columns.expected]
+        found += [row for row in known if row is head[0]]
+    if found:
+        return found[0]
+    if known and len(columns.known(known[0].cells)) > 1:
         raise InductLearnError(
-            f"{ranked[0].origin} looks like the header, but has rows of data above it. "
+            f"{known[0].origin} looks like the header, but has rows of data above it. "
             "Move it to the top, or put an empty row between it and a title."
         )
-    row = next((row for row in head if len(row.filled) > 1), ranked[0])
+    row = (wide or known or head)[0]
     return row if columns.header == "yes" or _looks_like_header(row, head, columns) else None
 
 
 def _follows_title(row: CellRow, head: list[CellRow], columns: Columns) -> bool:
     """Tell whether at most a title is above the row. If not, its "question" may be a label."""
-    above = [other.filled for other in head[: head.index(row)]]
-    follows_gap = not above or row.number > head[len(above) - 1].number + 1
-    if len(row.filled) == 1:
-        is_marked = (follows_gap and len(above) <= 2) or fold(row.filled[0]) in columns.expected
-        return is_marked and all(len(cells) == 1 for cells in above)
-    recurs = any(cell in column for cell, column in _over_columns(row, head))
-    if not _are_names(row.filled) and recurs:
-        return False
-    if _are_names(row.filled) and follows_gap and not recurs:
+    cells = row.filled
+    if _recurring(row, head):
+        if cells[1:] and not _are_names(cells):
+            return False
+    elif cells[1:] and _are_names(cells) and _follows_gap(row, head):
         return True
-    # A header with a blank cell, as pandas writes one, is narrower than its data but is no title.
-    if len(columns.known(row.cells)) == 1 and any(c[1:] and _are_names(c) for c in above):
-        return False
-    return all(len(cells) < len(row.filled) or cells[0].endswith(":") for cells in above)
+    for other in head[: head.index(row)]:
+        title = other.filled
+        # A header with a blank cell, as pandas writes one, is narrower than its data too.
+        if title[1:] and _are_names(title) and len(columns.known(cells)) == 1:
+            return False
+        if title[1:] and len(title) >= len(cells) and not (cells[1:] and title[0].endswith(":")):
+            return False
+    return True
+
+
+def _follows_gap(row: CellRow, head: list[CellRow]) -> bool:
+    return all(other.number != row.number - 1 for other in head)
 
 
 def _looks_like_header(row: CellRow, head: list[CellRow], columns: Columns) -> bool:
@@ -165,20 +176,20 @@ def _looks_like_header(row: CellRow, head: list[CellRow], columns: Columns) -> b
         return True  # The message about the missing column will show these names.
     at, cells = head.index(row), row.filled
     below = head[at + 1 :]
-    over = _over_columns(row, below)
-    # A label comes up again in its column, and a column's name does not.
-    recurring = [cell for cell, column in over if cell in column]
+    recurring = _recurring(row, below)
+    is_names = _are_names(cells)
+    # Beside short names, a year may name a column too.
     is_terse = all(NAME.fullmatch(cell) or NUMBER.fullmatch(cell) for cell in cells)
     is_unlike = not any(map(NAME.fullmatch, recurring)) and any(
-        all(map(NUMBER_OR_DATE.fullmatch, column)) or (is_terse and _stands_out(cell, column))
-        for cell, column in over
-        if NAME.fullmatch(cell)
+        _stands_out(cell, column)
+        for cell, column in _over_columns(row, below)
+        if NAME.fullmatch(cell) or (is_terse and YEAR.fullmatch(cell))
     )
 
-    if is_by_number or len(cells) == 1:
-        is_data = not _are_names(cells) or (
-            is_by_number and (recurring or len(columns.named) >= len(cells))
-        )
+    if is_by_number:
+        is_data = not is_names or recurring or len(columns.named) >= len(cells)
+    elif len(cells) == 1:
+        is_data = not is_names
     else:
         # A first column of numbers may only identify the rows.
         has_answer = recurring or any(map(NUMBER.fullmatch, cells))
@@ -187,7 +198,7 @@ def _looks_like_header(row: CellRow, head: list[CellRow], columns: Columns) -> b
         return False
 
     shown = ", ".join(map(quote, cells[:4]))
-    if cells[1:] and _are_names(cells) and not any("?" in title.filled[0] for title in head[:at]):
+    if is_names and cells[1:] and not any("?" in title.filled[0] for title in head[:at]):
         if below and all(NUMBER.fullmatch(other.filled[0]) for other in below):
             return True
         if is_unlike and not is_by_number:
@@ -204,6 +215,11 @@ def _looks_like_header(row: CellRow, head: list[CellRow], columns: Columns) -> b
     )
 
 
+def _recurring(row: CellRow, rows: list[CellRow]) -> list[str]:
+    """List the cells that come up again in their column, as a label does and a name does not."""
+    return [cell for cell, column in _over_columns(row, rows) if cell in column]
+
+
 def _over_columns(row: CellRow, rows: list[CellRow]) -> list[tuple[str, list[str]]]:
     """Pair each of a row's cells with the other values in its column, where it has any."""
     others = (other.cells for other in rows if other.cells != row.cells)
@@ -211,21 +227,23 @@ def _over_columns(row: CellRow, rows: list[CellRow]) -> list[tuple[str, list[str
     return [(cell.strip(), column) for cell, *rest in by_column if (column := _filled(rest))]
 
 
-def _stands_out(name: str, column: list[str]) -> bool:
-    """Tell whether a name stands over recurring labels, longer text or lower-case text."""
+def _stands_out(cell: str, column: list[str]) -> bool:
+    """Tell whether a name stands over numbers, longer text, recurring labels or lower case."""
     return (
-        min(Counter(column).values()) > 1
-        or _wordiness(name) < median_low(map(_wordiness, column))
-        or (name[0].isupper() and all(text[0].islower() for text in column))
+        _wordiness(cell) < median_low(map(_wordiness, column))
+        or min(map(column.count, column)) > 1
+        or (cell[0].isupper() and all(text[0].islower() for text in column))
     )
 
 
 def _wordiness(cell: str) -> int:
-    """Rank a cell: 0 for a word, 1 for a few words, and 2 for anything else."""
-    return " " in cell if NAME.fullmatch(cell) else 2
+    """Rank a cell: 0 for a word, 1 for a few words or a year, and 2 for anything else."""
+    if NAME.fullmatch(cell):
+        return int(" " in cell)
+    return 1 if YEAR.fullmatch(cell) else 2
 
 
-def _are_names(cells: list[str]) -> bool:
+def _are_names(cells: Iterable[str]) -> bool:
     return all(map(NAME.fullmatch, cells))
 
 
@@ -326,7 +344,7 @@ def _guess_delimiter(sample: str, name: str, suffix: str, columns: Columns) -> s
             continue
         # A suffix, a second column, tabs or a header say that this is a table, not sentences.
         is_table = suffix in BY_SUFFIX or set(columns.named) - {"1"} or delimiter == "\t"
-        if not (is_table or known > 1 or all(map(NAME.fullmatch, filter(None, wide[0])))):
+        if not (is_table or known > 1 or _are_names(filter(None, wide[0]))):
             lines = "\n".join(map(delimiter.join, rows))
             is_prose = delimiter not in PROSE.sub("", lines) and any(map(str.isalpha, lines))
             if is_prose and suffix == ".txt":

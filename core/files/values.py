@@ -3,7 +3,7 @@
 import json
 import math
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import is_dataclass
 from enum import Enum
 from typing import Any
@@ -116,11 +116,12 @@ def with_input_names(data: Any, value: Any) -> Any:
 
 def measure(value: Any, origin: str, depth: int = 0) -> int:
     """Estimate the memory that a value takes, and refuse one that is nested too deeply."""
-    if not isinstance(value, dict | list):
-        return 20 + len(value) if isinstance(value, str) else 20
-    limits.NESTING.check(depth, origin)
-    items = value.values() if isinstance(value, dict) else value
-    return 20 + sum(measure(item, origin, depth + 1) for item in items)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        limits.NESTING.check(depth, origin)
+        return sum(measure(item, origin, depth + 1) for item in value)
+    return 20 + len(value) if isinstance(value, str) else 20
 
 
 def quote(text: str) -> str:
@@ -128,9 +129,9 @@ def quote(text: str) -> str:
     return _dump(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(names: Sequence[str], word: str) -> str:
+def listed(names: Collection[str], word: str) -> str:
     """Show names in a message, as in `"a", "b" or "c"`."""
-    shown = list(map(quote, names[:12]))
+    shown = list(map(quote, names))[:12]
     if len(names) > 12:
         shown.append(f"{len(names) - 12} more")
     return f"{', '.join(shown[:-1])} {word} {shown[-1]}" if len(shown) > 1 else "".join(shown)

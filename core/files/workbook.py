@@ -221,7 +221,7 @@ def _as_shown(value: object, number_format: str) -> str:
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, time):
-        return value.isoformat("auto" if value.second else "minutes")
+        return str(value).removesuffix(":00")
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -226,6 +226,7 @@ def test_questions_alone_have_no_answers(save):
 
 def test_repeats_are_dropped_except_in_a_test_set():
     assert pairs([("a", "x"), ("a", "x")]) == [("a", "x")]
+    assert pairs([("a\nb", "x"), ("a\r\nb", "x")]) == [("a\nb", "x")]
     assert len(read_examples([("a", "x"), ("a", "x"), ("a", "y")], as_test_set=True)) == 3
 
 

@@ -111,6 +111,23 @@ def test_a_file_with_its_labels_first_is_not_learned_backwards(save, rows):
     assert pairs(path, input="Message", output="Category") == expected
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Questions\n\nquestion\nWhere is my parcel?\nRefund me\n",
+        "question\nWhere is my parcel?\n\nquestion\nRefund me\n",
+        "May export,2026\nid,text,seen\n1,Where is my parcel?,\n2,Refund me,\n",
+    ],
+    ids=["a title with a usual name", "a repeated header", "a title of two cells"],
+)
+def test_neither_a_title_nor_a_header_is_sent_and_no_question_is_lost(save, content):
+    assert texts(save(content)) == TICKETS
+
+
+def test_a_year_over_other_numbers_may_name_their_column(save):
+    assert "--header yes" in refusal(save("city,2024\nrome,12\noslo,7\n"))
+
+
 STRAY = [('"Best phone ever', "pos"), ("Battery died", "neg"), ('The screen is 6"', "pos")]
 
 

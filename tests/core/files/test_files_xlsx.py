@@ -1,6 +1,6 @@
 """Workbooks read as the spreadsheet shows them."""
 
-from datetime import datetime
+from datetime import datetime, time, timedelta
 
 import pytest
 from openpyxl import Workbook, load_workbook
@@ -38,6 +38,9 @@ def test_cells_read_as_shown(tmp_path):
         (1500, "0.00E+00", "1500"),
         (True, "General", "TRUE"),
         (datetime(2026, 1, 2), "mm-dd-yy", "2026-01-02"),
+        (datetime(2026, 1, 2, 9, 30), "mm-dd-yy h:mm", "2026-01-02 09:30:00"),
+        (time(9, 30), "h:mm", "09:30"),
+        (timedelta(hours=26), "[h]:mm:ss", "26:00:00"),
         ("one_x000D_\ntwo", "@", "one\ntwo"),
     ]
     book = Workbook()
