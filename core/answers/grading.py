@@ -1,23 +1,45 @@
-"""Grade a reply: find its answer, then compare that with the expected one."""
+"""Read a model's reply as an answer of a known type, and grade it against the expected one."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from induct_learn.core.answers.conform import conform, settle
 from induct_learn.core.answers.declared import declare
-from induct_learn.core.answers.extraction import read_reply
-from induct_learn.core.answers.inference import conform, settle
-from induct_learn.core.answers.markup import parse_json, strip_thinking, unwrap
-from induct_learn.core.answers.matching import Matcher
-from induct_learn.core.answers.replies import read
-from induct_learn.core.answers.types import AnswerType, InvalidAnswer, Json, Labels, Text
+from induct_learn.core.answers.json_parsing import (
+    FINAL,
+    InvalidAnswer,
+    JsonSpan,
+    find_json,
+    json_text,
+    parse_json,
+)
+from induct_learn.core.answers.markup import strip_thinking, unwrap
+from induct_learn.core.answers.prose import lead_up, read_reply
+from induct_learn.core.answers.types import AnswerType, Json, Labels, Text
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
-from induct_learn.core.files.values import as_text
+from induct_learn.core.files.values import as_text, quote
+from induct_learn.core.schemas import kinds
 
 ORIGIN = "The expected answer"
 
+_ENVELOPE = r"""\{\s*["']?(?:reasoning|answer)["']?\s*:"""
+_BEFORE_JSON = r"```(?:json)?\s*\Z|</?(?:deduction|final_answer|answer)>"
+_SCHEMA_KEYWORDS = "type properties required additionalProperties title description $schema $defs"
+
 Verdict = Literal["correct", "wrong", "unanswered", "failed"]  # the last: no reply to grade
+
+
+class Read(NamedTuple):
+    """A reply's answer as a value and as text, and its reasoning."""
+
+    value: Any
+    answer: str
+    reasoning: str
 
 
 @dataclass(frozen=True)
@@ -28,12 +50,71 @@ class Grade:
     verdict: Verdict
 
 
+def read(reply: str, answer: AnswerType, question: str, *, bare: bool, enveloped: bool) -> Read:
+    """Read a reply as an answer of the type, or raise InvalidAnswer.
+
+    `enveloped` says that the prompt asked for `{"reasoning": ..., "answer": ...}`, which format 1
+    did not, and `bare` that it asked for no reasoning.
+    """
+    text = strip_thinking(reply)
+    allowed = kinds(answer.expanded) if isinstance(answer, Json) else set()
+    if span := find_json(text, arrays="array" in allowed):
+        is_envelope = re.match(_ENVELOPE, span.text) and not FINAL.search(span.after)
+        if allowed or (enveloped and is_envelope):
+            return _read_json(span, answer, question, enveloped)
+    wanted = "JSON answer" if allowed and allowed <= {"object", "array"} else "answer"
+    said, reasoning = answer.read_prose(text, question, bare)
+    if said is None or wanted != "answer":
+        raise InvalidAnswer(
+            f"it gave no {wanted}, only {quote(text)}" if text else "it gave no answer"
+        )
+    result = _parsed(said, answer, question, reasoning)
+    keeps_spelling = (
+        not enveloped and answer.type == "number" and re.fullmatch(r"[-+]?[\d.,]+", said)
+    )
+    return result._replace(answer=said) if keeps_spelling else result
+
+
+def _parsed(given: Any, answer: AnswerType, question: str, reasoning: str) -> Read:
+    value = answer.parse(given, question)
+    return Read(value, answer.text(value), reasoning)
+
+
+def _read_json(span: JsonSpan, answer: AnswerType, question: str, enveloped: bool) -> Read:
+    """Read the envelope, or a `json` answer that comes without one."""
+    data, before = span.value(), lead_up(re.sub(_BEFORE_JSON, "", span.before))
+    fields = data if isinstance(data, dict) else {}
+    if not enveloped:
+        # The schema of a format-1 prompt allows any object, and so would allow itself.
+        only_keywords = fields.keys() <= set(_SCHEMA_KEYWORDS.split())
+        if data == {"type": "object"} or (
+            only_keywords and isinstance(fields.get("properties"), dict)
+        ):
+            raise InvalidAnswer("it gave a schema, and not the values")
+        result = _parsed(data, answer, question, before)
+        with suppress(ValueError):
+            if json.loads(span.text) == json.loads(result.answer):
+                return result._replace(answer=span.text)  # format 1 keeps the model's spelling
+        return result
+    if "answer" in fields:
+        reasoning = strip_thinking(json_text(fields.get("reasoning") or before))
+        try:
+            return _parsed(fields["answer"], answer, question, reasoning)
+        except InvalidAnswer:
+            # The bare value looks like an envelope where it has a field of that name.
+            if "answer" not in answer.json_schema(question).get("properties", ()):
+                raise
+    elif answer.type != "json" or fields.keys() == {"reasoning"}:
+        raise InvalidAnswer('the reply lacks the field "answer"')
+    return _parsed(data, answer, question, before)
+
+
 def grade(
     reply: str,
     expected: str | float | Sequence[str | float],
     question: str = "",
     *,
-    matcher: Matcher | None = None,
+    matcher: Callable[[str, str], bool] | None = None,
     answer: Any = None,
 ) -> Grade:
     """Grade `reply` against one expected answer, or against any of several.
@@ -42,45 +123,38 @@ def grade(
     replaces the built-in comparison, and is called with the answer and an expected answer.
     `answer` is an answer type, given as to `learn`, by which the reply is read and compared.
     """
-    several = expected if isinstance(expected, Sequence) else [expected]
-    accepted = (
-        [expected] if isinstance(expected, str) else [as_text(one, ORIGIN) for one in several]
-    )
-    kind: AnswerType = Text()
-    if (declared := declare(answer)) is None:
-        candidates = _untyped(reply, question, accepted)
+    kind = declare(answer)
+    is_list = isinstance(expected, Sequence) and not isinstance(expected, str)
+    several: Any = expected if is_list and not isinstance(kind, Labels) else [expected]
+    accepted = [expected] if isinstance(expected, str) else [as_text(e, ORIGIN) for e in several]
+    if kind is None:
+        kind, given = Text(), read_reply(reply, question).answer
+        # An object with an "answer" key is no envelope if the expected one has the same keys.
+        whole = unwrap(strip_thinking(reply))
+        if given and _keys(whole) and _keys(whole) in map(_keys, accepted):
+            given = whole
     else:
-        if isinstance(declared, Labels):
-            accepted = [as_text(expected, ORIGIN)]  # the list is the set
-        examples = [Example(question, one, origin=ORIGIN) for one in accepted]
-        kind = _completed(declared, examples) if isinstance(declared, str) else declared
-        examples = conform(examples, kind)
-        accepted = [text for one in examples for text in (one.output or "", *one.also_accepted)]
+        examples = [Example(question, text, origin=ORIGIN) for text in accepted]
+        # One expected answer shows neither a list of labels nor a schema.
+        if kind in ("label", "labels"):
+            raise InductLearnError("`answer=` needs the labels here: give a Literal or an Enum.")
+        if kind == "json":
+            kind = Json(schema={"type": ["object", "array"]})
+        elif isinstance(kind, str):
+            kind = settle(examples, kind)[0]
+        accepted = [text for e in conform(examples, kind) for text in (e.answer, *e.also_accepted)]
         try:
-            candidates = [read(reply, kind, question, bare=False, enveloped=True).answer]
+            given = read(reply, kind, question, bare=False, enveloped=True).answer
         except InvalidAnswer:
-            candidates = []
-    for given in candidates:
-        for one in accepted:
-            if matcher(given, one) if matcher else kind.credit(given, one, question) == 1:
-                return Grade(given, "correct")
-    return Grade(candidates[-1], "wrong") if candidates else Grade(None, "unanswered")
-
-
-def _completed(name: str, expected: list[Example]) -> AnswerType:
-    """One expected answer shows neither a list of labels nor a schema."""
-    if name in ("label", "labels"):
-        raise InductLearnError("`answer=` needs the labels here: give a Literal or an Enum.")
-    return (
-        Json(schema={"type": ["object", "array"]}) if name == "json" else settle(expected, name)[0]
+            given = None
+    if given is None:
+        return Grade(None, "unanswered")
+    is_correct = any(
+        matcher(given, text) if matcher else kind.credit(given, text, question) == 1
+        for text in accepted
     )
+    return Grade(given, "correct" if is_correct else "wrong")
 
 
-def _untyped(reply: str, question: str, accepted: list[str]) -> list[str]:
-    if (answer := read_reply(reply, question).answer) is None:
-        return []
-    # An object with an "answer" key can be the answer itself and not just its envelope.
-    whole = unwrap(strip_thinking(reply))
-    wants_object = any(isinstance(parse_json(one), dict) for one in accepted)
-    is_object = wants_object and whole != answer and isinstance(parse_json(whole), dict)
-    return [whole, answer] if is_object else [answer]
+def _keys(text: str) -> object:
+    return isinstance(data := parse_json(text), dict) and data.keys()

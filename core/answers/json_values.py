@@ -1,34 +1,31 @@
-"""JSON values beside their schema: tidying one, and comparing two."""
+"""Tidy and validate a JSON value by its schema, and compare two values."""
 
+import json
 import math
+import re
 from collections.abc import Callable, Hashable, Iterator, Set
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from itertools import zip_longest
-from operator import itemgetter
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from induct_learn.core.answers.loose_json import decode
-from induct_learn.core.answers.quantities import NUMERAL
-from induct_learn.core.answers.reading import InvalidAnswer
-from induct_learn.core.schemas import Schema, branches, kind_of, kinds
+from induct_learn.core.answers.json_parsing import InvalidAnswer, decode, json_text
+from induct_learn.core.files.values import quote
+from induct_learn.core.schemas import Schema, branches, broad_kind, kinds, validator_of
 
 ABSENT = ()  # in place of an array's item: it is empty, yet equals no JSON value
-MOST_PAIRS = 50_000  # of items, beyond which two arrays are compared place by place
+MOST_REASONS = 3
+LONGEST_GAP = 50  # items in a row that an array may lack, and still be aligned with another
+NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,308})(?:\.[0-9]{1,340})?(?:[eE][-+]?[0-9]{1,3})?")
 
 # The formats that Pydantic writes for the types whose values have several spellings.
-_TYPES = {
-    "date": date,
-    "date-time": datetime,
-    "time": time,
-    "duration": timedelta,
-    "uuid": UUID,
-}
+_TYPES = {"date": date, "date-time": datetime, "time": time, "duration": timedelta, "uuid": UUID}
+
 adapter_of: Callable[[Any], TypeAdapter[Any]] = lru_cache(maxsize=64)(TypeAdapter)
 
 
@@ -37,50 +34,48 @@ def is_filled(value: Any) -> bool:
 
 
 def branch_for(value: Any, schema: Any) -> Schema:
-    """The alternative of a union that the value is most likely meant as."""
-    options = branches(schema)
-    if len(options) == 1:
-        return options[0]
-    kind = {"number", "integer"} if kind_of(value) in ("number", "integer") else {kind_of(value)}
+    """Return the alternative of a union that the value is most likely meant as."""
 
     def likeness(option: Schema) -> tuple[bool, int]:
         fields = option.get("properties", {}) if isinstance(value, dict) else {}
-        known = [
-            name in value and isinstance(one, dict) and one.get("const", value[name]) == value[name]
-            for name, one in fields.items()
-        ]
-        return bool(kind & kinds(option)), 2 * sum(known) - len(known)
+        known = sum(
+            name in value and branches(field)[0].get("const", value[name]) == value[name]
+            for name, field in fields.items()
+        )
+        allowed = {kind.replace("integer", "number") for kind in kinds(option)}
+        return broad_kind(value) in allowed, 2 * known - len(fields)
 
-    return max(options, key=likeness)
+    options = branches(schema)
+    return max(options, key=likeness) if options[1:] else options[0]
 
 
 def tidy(value: Any, schema: Any) -> Any:
-    """The value as the schema would have it, wherever that cannot change its meaning."""
+    """Return the value as the schema would have it, wherever that cannot change its meaning."""
     if isinstance(value, Decimal) and _is_decimal(schema) and value != Decimal(str(float(value))):
         return str(value)  # A float would lose digits.
     schema = branch_for(value, schema)
     if isinstance(value, dict):
         fields, required = schema.get("properties", {}), schema.get("required", ())
-        others = schema.get("additionalProperties")
         return {
-            name: tidy(value[name], fields.get(name, others))
+            name: tidy(value[name], fields.get(name, schema.get("additionalProperties")))
             for name in fields | value
             if name in value
             # A provider that requires every key writes null for one that is left out.
             if value[name] is not None or name in required or "null" in kinds(fields.get(name))
         }
     if isinstance(value, list):
-        items = [tidy(item, schema.get("items")) for item in value]
+        each = schema.get("items")
+        items = [tidy(item, each) for item in value]
         if schema.get("uniqueItems"):
-            return list({_canonical(item, schema.get("items")): item for item in items}.values())
+            return list({_canonical(item, each): item for item in items}.values())
         return items
     if isinstance(value, str):
+        lower = value.lower()
         if "string" in kinds(schema):
-            listed = [one for one in schema.get("enum", ()) if str(one).lower() == value.lower()]
+            listed = [member for member in schema.get("enum", ()) if str(member).lower() == lower]
             return listed[0] if len(listed) == 1 else value
-        if not (NUMERAL.fullmatch(value) or value.lower() in ("true", "false")):
-            return value
-        value = decode(value.lower())
+        if NUMERAL.fullmatch(value) or lower in ("true", "false"):
+            value = decode(lower)
     if isinstance(value, Decimal | float):
         if not math.isfinite(value := float(value)):
             raise InvalidAnswer("a number is out of range")
@@ -88,27 +83,57 @@ def tidy(value: Any, schema: Any) -> Any:
     return value
 
 
-def _is_decimal(schema: Any) -> bool:
-    """Pydantic's schema for a Decimal is a union of a number and a string."""
-    return kinds(schema) >= {"number", "string"} and len(branches(schema)) > 1
+def validate(data: Any, schema_text: str) -> None:
+    """Raise InvalidAnswer, with reasons that the model can act on, unless the data fits."""
+    from jsonschema.exceptions import best_match
+
+    reasons = []
+    for error in islice(validator_of(schema_text).iter_errors(data), MOST_REASONS):
+        fault = best_match([error])
+        path = list(fault.absolute_path)
+        message = fault.message.replace(repr(fault.instance), quote(json_text(fault.instance)), 1)
+        if fault.validator == "required":
+            path.append(fault.message.removesuffix(" is a required property").strip("'\""))
+            message = "it is missing"
+        reasons.append(_at(path, message if len(message) <= 200 else f"{message[:200]}..."))
+    if reasons:
+        raise InvalidAnswer("; ".join(reasons))
 
 
-def _canonical(value: Any, schema: Any) -> Hashable:
-    """Return a form that equal values share, such as 12.5 and "12.50" for a Decimal."""
-    if isinstance(value, dict):
-        fields = paired_fields(value, {}, schema)
-        return frozenset(
-            (name, _canonical(own, field)) for name, own, default, field in fields if own != default
-        )
-    if isinstance(value, list):
-        schema = branch_for(value, schema)
-        items = (_canonical(item, schema.get("items")) for item in value)
-        return "array", frozenset(items) if schema.get("uniqueItems") else tuple(items)
-    for option in branches(schema):
-        if python := Decimal if _is_decimal(schema) else _TYPES.get(option.get("format", "")):
-            with suppress(ValueError):
-                return "typed", adapter_of(python).validate_python(value)
-    return isinstance(value, bool), value  # Python alone would take true for 1.
+def to_python(data: Any, python: Any) -> Any:
+    """Turn JSON data into a value of a Python type, running its validators."""
+    try:
+        return adapter_of(python).validate_json(json.dumps(data), by_name=True)
+    except ValidationError as error:
+        reasons = [_at(fault["loc"], fault["msg"]) for fault in error.errors()]
+        raise InvalidAnswer("; ".join(reasons[:MOST_REASONS])) from None
+    except Exception as error:  # A validator that trips on one reply must not end a batch.
+        raise InvalidAnswer(f"a validator failed with {error!r}") from error
+
+
+def _at(path: Any, fault: str) -> str:
+    field = ".".join(map(str, path))
+    return f'field "{field}": {fault}' if field else fault
+
+
+def agreement(given: Any, wanted: Any, schema: Any) -> float:
+    """Return the share of the fields, among those that either side fills, that agree."""
+    if isinstance(given, dict) and isinstance(wanted, dict):
+        marks = [agreement(*field) for _, *field in paired_fields(given, wanted, schema)]
+    elif isinstance(given, list) and isinstance(wanted, list):
+        schema = branch_for(wanted, schema)
+        each = schema.get("items")
+        if schema.get("uniqueItems"):
+            return overlap(*({_canonical(item, each) for item in side} for side in (given, wanted)))
+        marks = [agreement(*pair, each) for pair in paired_items(given, wanted, each)]
+    else:
+        return float(_canonical(given, schema) == _canonical(wanted, schema))
+    return sum(marks) / len(marks) if marks else 1.0
+
+
+def overlap(given: Set[object], wanted: Set[object]) -> float:
+    """Return the F1 score of two sets."""
+    return 1.0 if given == wanted else 2 * len(given & wanted) / (len(given) + len(wanted))
 
 
 def paired_fields(given: Any, wanted: Any, schema: Any) -> Iterator[tuple[str, Any, Any, Any]]:
@@ -129,44 +154,38 @@ def paired_items(given: list[Any], wanted: list[Any], schema: Any) -> list[tuple
 
     `schema` is that of an item. An item that has no counterpart is paired with ABSENT.
     """
-    are_plain = len(given) == len(wanted) and not any(isinstance(item, dict) for item in wanted)
-    if are_plain or len(given) * len(wanted) > MOST_PAIRS:
-        return list(zip_longest(given, wanted, fillvalue=ABSENT))
-
-    def parts(item: Any) -> frozenset[Hashable]:
-        form = _canonical(item, schema)
-        return form if isinstance(form, frozenset) else frozenset([form])
-
-    # The longest common subsequence, weighted by shared fields: `best[n]` covers n wanted items.
-    missed, wanted_parts = [(ABSENT, item) for item in wanted], list(map(parts, wanted))
-    best: list[tuple[float, list[Any]]] = [(0, missed[:end]) for end in range(len(wanted) + 1)]
-    for item in given:
-        above, own = best, parts(item)
-        best = [(score, [*pairs, (item, ABSENT)]) for score, pairs in above]
-        for at, other in enumerate(wanted):
-            (score, pairs), (left_score, left_pairs) = above[at], best[at]
-            # Even items that share nothing are paired, as one mistake and not two.
-            paired = score + len(own & wanted_parts[at]) + 1e-4, [*pairs, (item, other)]
-            skipped = left_score, [*left_pairs, missed[at]]
-            best[at + 1] = max(paired, skipped, best[at + 1], key=itemgetter(0))
-    return best[-1][1]
+    if len(given) > len(wanted):
+        return [pair[::-1] for pair in paired_items(wanted, given, schema)]
+    aligned, start = [ABSENT] * len(wanted), 0
+    for end, item in enumerate(given, len(wanted) - len(given) + 1):
+        # Each item takes the likeliest place that leaves room for the items after it.
+        places = wanted[start:end][:LONGEST_GAP]
+        if places[1:]:  # Comparing here too would double the work at each level of nesting.
+            marks = [agreement(item, other, schema) for other in places]
+            start += marks.index(max(marks))
+        aligned[start] = item
+        start += 1
+    return list(zip(aligned, wanted, strict=True))
 
 
-def overlap(given: Set[object], wanted: Set[object]) -> float:
-    """The F1 score of two sets."""
-    return 1.0 if given == wanted else 2 * len(given & wanted) / (len(given) + len(wanted))
+def _is_decimal(schema: Any) -> bool:
+    """Recognise Pydantic's schema for a Decimal: a union of a number and a string."""
+    return kinds(schema) >= {"number", "string"} and len(branches(schema)) > 1
 
 
-def agreement(given: Any, wanted: Any, schema: Any) -> float:
-    """Return the share of the fields, among those that either side fills, that agree."""
-    if isinstance(given, dict) and isinstance(wanted, dict):
-        marks = [agreement(*field) for _, *field in paired_fields(given, wanted, schema)]
-        return sum(marks) / len(marks) if marks else 1.0
-    if isinstance(given, list) and isinstance(wanted, list) and given and wanted:
-        schema = branch_for(wanted, schema)
-        each = schema.get("items")
-        if schema.get("uniqueItems"):
-            return overlap(*({_canonical(item, each) for item in side} for side in (given, wanted)))
-        pairs = paired_items(given, wanted, each)
-        return sum(agreement(*pair, each) for pair in pairs) / len(pairs)
-    return float(_canonical(given, schema) == _canonical(wanted, schema))
+def _canonical(value: Any, schema: Any) -> Hashable:
+    """Return a form that equal values share, such as 12.5 and "12.50" for a Decimal."""
+    if isinstance(value, dict):
+        fields = paired_fields(value, {}, schema)
+        return frozenset(
+            (name, _canonical(own, field)) for name, own, default, field in fields if own != default
+        )
+    if isinstance(value, list):
+        schema = branch_for(value, schema)
+        items = (_canonical(item, schema.get("items")) for item in value)
+        return "array", frozenset(items) if schema.get("uniqueItems") else tuple(items)
+    for option in branches(schema):
+        if python := Decimal if _is_decimal(schema) else _TYPES.get(option.get("format", "")):
+            with suppress(ValueError):
+                return "typed", adapter_of(python).validate_python(value)
+    return isinstance(value, bool), value  # Python alone would take true for 1.

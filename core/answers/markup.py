@@ -1,15 +1,79 @@
-"""What wraps an answer: thinking tags, markdown, quotes, LaTeX and JSON."""
+"""Recognise what models put around an answer: thinking, markers, markdown and stock phrases."""
 
-import json
 import re
-from decimal import Decimal
+from typing import Any
 
-ABBREVIATION = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|St|Mt|Jr|Inc|Ltd|etc|vs)|\b[A-Za-z]\.\w|\.)\.$")
+# SHIM induct_learn.core.answers.markup.json_text -> induct_learn.core.answers.json_parsing.json_text  # noqa: E501
+# SHIM induct_learn.core.answers.markup.parse_json -> induct_learn.core.answers.json_parsing.parse_json  # noqa: E501
+from induct_learn.core.answers.json_parsing import json_text as json_text
+from induct_learn.core.answers.json_parsing import parse_json as parse_json
+from induct_learn.core.answers.json_parsing import parse_loose_json
+
+NOTHING = ("", "none", "null", "n/a")  # ways to say that there was nothing to find
+_ASIDE = r"(?i)reason|expla|thought|rational|justif|confiden"  # a key that holds no answer
+RETRACTION = re.compile(r"\b(?:wait|correction|mistake|oops|actually|that(?:'s| is) wrong)\b", re.I)
+PLACEHOLDER = re.compile(
+    r"[<\[{](?:(?:your|the|final|insert)[ _]){0,3}answer(?:[ _]\w+){0,3}[>\]}]|your answer here"
+    r"|[\"”]? ?(?:and|followed by) the answer\.?|(?:final )?answer:",
+    re.I,
+)
+REFUSAL = re.compile(
+    r"(?:(?:I[’']m |I am )?sorry|I apologi[sz]e|unfortunately|as an AI[\w ]{0,20})?[,. ]{0,2}"
+    r"(?:but )?I(?: can[’']?t| cannot| can not| won[’']t|(?: am|[’']m) (?:unable|not able) to)"
+    r" (?:help(?! but| it)|assist|answer|provide|comply|do that|fulfil|determine|solve|process)"
+    r"|as an AI\b|(?:抱歉|对不起)，我(?:无法|不能)"
+    r"|(?:je suis )?désolé, (?:mais )?je ne peux pas|lo siento, (?:pero )?no puedo",
+    re.I,
+)
+# An answer can read like a refusal, as a translation may. Where the model gives it as its
+# answer, only the stock phrase about the request itself is one.
+STOCK_REFUSAL = re.compile(
+    rf"(?:{REFUSAL.pattern})(?: with)? (?:th(?:at|is)|(?:that|this|your) (?:request|question))\.?",
+    re.I,
+)
+
+_FINAL = (
+    r"final[ _]answer|réponse finale|respuesta final|(?:endgültige|finale) antwort|endantwort"
+    r"|最[终終]答案|最終的?な?(?:回答|解答|答え)"
+)
+_PLAIN = r"(?:correct )?answer|réponse|respuesta|antwort|(?:正确)?答案|答え?|回答|解答"
+_LINE_START = r"^[ \t>#*_-]{0,12}"
+_COLON = r"[*_ \xa0]{0,4}[:：](?:(?:__?|\*)(?=\s))?"
+_ALONE = r"[*_ \r]{0,4}$"
+# Every repeat is bounded, so a reply that loops is still read in linear time.
+MARKER = re.compile(
+    # Final answer:
+    rf"(?P<final>(?:{_LINE_START}|(?<=[.!?。])[ *]{{0,4}})(?:my )?(?:{_FINAL}){_COLON}"
+    rf"|{_LINE_START}(?:(?:{_FINAL})(?:{_ALONE}|\*\*(?! is)| [-–—=] )|\[(?:{_FINAL})\]:?)"
+    r"|<final_answer>(?=[^<]{1,200}\Z)(?! tag))"
+    # Answer:
+    rf"|(?P<heading>(?:\*\*)?(?:{_FINAL}){_COLON}|(?:{_LINE_START}|(?<=[.!?。])[ *]{{0,4}})"
+    rf"(?:(?:{_PLAIN}){_COLON}|\[answer\]:?|\*\*answer\*\*)|{_LINE_START}(?:{_PLAIN}){_ALONE})"
+    # the answer is
+    r"|(?P<phrase>(?:\b(?:(?:the|my|our) (?:\*\*)?(?:(?:final|correct|right|best) ){0,2}|final )"
+    r"answer(?: to (?:the|this|your) \w{1,12})?(?:\*\*)? (?:is|would be|should be|must be)\b"
+    r"|\bthe (?:correct|right|best) (?:option|choice) is\b|^answer is\b|\bthe answer(?=:)"
+    r"|\bla (?:bonne )?réponse (?:finale |correcte )?est\b|\bla respuesta (?:final |correcta )?es\b"
+    r"|\bdie (?:endgültige |richtige )?antwort (?:ist|lautet)\b|(?:最[终終]|正确)?答案[是为為]"
+    rf"|(?:最終的な)?(?:答え|正解)は、?)(?:{_COLON})?)"
+    # \boxed{...}, unless an alternative follows it
+    r"|(?P<box>\\boxed(?=\{)(?!.{0,200}\}[ $\\)]{1,4}or ))",
+    re.I | re.M,
+)
+
 BLOCK = re.compile(r"(?:```(?:[\w+-]{0,12}[ \r]{0,3}\n)?(.*?)```|\"\"\"(.*?)\"\"\")", re.S)
+BRACED = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"  # with two more levels inside
 _WRAPPED = re.compile(
-    r"(\*\*|\*|`|\$\$|\$|\"|')((?:(?!\1).)+)\1|“([^”]+)”|「([^」]+)」|«([^»]+)»|\\[(\[](.+)\\[)\]]",
+    r"(\*\*|\*|`|\$\$|\$|\"|')((?:(?!\1).)+)\1|“([^”]+)”|「([^」]+)」|«([^»]+)»|\\[(\[](.+)\\[)\]]"
+    rf"|\\(?:boxed|text(?:bf)?|math(?:rm|bf)){BRACED}",
     re.S,
 )
+# After an abbreviation, or in a text of several sentences, the last full stop is the answer's own.
+_OWN_FULL_STOP = re.compile(
+    r"(?:\b(?:Mrs?|Ms|Dr|St|Mt|Jr|Inc|Ltd|etc|vs)|\b[A-Za-z]\.\w|[.\s]|^)[.。]\Z"
+    r"|[a-z]{3}[.!?]\s|。."
+)
+
 _THOUGHT = r"(?:\w{1,8}:)?(?:think(?:ing)?|thoughts?|reasoning|scratchpad)"
 _TAG = re.compile(
     rf"(?P<opens><\|?(?:begin_of_|start_)?{_THOUGHT}\|?>|\[think(?:ing)?\]|◁think▷"
@@ -23,88 +87,51 @@ _TAG = re.compile(
 _END_OF_TURN = re.compile(
     r"(?:\s?(?:[<\[][|｜][\w▁]+[|｜][>\]]|<(?:/s|eos|end_of_turn|turn\|)>))+\Z"
 )
-_SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
-_LATEX_GROUP = re.compile(r"\\(?:boxed|text(?:bf)?|math(?:rm|bf))(?=\{)")
 
 
 def strip_thinking(text: str) -> str:
     """Return the text without its thinking and end-of-turn tokens, or "" if it never ends."""
-    kept: list[str] = []
-    thinking, answering, at = False, False, 0
+    kept, at = "", 0
+    thinking = answering = False
     for count, tag in enumerate(_TAG.finditer(text)):
         if not thinking:
-            if count <= 2 and not "".join(kept).strip() and parse_json(text[at:]) is not None:
+            if count <= 2 and not kept.strip() and parse_json(text[at:]):
                 break  # Tags inside a JSON value are part of it.
-            kept.append(text[at : tag.start()])
+            kept += text[at : tag.start()]
         at = tag.end()
         if answering or (tag["answer"] and not thinking):
-            kept.append(tag[0])
+            kept += tag[0]
             answering = tag[0].lower() != "</final_answer>"
         elif tag["opens"] or tag["closes"]:
             if tag["closes"] and not thinking:  # Some chat templates open the block themselves.
-                kept.clear()
+                kept = ""
             thinking = bool(tag["opens"])
-    text = "" if thinking else ("".join(kept) + text[at:]).strip()
+    text = "" if thinking else (kept + text[at:]).strip()
     # A server with the wrong chat template leaves these in. After <s>, </s> is HTML.
-    stray = "<s>" not in text and _END_OF_TURN.search(text, max(0, len(text) - 100))
-    return text[: stray.start()].rstrip() if stray else text
+    return text if "<s>" in text else (text[:-100] + _END_OF_TURN.sub("", text[-100:])).rstrip()
 
 
 def unwrap(text: str) -> str:
     """Remove the markdown, quotes or LaTeX around an answer, and a sentence's full stop."""
     text = text.strip()
     for _ in range(6):
-        before, text = text, _without_full_stop(text)
+        before = text
+        if text.endswith((".", "。")) and not _OWN_FULL_STOP.search(text):
+            text = text[:-1]
         if found := BLOCK.fullmatch(text) or _WRAPPED.fullmatch(text):
             text = found[found.lastindex or 0].strip() or text
-        elif (group := _LATEX_GROUP.match(text)) and text.endswith("}"):
-            inner = braced(text, group.end())
-            text = inner.strip() if group.end() + len(inner) + 2 == len(text) else text
         if text == before:
             break
     return text
 
 
-def parse_json(text: str) -> dict[str, object] | list[object] | None:
-    """Return the JSON object or array that the text is, if it is one."""
-    try:
-        value = json.loads(without_half_characters(text), parse_float=Decimal)
-    except (ValueError, ArithmeticError, RecursionError):
-        return None
-    return value if isinstance(value, dict | list) else None
-
-
-def without_half_characters(source: str) -> str:
-    """JSON text without the escapes for half an emoji, which could never be saved or sent."""
-    return _SURROGATES.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], source)
-
-
-def answer_key(data: dict[str, object]) -> str | None:
-    """Return the key under which a JSON object holds an answer."""
-    keys = {re.sub(r"[ _-]", "", key).lower(): key for key in data}
-    names = ("finalanswer", "answer", "correctanswer", "réponse", "respuesta", "antwort", "答案")
-    return next((keys[name] for name in names if name in keys), None)
-
-
-def json_text(value: object) -> str:
-    """Write a JSON value as an answer: strings unquoted, numbers as they were typed."""
-    if isinstance(value, str | Decimal):
-        return str(value).strip()
-    return json.dumps(value, ensure_ascii=False, default=float)
-
-
-def braced(text: str, start: int) -> str:
-    """Return what the brace at `start` encloses, or "" if it is not closed soon."""
-    depth = 0
-    for position in range(start, min(len(text), start + 2000)):
-        depth += {"{": 1, "}": -1}.get(text[position], 0)
-        if depth == 0:
-            return text[start + 1 : position]
-    return ""
-
-
-def _without_full_stop(text: str) -> str:
-    if len(text) < 2 or text[-1] not in ".。" or text[-2].isspace():
-        return text
-    several_sentences = re.search(r"[a-z]{3}[.!?]\s|。.", text)
-    return text if several_sentences or ABBREVIATION.search(text[-6:]) else text[:-1]
+def unboxed(given: Any) -> Any:
+    """Return the value inside `{"label": ...}`, `<answer>...</answer>` or a JSON text."""
+    if isinstance(given, str):
+        given = re.sub(r"\A\s*<(\w+)>([^<]*)</\1>\s*\Z", r"\2", given)
+        if (data := parse_loose_json(unwrap(given))) is not None:
+            given = data
+    if isinstance(given, dict):
+        values = [given[name] for name in given if not re.search(_ASIDE, name)]
+        return values[0] if len(values) == 1 else given
+    return given

@@ -1,14 +1,13 @@
-"""An induced instruction's sections: reading them from a reply and judging whether they will do."""
+"""Read an instruction's sections from a reply, and check that they are usable."""
 
 import re
 from collections.abc import Sequence
 from string import Template
-from typing import Any
 
-from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
-from induct_learn.core.answers.reading import NOTHING, REFUSAL
+from induct_learn.core.answers.json_parsing import find_json, json_text, parse_loose_json
+from induct_learn.core.answers.markup import NOTHING, REFUSAL, strip_thinking
 from induct_learn.core.media.kinds import KINDS
-from induct_learn.core.message import whole_characters
+from induct_learn.core.schemas import Schema
 from induct_learn.nodes.induce.privacy import echoes
 from induct_learn.prompts.rendering import object_schema
 from induct_learn.prompts.templates import wording
@@ -23,92 +22,94 @@ _REQUESTS = " ".join(
     for name in ("induction", "induction_from_audio", "induction_from_strategies")
     for kind, media in KINDS.items()
 ).lower()
-_HEADING = re.compile(
-    rf"^[ \t#*_\d.)-]*({'|'.join(TEXT_SECTIONS)})[ \t*_]*(?:[:：][*_]*|$)", re.I | re.M
+_HEADING = rf"(?im)^[ \t#*_\d.)-]*({'|'.join(TEXT_SECTIONS)})[ \t*_]*(?:[:：][*_]*|$)"
+_ABOUT_OUR_REQUEST = (
+    r"\b(?:write|create|provide) an? (?:\w+,? ){0,3}(instruction|(?<=new )(?:example|task))\b"
 )
-_TAGGED = re.compile(r"<instruction>(.*?)(?:</instruction>|\Z)", re.S)
-_ABOUT_OUR_REQUEST = re.compile(
-    r"\b(?:write|create|provide) an? (?:\w+,? ){0,3}(instruction|new example|new task)\b", re.I
+_OFFER = r"(?i)\n[ #*_]{0,8}(?:would you like|let me know|I hope th|feel free to)"
+_EXAMPLE = re.compile(r"(?i)[ #*_-]{0,8}(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)")
+_IN_AN_EXAMPLE = (
+    r"(?i)^[ *_-]{0,8}(?:input|output|answer|question|reasoning)\W{0,3}:"
+    r"|^\s*[\W\d]|^\s*$|→|->|: \S+$"
 )
-_OFFER = re.compile(r"\n[ #*_]{0,8}(?:would you like|let me know|I hope th|feel free to)", re.I)
-_EXAMPLE = re.compile(r"[ #*_-]{0,8}(?:worked )?examples?(?: \d+)?[ *_]{0,4}(?::|$)", re.I)
-_PART_OF_ONE = re.compile(r"[ *_-]{0,8}(?:input|output|answer|question|reasoning)\W{0,3}:", re.I)
-_NUMBERING = re.compile(r"^(?:\d\d?[.)]|[-*•]) ")
-_STEP = re.compile(r"[ *]{0,8}(?:step )?(\d\d?)[.):] ", re.I)
+_STEP = r"(?i)^[ *]{0,8}(?:step )?(\d\d?)[.):] "
 
 
-def sections_schema(names: Sequence[str]) -> dict[str, Any]:
+def sections_schema(names: Sequence[str]) -> Schema:
     sentence = {"type": "string"}
     steps = {"type": "array", "items": sentence, "minItems": 1, "maxItems": MOST_STEPS}
     return object_schema({name: steps if name in (STEPS, "Ways") else sentence for name in names})
 
 
-def list_schema(key: str, most: int) -> dict[str, Any]:
+def list_schema(key: str, most: int) -> Schema:
     return object_schema({key: {"type": "array", "items": {"type": "string"}, "maxItems": most}})
 
 
 def json_within(text: str) -> object:
-    """What lies between the outermost braces, if that is JSON."""
-    return parse_json(text[text.find("{") : text.rfind("}") + 1])
+    """Return the JSON object in a reply, or None."""
+    span = find_json(text)
+    return span and parse_loose_json(span.text)
 
 
 def read_list(reply: str, key: str) -> list[str]:
     """Return the items of the list under `key`, which a model may also write as one string."""
-    given = _fields_within(strip_thinking(reply)).get(key) or []
+    given = _fields_within(reply).get(key) or []
     items = given if isinstance(given, list) else re.split(r"\n(?=\d\d?[.)] |[-*•] )", str(given))
-    texts = (" ".join(_NUMBERING.sub("", _as_text(item)).split()) for item in items)
-    kept = (text for text in texts if text.lower() not in NOTHING and not _EXAMPLE.match(text))
-    return list(dict.fromkeys(kept))
-
-
-def _fields_within(text: str) -> dict[str, object]:
-    fields = data.items() if isinstance(data := json_within(text), dict) else ()
-    return {key.replace("_", " ").title(): value for key, value in fields}
+    return [" ".join(text.split()) for text in _unnumbered(items)]
 
 
 def read_sections(reply: str, names: Sequence[str]) -> dict[str, str]:
-    """From the JSON that was asked for, or from headings where a model wrote those instead."""
-    text = strip_thinking(reply)
-    given = _fields_within(text)
-    if found := {name: without_afterword(_as_text(given[name])) for name in names if name in given}:
-        return found
-    if tagged := _TAGGED.findall(text):
-        text = tagged[-1]
+    """Read the sections from the JSON that was asked for, or else from their headings."""
+    given = _fields_within(reply)
+    if given.keys().isdisjoint(names):
+        given = _under_headings(strip_thinking(reply), names)
+    return {name: without_afterword(_as_text(given[name])) for name in names if name in given}
+
+
+def _fields_within(reply: str) -> dict[str, object]:
+    data = json_within(strip_thinking(reply))
+    fields = data.items() if isinstance(data, dict) else ()
+    return {key.replace("_", " ").title(): value for key, value in fields}
+
+
+def _under_headings(text: str, names: Sequence[str]) -> dict[str, object]:
+    text = text.rpartition("<instruction>")[2].partition("</instruction>")[0]
     # Only a name's first heading counts: "3. Output format: ..." may also be one of the steps.
     headings: dict[str, re.Match[str]] = {}
-    for heading in _HEADING.finditer(text):
+    for heading in re.finditer(_HEADING, text):
         name = heading[1].title()
         if name == names[0] and name in headings:  # the model has started over
             text = text[: heading.start()]
             break
         if name in names:
             headings.setdefault(name, heading)
-    ends = [*(heading.start() for heading in headings.values()), len(text)][1:]
-    return {
-        name: without_afterword(text[heading.end() : end])
-        for (name, heading), end in zip(headings.items(), ends, strict=True)
-    }
+    sections: dict[str, object] = {}
+    for name, heading in reversed(headings.items()):
+        sections[name], text = text[heading.end() :], text[: heading.start()]
+    return sections
 
 
 def _as_text(value: object) -> str:
     if not isinstance(value, list):
-        return whole_characters(json_text(value or ""))
-    steps = (_as_text(step) for step in value)
-    bare = (step[found.end() :] if (found := _STEP.match(step)) else step for step in steps)
-    kept = dict.fromkeys(step for step in bare if step and not _EXAMPLE.match(step))
-    return "\n".join(f"{number}. {step}" for number, step in enumerate(kept, 1))
+        return json_text(value or "")
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(_unnumbered(value), 1))
+
+
+def _unnumbered(items: Sequence[object]) -> list[str]:
+    """Return the distinct items without their numbers or bullets, less blanks and examples."""
+    texts = dict.fromkeys(re.sub(rf"{_STEP}|^[-*•] ", "", _as_text(item)) for item in items)
+    return [text for text in texts if text.lower() not in NOTHING and not _EXAMPLE.match(text)]
 
 
 def without_afterword(text: str) -> str:
-    """Drops the worked examples and offers of help that models add, but no rule among them."""
+    """Drop the worked examples and offers of help that models add, but no rule among them."""
     kept, in_example, last_step = [], False, 0
-    for line in _OFFER.split(text.strip())[0].splitlines():
-        step = _STEP.match(line)
+    for line in re.split(_OFFER, text.strip())[0].splitlines():
+        step = re.match(_STEP, line)
         is_next_step = bool(step and int(step[1]) == last_step + 1)
-        is_material = _PART_OF_ONE.match(line) or re.search(r"^\s*[\W\d]|^\s*$|→|->|: \S+$", line)
         if _EXAMPLE.match(line):
             in_example = True
-        elif not in_example or is_next_step or not is_material:
+        elif not in_example or is_next_step or not re.search(_IN_AN_EXAMPLE, line):
             kept.append(line)
             in_example, last_step = False, last_step + is_next_step
     whole = "\n".join(kept).strip()
@@ -116,18 +117,19 @@ def without_afterword(text: str) -> str:
 
 
 def write_sections(sections: dict[str, str], names: Sequence[str]) -> str:
-    def section(name: str) -> str:
-        body = "\n".join(line.rstrip() for line in sections[name].splitlines())
-        return f"{name}:\n{body}" if "\n" in body else f"{name}: {body}"
-
-    return "\n\n".join(map(section, names))
+    """Join the sections into an instruction. A body of several lines starts below its name."""
+    text = "\n\n".join(
+        name + (":\n" if "\n" in sections[name] else ": ") + sections[name] for name in names
+    )
+    return "\n".join(map(str.rstrip, text.splitlines()))
 
 
 def problem_with(
     sections: dict[str, str], names: Sequence[str], task: str, inputs: list[str]
 ) -> str | None:
-    asks_for = _ABOUT_OUR_REQUEST.search(sections.get(names[0], ""))
-    if asks_for and asks_for[1].lower().removeprefix("new ") not in task.lower():
+    """Return why the sections are no usable instruction, or None if they are one."""
+    asks_for = re.search(_ABOUT_OUR_REQUEST, sections.get(names[0], "").lower())
+    if asks_for and asks_for[1] not in task.lower():
         return "it describes writing an instruction instead of the task"
     if any(body[:60].lower() in _REQUESTS for body in sections.values() if len(body) > 30):
         return "it repeats the request instead of answering it"

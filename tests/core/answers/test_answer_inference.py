@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from manual import ROOT
 
+from induct_learn.core.answers.conform import conform, refuse_conflicts, settle
 from induct_learn.core.answers.declared import KINDS, declare
-from induct_learn.core.answers.inference import conform, refuse_conflicts, settle
 from induct_learn.core.answers.types import Choice, InvalidAnswer, Json, Label, Labels, Number, Text
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example

@@ -7,9 +7,9 @@ from closings import CLOSINGS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from induct_learn.core.answers.replies import read
-from induct_learn.core.answers.shapes import schema_of
+from induct_learn.core.answers.grading import read
 from induct_learn.core.answers.types import Choice, InvalidAnswer, Json, Label, Labels, Number, Text
+from induct_learn.core.schemas import schema_of
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 either_way = pytest.mark.parametrize("enveloped", [True, False])

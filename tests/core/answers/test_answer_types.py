@@ -14,7 +14,6 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_valid
 
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.declared import declare
-from induct_learn.core.answers.shapes import schema_of
 from induct_learn.core.answers.types import (
     AnswerType,
     Choice,
@@ -26,7 +25,7 @@ from induct_learn.core.answers.types import (
     Text,
 )
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.schemas import portable
+from induct_learn.core.schemas import portable, schema_of
 from induct_learn.prompts.rendering import describe
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)

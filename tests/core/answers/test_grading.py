@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from induct_learn.core.answers.extraction import read_reply
 from induct_learn.core.answers.grading import Grade, grade
 from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.core.answers.matching import matches
+from induct_learn.core.answers.prose import read_reply
 
 TONE = "Which tone is it?\nOptions:\n(A) Harsh\n(B) Lilting\n(C) Flat"
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -117,6 +117,7 @@ def test_a_reply_without_an_answer_is_unanswered(reply):
         ("Final answer: I don't know", "I don't know"),
         ("My final answer: 6\nThe answer is simple.", "6"),
         ("Here is the answer: 6", "6"),
+        ('Step 2: "The final answer is -5."\nDone', "-5"),
         ("Add them. <answer>6</answer>", "6"),
         ("No. He plays hockey.", "No"),
     ],
