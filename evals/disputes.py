@@ -2,20 +2,18 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice
 from typing import Any
 
 from induct_learn.answering.classifier import ridge_weights, support
 from induct_learn.answering.embeddings import NONE, for_prompt
 from induct_learn.answering.exchange import QUESTIONS_AT_ONCE
 from induct_learn.answering.index import Index, Neighbours
+from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark
-from induct_learn.core.answers.types.listed import Listed
-from induct_learn.core.example import Example
-from induct_learn.evals.breakdown import labels_in
-from induct_learn.prompts.fields import PromptFields
+from induct_learn.evals.grid import Task
+from induct_learn.evals.metrics import first_listed, labels_in
 from induct_learn.prompts.record import Data
 
 LEAST_LEAD = 0.25  # below it, the neighbours and the model often just share a mistake
@@ -34,74 +32,63 @@ class Dispute(Data):
 
 
 def find_disputes(
-    items: Sequence[Example],
-    marked: Sequence[tuple[PromptFields, Sequence[Mark]]],
-    examples: Sequence[Example],
-    embeddings: Any,
+    task: Task, marked: Sequence[tuple[Prompt, list[Mark]]], embeddings: Any
 ) -> list[Dispute]:
-    """The likeliest first. The other items vote, with `examples` and those of the prompts."""
+    """List the likely mistakes, likeliest first. `marked` has each prompt's marks on the test."""
     prompts = [prompt for prompt, _ in marked]
-    answer = next((one.answer for one in prompts if isinstance(one.answer, Listed)), None)
-    if answer is None or any(one.media for one in items):  # a vote goes by the text alone
+    answer = first_listed(prompt.answer for prompt in prompts)
+    if not answer or any(item.media for item in task.test):  # a vote goes by the text alone
         return []
 
     @cache
-    def spelt(text: str) -> str:
+    def label_of(text: str | None) -> str:
         return ", ".join(sorted(labels_in(answer, text))) or "none"
 
-    suspects = {}
-    for at, marks in enumerate(zip(*(marks for _, marks in marked), strict=True)):
-        answered = [mark for mark in marks if mark.prediction.answer is not None]
-        wrong = [mark.prediction for mark in answered if mark.verdict == "wrong"]
-        for label, count in Counter(spelt(one.answer or "") for one in wrong).items():
-            if 2 * count > len(answered) and label != spelt(items[at].answer):
-                asked = (one.source == "model" for one in wrong if spelt(one.answer or "") == label)
-                suspects[at] = label, any(asked)
-    voters = _voters(items, examples, prompts)
-    if not suspects or len(voters) < 2:
-        return []
+    suspects = []  # items to which most results gave one and the same other label
+    for item, *marks in zip(task.test, *(marks for _, marks in marked), strict=True):
+        wrong = [mark.prediction for mark in marks if mark.verdict == "wrong"]
+        for label, count in Counter(label_of(given.answer) for given in wrong).items():
+            answered = sum(mark.prediction.answer is not None for mark in marks)
+            if 2 * count > answered and label != label_of(item.answer):
+                sources = [given.source for given in wrong if label_of(given.answer) == label]
+                suspects.append((item, label, "model" in sources))
 
-    labels, found = [spelt(one.answer) for one in voters], []
-    # Nothing is downloaded for this: with no embeddings named, a bank's own serve, or spelling.
-    in_use = next((one.bank.embeddings for one in prompts if one.has_bank), NONE)
-    texts = {at: items[at].input for at in suspects}
-    for at, near in _neighbours(texts, voters, for_prompt(embeddings, in_use)):
-        suggested, model_was_asked = suspects[at]
-        votes = support(([labels[place]] for place in near.places), ridge_weights(near))
-        lead = votes.pop(suggested, 0) - max([0, *votes.values()])
+    # Each input votes once, so that a row which is repeated never votes for itself.
+    held = (example for prompt in prompts for example in prompt.all_examples)
+    known = {row.input: row.answer for row in (*task.test, *task.examples, *held) if row.output}
+    if not suspects or len(known) < 2:
+        return []
+    voters = list(known)
+    if len(voters) > MOST_VOTERS:
+        voters = random.Random(0).sample(voters, MOST_VOTERS)
+    labels = [label_of(known[text]) for text in voters]
+
+    # Nothing is downloaded for this: with no embeddings named, a bank's own serve, or n-grams.
+    in_use = next((prompt.bank.embeddings for prompt in prompts if prompt.has_bank), NONE)
+    nearest = _search([item.input for item, *_ in suspects], voters, for_prompt(embeddings, in_use))
+    disputes = []
+    for (item, label, model_was_asked), near in zip(suspects, nearest, strict=True):
+        votes = support(([labels[at]] for at in near.places), ridge_weights(near))
+        lead = votes.pop(label, 0) - max([0, *votes.values()])
         if lead >= LEAST_LEAD:
-            alike = [voters[place].input for place in near.places if labels[place] == suggested]
-            found.append(
+            alike = [voters[at] for at in near.places if labels[at] == label]
+            disputes.append(
                 Dispute(
-                    origin=items[at].origin,
-                    input=items[at].input,
-                    expected=items[at].answer,
-                    suggested=suggested,
+                    origin=item.origin,
+                    input=item.input,
+                    expected=item.answer,
+                    suggested=label,
                     lead=round(lead, 3),
                     model_was_asked=model_was_asked,
                     neighbours=alike[:NEIGHBOURS_SHOWN],
                 )
             )
-    return sorted(found, key=lambda one: (not one.model_was_asked, -one.lead))
+    return sorted(disputes, key=lambda dispute: (not dispute.model_was_asked, -dispute.lead))
 
 
-def _voters(
-    items: Sequence[Example], examples: Sequence[Example], prompts: Sequence[PromptFields]
-) -> list[Example]:
-    """Each input once, so that a row which is repeated never votes for itself."""
-    held = (one for prompt in prompts for one in prompt.all_examples)
-    distinct = list({one.input: one for one in (*items, *examples, *held) if one.output}.values())
-    is_few = len(distinct) <= MOST_VOTERS
-    return distinct if is_few else random.Random(0).sample(distinct, MOST_VOTERS)
-
-
-def _neighbours(
-    texts: Mapping[int, str], voters: Sequence[Example], embeddings: Any
-) -> Iterator[tuple[int, Neighbours]]:
-    index = Index([one.input for one in voters], embeddings)
-    places, each = {one.input: [place] for place, one in enumerate(voters)}, iter(texts)
-    while some := list(islice(each, QUESTIONS_AT_ONCE)):
-        asked = [texts[at] for at in some]
-        yield from zip(
-            some, index.search(asked, [places.get(one, ()) for one in asked]), strict=True
-        )
+def _search(texts: list[str], voters: list[str], embeddings: Any) -> Iterator[Neighbours]:
+    """Find each text's nearest voters, itself aside."""
+    index, places = Index(voters, embeddings), {text: [at] for at, text in enumerate(voters)}
+    for start in range(0, len(texts), QUESTIONS_AT_ONCE):
+        chunk = texts[start : start + QUESTIONS_AT_ONCE]
+        yield from index.search(chunk, [places.get(text, ()) for text in chunk])

@@ -1,25 +1,91 @@
-"""What is compared. Every experiment is a grid, and each cell of it is one row of the report."""
+"""What is compared, and on what. An evaluation is a grid: each cell is one row of the report."""
 
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.methods import Demonstrations, Method, find_method, method_for
-from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
-from induct_learn.evals.task import Task, shuffled
 from induct_learn.prompts.record import Data
 
 OWN_META_PROMPT = "built-in"
 # The others are what they are because of their demonstrations, or have no instruction.
 TAKE_ANY_DEMONSTRATIONS = ("human", "self-discover", "induct", "strategy-induct", "audio-induct")
+# The settings that a grid can sweep, and how each is written in a cell's label.
+AXES = {
+    "n": "N={}",
+    "k": "k={}",
+    "draw": "draw {}",
+    "order": "order {}",
+    "meta_prompt": "meta prompt {}",
+}
+
+T = TypeVar("T")
+Places = list[tuple[int, int]]  # of cells to compare: the standard, then the one held to it
 
 
-class Cell(Data):
-    """A setting is None where it has no effect on the method, or was left at its default."""
+@dataclass(frozen=True)
+class Task:
+    """Examples to learn from, and items to be tested on."""
+
+    name: str
+    group: str  # the papers' task, of which this may be one subtask
+    phrase: str
+    examples: list[Example]
+    test: list[Example]
+    instruction: str = ""  # a person's, which only the method `human` is given
+    answer: AnswerType | None = None  # or else each method infers it from the examples it gets
+    input_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A benchmark's tasks, or the one task of a user's own file."""
+
+    tasks: list[Task]
+    notes: list[str]
+    by_task: bool = False  # the score is a mean over groups, not over all items
+    contradicted: dict[str, list[str]] = field(default_factory=dict)  # see `EvalRun`
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The part of a suite to run. A larger sample with the same seed contains a smaller one."""
+
+    tasks: Sequence[str] | int = ()  # names, or how many to draw
+    limit: int | None = None  # test items in each subtask
+    seed: int = 0
+    examples: int = 0  # the most that a cell needs, for a benchmark that has to set them aside
+
+    def names(self, groups: Mapping[str, str]) -> list[str]:
+        """Choose the subtasks, given each subtask's group."""
+        known = list(dict.fromkeys(groups.values()))
+        if isinstance(self.tasks, int):
+            wanted = self._draw(known, self.tasks, "tasks")
+        else:
+            wanted = list(self.tasks) or known
+        for name in wanted:
+            if name not in (*groups, *known):
+                raise InductLearnError(
+                    f"There is no task {name!r}. Choose from: {', '.join(known)}."
+                )
+        return [name for name, group in groups.items() if name in wanted or group in wanted]
+
+    def items(self, task: str, items: Sequence[T]) -> list[T]:
+        return self._draw(items, self.limit, task)
+
+    def _draw(self, items: Sequence[T], count: int | None, salt: str) -> list[T]:
+        places = _shuffled(range(len(items)), f"{self.seed} {salt}")[:count]
+        return [items[at] for at in sorted(places)]
+
+
+class GridCell(Data):
+    """A method, its models and its settings. Those are None if unused or left at the default."""
 
     method: str  # or the name of a saved prompt's file
     model: str  # the one that answers
@@ -32,114 +98,133 @@ class Cell(Data):
     order: int | None = None  # which order of them
     meta_prompt: str | None = None
 
-    def variant(self, *without: str) -> str:
+    @property
+    def variant(self) -> str:
         """The method with its settings, models aside."""
-        words = {
-            "demonstrations": "demonstrations: {}",
-            "n": "N={}",
-            "k": "k={}",
-            "draw": "draw {}",
-            "order": "order {}",
-            "meta_prompt": "meta prompt {}",
-        }
-        values = {name: getattr(self, name) for name in words if name not in without}
-        said = [words[name].format(value) for name, value in values.items() if value is not None]
+        words = {"demonstrations": "demonstrations: {}", **AXES}
+        said = [
+            words[name].format(value) for name, value in self if name in words and value is not None
+        ]
         return f"{self.method} ({', '.join(said)})" if said else self.method
 
     @property
+    def is_transfer(self) -> bool:
+        """Whether one model learns the prompt and another answers with it."""
+        return self.inducer not in (None, self.model)
+
+    @property
     def label(self) -> str:
-        other = self.inducer not in (None, self.model)
-        return f"{self.variant()} by {self.inducer}" if other else self.variant()
+        return f"{self.variant} by {self.inducer}" if self.is_transfer else self.variant
+
+    @property
+    def recipe(self) -> Method:
+        """The method's row in the table of methods. A saved prompt has none."""
+        return find_method(self.method, self.demonstrations)
+
+    @property
+    def shown(self) -> int:
+        """k, also where it was left at its default."""
+        return Settings.of(k=self.k).k
 
     def instruction(self, task: Task) -> str:
-        return task.instruction if self.method == "human" else ""
+        return task.instruction if "instruction" in self.recipe.needs else ""
 
-    def recipe(self, task: Task) -> Method:
-        """Also refuses a method that cannot work on this task."""
-        return method_for(
-            find_method(self.method, self.demonstrations), task.examples, self.instruction(task)
-        )
+    def recipe_for(self, task: Task) -> Method:
+        """Give what the method stands for on this task, or raise if it cannot work there."""
+        return method_for(self.recipe, task.examples, self.instruction(task))
 
     def examples_needed(self, task: Task) -> int:
-        recipe = self.recipe(task)
-        shown = 0 if recipe.demonstrations != "plain" else Settings.of(k=self.k).k
+        recipe = self.recipe_for(task)
+        shown = self.shown if recipe.demonstrations == "plain" else 0
         return max(shown, (self.n or recipe.n) if self.inducer else 0)
 
     def examples(self, task: Task, seed: int) -> list[Example]:
-        """Exactly the N examples: the first ones, unless another draw or order is asked for."""
-        pool = task.examples
-        if (self.draw or 1) > 1:
-            pool = shuffled(pool, f"{seed} {task.name} draw {self.draw}")
+        """Pick exactly N examples: the first ones, unless another draw or order is asked for."""
+
+        def varied(examples: list[Example], axis: str) -> list[Example]:
+            number = getattr(self, axis) or 1
+            salt = f"{seed} {task.name} {axis} {number}"
+            return _shuffled(examples, salt) if number > 1 else examples
+
         # A method that learns nothing still reads the answers' format from them.
-        chosen = pool[: max(self.examples_needed(task), self.n or self.recipe(task).n)]
-        if (self.order or 1) > 1:
-            chosen = shuffled(chosen, f"{seed} {task.name} order {self.order}")
-        return chosen
+        count = max(self.examples_needed(task), self.n or self.recipe_for(task).n)
+        return varied(varied(task.examples, "draw")[:count], "order")
 
 
-@dataclass(frozen=True)
-class Grid:
-    methods: Sequence[str] = ()
-    models: Sequence[Any] = ()  # each learns, and answers too unless there are answer_models
-    answer_models: Sequence[Any] = ()
-    demonstrations: Sequence[Demonstrations] = ()
-    n: Sequence[int] = ()
-    k: Sequence[int] = ()
-    draws: int = 1
-    orders: int = 1
-    meta_prompts: Mapping[str, str] = field(default_factory=dict)  # wording, by its name
-
-    @property
-    def varies_examples(self) -> bool:
-        return len(self.n) > 1 or self.draws > 1 or self.orders > 1
-
-    def choices(self, settings: Settings) -> dict[str, Any]:
-        """Each model as it was given, by its name."""
-        named: dict[str, Any] = {}
-        for choice in (*(self.models or [None]), *self.answer_models):
-            name = Model(choice, settings).name
-            if named.setdefault(name, choice) not in (choice, None):
-                raise InductLearnError(f"Two models are named {name}. Evaluate them one by one.")
-        return named
-
-    def cells(self, saved: Sequence[str], settings: Settings) -> list[Cell]:
-        if self.demonstrations and not any(
-            find_method(name).name in TAKE_ANY_DEMONSTRATIONS for name in self.methods
-        ):
-            raise InductLearnError(
-                f"`demonstrations=` needs one of the methods {', '.join(TAKE_ANY_DEMONSTRATIONS)}."
-            )
-        inducers = [Model(choice, settings).name for choice in self.models or [None]]
-        answerers = [Model(choice, settings).name for choice in self.answer_models]
-        cells = []
-        for model in answerers or inducers:
-            for method in self.methods:
-                cells += self._variants(method, model, inducers if answerers else [model])
-            cells += [Cell(method=name, model=model, saved=True) for name in saved]
-        return list(dict.fromkeys(cells))
-
-    def _variants(self, method: str, model: str, inducers: list[str]) -> list[Cell]:
-        method = find_method(method).name
-        kinds = self.demonstrations if method in TAKE_ANY_DEMONSTRATIONS else ()
-        wordings = [OWN_META_PROMPT, *self.meta_prompts] if self.meta_prompts else []
-        cells = []
-        for kind in kinds or (None,):
-            row = find_method(method, kind)
-            learns = bool(row.steps) or row.demonstrations == "learned"
-            shows = row.demonstrations != "none"
-            axes: dict[str, Sequence[Any]] = {
-                "inducer": inducers if learns else (),
-                "n": self.n if learns else (),
-                "k": self.k if shows else (),
-                "draw": _numbered(self.draws) if learns or shows else (),
-                "order": _numbered(self.orders) if learns or shows else (),
-                "meta_prompt": wordings if "instruction_induction" in row.steps else (),
-            }
-            for values in product(*(axis or [None] for axis in axes.values())):
-                settings = dict(zip(axes, values, strict=True))
-                cells.append(Cell(method=method, model=model, demonstrations=kind, **settings))
-        return cells
+def make_cells(
+    options: Mapping[str, Any], inducers: list[str], answerers: list[str], saved: list[str]
+) -> list[GridCell]:
+    """Make a cell for every combination of the options. Each model gets the same, in one order."""
+    methods = [find_method(name).name for name in options["methods"]]
+    if options["demonstrations"] and set(methods).isdisjoint(TAKE_ANY_DEMONSTRATIONS):
+        raise InductLearnError(
+            f"`demonstrations=` needs one of the methods {', '.join(TAKE_ANY_DEMONSTRATIONS)}."
+        )
+    axes: dict[str, Any] = {
+        "demonstrations": options["demonstrations"],
+        "inducer": inducers,
+        "n": options["n"],
+        "k": options["k"],
+        "draw": _numbered(options["draws"]),
+        "order": _numbered(options["orders"]),
+        "meta_prompt": options["meta_prompts"] and [OWN_META_PROMPT, *options["meta_prompts"]],
+    }
+    cells = []
+    for model in answerers or inducers:
+        if not answerers:
+            axes["inducer"] = [model]
+        sweep = product(*(axis or [None] for axis in axes.values()))
+        for method, values in product(methods, sweep):
+            settings = dict(zip(axes, values, strict=True))
+            cells.append(GridCell(method=method, model=model, **_in_effect(method, settings)))
+        cells += [GridCell(method=name, model=model, saved=True) for name in saved]
+    return list(dict.fromkeys(cells))  # those that differed only in an unused setting are one
 
 
-def _numbered(count: int) -> Sequence[int]:
-    return range(1, count + 1) if count > 1 else ()
+def _in_effect(method: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Keep the settings that make a difference to this method."""
+    used = ["demonstrations"] if method in TAKE_ANY_DEMONSTRATIONS else []
+    recipe = find_method(method, settings["demonstrations"] if used else None)
+    if recipe.steps or recipe.demonstrations == "learned":
+        used += "inducer", "n", "draw", "order"
+    if recipe.demonstrations != "none":
+        used += "k", "draw", "order"
+    if "instruction_induction" in recipe.steps:
+        used.append("meta_prompt")
+    return {name: settings[name] for name in used}
+
+
+def baseline_pairs(cells: Sequence[GridCell], baseline: str) -> Places:
+    """Pair each cell with the baseline's most similar. The baseline's variants meet its first."""
+
+    def rival(cell: GridCell) -> GridCell:
+        peers = [peer for peer in cells if peer.method == baseline and peer.model == cell.model]
+        if cell.method == baseline:
+            return peers[0]
+        axes = "inducer", *AXES
+        return max(
+            peers, key=lambda peer: sum(getattr(peer, axis) == getattr(cell, axis) for axis in axes)
+        )
+
+    return [(cells.index(rival(cell)), at) for at, cell in enumerate(cells) if rival(cell) != cell]
+
+
+def model_pairs(cells: Sequence[GridCell]) -> Places:
+    """Pair each cell of a later model with the same method and settings on the first model."""
+    per_model = sum(cell.model == cells[0].model for cell in cells)
+    return [(at % per_model, at) for at in range(per_model, len(cells))]
+
+
+def prompt_pairs(cells: Sequence[GridCell]) -> Places:
+    """Pair each later saved prompt with the first, model by model."""
+    first: dict[str, int] = {}
+    pairs = [(first.setdefault(cell.model, at), at) for at, cell in enumerate(cells) if cell.saved]
+    return [(before, after) for before, after in pairs if before != after]
+
+
+def _numbered(count: int | None) -> Sequence[int]:
+    return range(1, count + 1) if count and count > 1 else ()
+
+
+def _shuffled(items: Sequence[T], seed: str) -> list[T]:
+    return random.Random(seed).sample(items, len(items))

@@ -1,21 +1,27 @@
 """The report as one HTML page that needs nothing else. Every value in it is escaped."""
 
+import base64
+import io
+import warnings
 from collections import defaultdict
-from importlib.resources import files
 from importlib.util import find_spec
-from itertools import chain, islice, zip_longest
-from typing import Any, NamedTuple
+from itertools import chain, cycle, islice, zip_longest
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.benchmarks import BENCHMARKS, published
-from induct_learn.evals.breakdown import LabelScores
-from induct_learn.evals.figures import headline, p_value, percent, points
-from induct_learn.evals.results import Findings, Result
-from induct_learn.evals.saved import Row, Saved
-from induct_learn.evals.scoring import Flip, Pair, flips
+from induct_learn.evals.metrics import LabelScore, LabelScores, group_by, p_value, percent, points
+from induct_learn.evals.results import EvalResult
+from induct_learn.evals.saved import MarkedRow, SavedEval
 
+if TYPE_CHECKING:
+    from induct_learn.evals.report import Report
+
+TEMPLATES = Path(__file__).with_name("templates")
 MOST_MISTAKES = 2000
 MOST_CHARACTERS = 3000
 # The rest of each is in report.json. A page that held everything would not open.
@@ -26,50 +32,60 @@ MOST_TABLE_ROWS = 3000  # of labels or fields, over all results
 MOST_CONFUSIONS = 15
 MOST_IN_MATRIX = 14
 
-Table = dict[str, dict[str, Result]]
+SWEEPS = {
+    "n": "N, the examples learned from",
+    "k": "k, the demonstrations shown",
+    "draw": "Choice of examples",
+    "order": "Order of examples",
+    "meta_prompt": "Meta prompt",
+}
+
+Results = list[EvalResult]
 
 
-class MatrixRow(NamedTuple):
-    label: str
-    counts: list[int]  # answered as each label of the matrix, and last as anything else
-    total: int
-
-
-def render(report: Findings, saved: Saved) -> str:
-    templates = files("induct_learn.evals").joinpath("templates")
+def render(report: "Report", saved: SavedEval) -> str:
     environment = Environment(
-        loader=FunctionLoader(lambda name: templates.joinpath(name).read_text(encoding="utf-8")),
+        loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "percent": percent,
-        "points": points,
-        "p": p_value,
-        "dollars": describe_cost,
-        "whole": "{:,.0f}".format,
-        "shorten": _shorten,
-        "matrix": _matrix,
-        "headline": headline,
-    }
+    environment.filters.update(
+        percent=percent,
+        points=points,
+        p=p_value,
+        dollars=describe_cost,
+        whole="{:,.0f}".format,
+        shorten=_shorten,
+        matrix=_matrix,
+    )
     run, results = saved.run, report.results
+    prompts = defaultdict(list)  # the results that use each, by its task and file
+    for at, result in enumerate(results):
+        for task_and_file in result.prompts.items():
+            prompts[task_and_file].append(at)
+    learners = group_by(filter(attrgetter("inducer"), results), attrgetter("variant"))
+    can_draw = find_spec("matplotlib")
     return environment.get_template("report.html").render(
         report=report,
         run=run,
-        models=list(dict.fromkeys(one.model for one in results)),
-        methods_by_models=_methods_by_models(results),
-        transfers=_transfers(results),
-        prompts=_prompts(results),
+        methods_by_models=_table([result for result in results if not result.is_transfer], "label"),
+        transfers={
+            variant: _table(group, "inducer")
+            for variant, group in learners.items()
+            if any(result.is_transfer for result in group)
+        },
+        prompts=prompts,
         mistakes=_mistakes(saved.rows),
-        flipped=_flipped(report.pairs, saved),
         disputes=report.disputes[:MOST_DISPUTES],
+        most_flips=min(MOST_FLIPS // (2 * len(report.pairs) or 1) or 1, MOST_FLIPS_EACH_WAY),
         most_rows=max(MOST_TABLE_ROWS // len(results), MOST_CONFUSIONS),
         most_confusions=MOST_CONFUSIONS,
-        published=published(run.name) if run.is_benchmark else {},
-        paper=BENCHMARKS[run.name].paper if run.is_benchmark else None,
-        **_charts(results),
+        published=run.is_benchmark and published(run.name),
+        benchmark=BENCHMARKS.get(run.name),
+        cost_chart=can_draw and _cost_chart(results),
+        sweeps=can_draw and _sweep_charts(results),
     )
 
 
@@ -79,72 +95,88 @@ def _shorten(text: str) -> str:
     return f"{text[: MOST_CHARACTERS // 2]}\n[…]\n{text[-MOST_CHARACTERS // 2 :]}"
 
 
-def _charts(results: list[Result]) -> dict[str, Any]:
-    if not find_spec("matplotlib"):
-        return {"cost_chart": None, "sweeps": []}
-    from induct_learn.evals import charts
-
-    return {"cost_chart": charts.accuracy_against_cost(results), "sweeps": charts.sweeps(results)}
+def _table(results: Results, heading: str) -> dict[str, dict[str, EvalResult]]:
+    """Arrange results with a row for each value of this attribute, and a column for each model."""
+    rows = group_by(results, attrgetter(heading))
+    return {name: {result.model: result for result in row} for name, row in rows.items()}
 
 
-def _methods_by_models(results: list[Result]) -> Table:
-    table: Table = defaultdict(dict)
-    for one in results:
-        if one.inducer in (None, one.model):
-            table[one.label][one.model] = one
-    return table
+def _matrix(scores: LabelScores) -> list[tuple[LabelScore, list[int]]]:
+    """Count how often each of the most confused labels was given as each, and last as any other."""
+    counts = {(pair.expected, pair.given): pair.count for pair in scores.confusions}
+    by_name = {score.label: score for score in scores.labels}
+    ranked = dict.fromkeys(chain(*filter(all, counts), by_name))
+    shown = [by_name[name] for name in islice(filter(None, ranked), MOST_IN_MATRIX)]
+    matrix = []
+    for score in shown:
+        counts[score.label, score.label] = score.right
+        row = [counts.get((score.label, given.label), 0) for given in shown]
+        matrix.append((score, [*row, score.expected - sum(row)]))
+    return matrix
 
 
-def _transfers(results: list[Result]) -> dict[str, Table]:
-    """For each method that one model learned for another: inducers by answerers."""
-    tables: dict[str, Table] = {
-        one.variant(): defaultdict(dict) for one in results if one.inducer not in (None, one.model)
-    }
-    for one in results:
-        if one.inducer and one.variant() in tables:
-            tables[one.variant()][one.inducer][one.model] = one
-    return tables
-
-
-def _prompts(results: list[Result]) -> dict[tuple[str, str], list[int]]:
-    """The results that use each prompt, by its task and file."""
-    users = defaultdict(list)
-    for at, one in enumerate(results):
-        for task_and_file in one.prompts.items():
-            users[task_and_file].append(at)
-    return users
-
-
-def _matrix(scores: LabelScores) -> list[MatrixRow]:
-    """Of the labels in the most confused pairs, which therefore stand side by side."""
-    confused = {(one.expected, one.given): one.count for one in scores.confusions}
-    by_name = {one.label: one for one in scores.labels}
-    ranked = dict.fromkeys([*chain.from_iterable(filter(all, confused)), *by_name])
-    shown, rows = [by_name[name] for name in islice(filter(None, ranked), MOST_IN_MATRIX)], []
-    for one in shown:
-        counts = [
-            one.right if given is one else confused.get((one.label, given.label), 0)
-            for given in shown
-        ]
-        rows.append(MatrixRow(one.label, [*counts, one.expected - sum(counts)], one.expected))
-    return rows
-
-
-def _flipped(pairs: list[Pair], saved: Saved) -> list[tuple[Pair, list[Flip], list[Flip]]]:
-    every, found = saved.by_cell(), []
-    most = min(max(MOST_FLIPS // (2 * len(pairs) or 1), 1), MOST_FLIPS_EACH_WAY)
-    for pair in pairs:
-        fixed, broken = flips(every[pair.before], every[pair.after])
-        found.append((pair, fixed[:most], broken[:most]))
-    return found
-
-
-def _mistakes(rows: list[Row]) -> list[Row]:
-    """Dealt in rounds, so that a page which cannot hold them all has some of every kind."""
-    piles = defaultdict(list)
-    for row in rows:
-        if row.verdict != "correct":
-            piles[row.cell, row.task].append(row)
-    dealt = filter(None, chain.from_iterable(zip_longest(*piles.values())))
+def _mistakes(rows: list[MarkedRow]) -> list[MarkedRow]:
+    """Pick mistakes in rounds, so that a page which cannot hold them all has some of each kind."""
+    piles = group_by((row for row in rows if row.verdict != "correct"), attrgetter("cell", "task"))
+    dealt = filter(None, chain(*zip_longest(*piles.values())))
     kept = islice(dealt, max(MOST_MISTAKES, len(piles)))
-    return sorted(kept, key=lambda row: (row.cell, row.task, row.item))
+    return sorted(kept, key=attrgetter("cell", "task", "item"))
+
+
+def _cost_chart(results: Results) -> str:
+    if all(result.per_100_answers.cost for result in results):
+        return _chart(results, "per_100_answers.cost", "US dollars per 100 answers")
+    return _chart(results, "per_100_answers.tokens", "Tokens per 100 answers")
+
+
+def _sweep_charts(results: Results) -> dict[str, str]:
+    charts = {}
+    for axis, title in SWEEPS.items():
+        swept = [result for result in results if getattr(result, axis) is not None]
+        if len(group_by(swept, attrgetter(axis))) > 1:
+            charts[title] = _chart(swept, axis, title)
+    return charts
+
+
+def _chart(results: Results, axis: str, title: str) -> str:
+    """Plot accuracy against an attribute, with a colour for each method and a shape for each model.
+
+    It gives the data URL of an image, in which no text can become markup.
+    """
+    from matplotlib import figure, rc_context, ticker
+
+    place = attrgetter(axis)
+    places = list(map(place, results))
+    # A sweep's own setting is left out of the labels, so that its results share a line.
+    methods = group_by(results, lambda result: result.model_copy(update={axis: None}).label)
+    shapes = dict(zip(group_by(results, attrgetter("model")), cycle("osD^vPX*")))
+    line = "-" if axis in ("n", "k") else ""  # draws and orders have no order
+    image = io.BytesIO()
+    with rc_context(fname=TEMPLATES / "chart.mplstyle"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        chart = figure.Figure()
+        axes = chart.subplots()
+        for number, (label, group) in enumerate(methods.items()):
+            colour = f"C{number}"
+            axes.plot([], "o", color=colour, label=label)
+            for model, series in group_by(sorted(group, key=place), attrgetter("model")).items():
+                accuracies = [result.accuracy for result in series]
+                axes.plot(list(map(place, series)), accuracies, line + shapes[model], color=colour)
+            for result in group:
+                axes.plot([place(result)] * 2, result.interval, color=colour, alpha=0.35)
+        for model, shape in shapes.items() if len(shapes) > 1 else ():
+            axes.plot([], shape, color="black", fillstyle="none", label=model)
+        if axis in SWEEPS:
+            axes.set_xticks(places)
+        else:
+            if 0 < 30 * min(places) < max(places):
+                axes.set_xscale("log")
+                axes.minorticks_off()
+            else:
+                axes.set_xlim(0, 1.1 * max(places) or 1)
+            axes.xaxis.set_major_formatter("{x:,.8g}")
+        axes.set(xlabel=title, ylabel="Accuracy")
+        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axes.legend(bbox_to_anchor=(1.02, 1))
+        chart.savefig(image, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -1,183 +1,387 @@
-"""An evaluation's plan: the data read and every choice checked, before any call is paid for."""
+"""An evaluation's plan: the data read and split and every choice checked, before any call."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict, Unpack
 
 from induct_learn.answering.ask import answerer
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import criteria_of, judge_of
+from induct_learn.core.answers.answer_set import in_proportion, is_sorted_by_label
+from induct_learn.core.answers.inference import conform
+from induct_learn.core.answers.types.listed import Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set, read_examples
-from induct_learn.core.settings import Settings
+from induct_learn.core.methods import Demonstrations
+from induct_learn.core.models.model import Model
+from induct_learn.core.settings import AnswerOptions, CallOptions, Settings
+from induct_learn.core.usage import Budget
 from induct_learn.evals.benchmarks import BENCHMARKS, load_benchmark
-from induct_learn.evals.grid import Cell, Grid
-from induct_learn.evals.own_file import own_suite
-from induct_learn.evals.task import Sample, Suite, Task
+from induct_learn.evals.grid import GridCell, Sample, Suite, Task, make_cells
+from induct_learn.evals.metrics import labels_in, named_rows
 from induct_learn.graphs.learning import run_method
+from induct_learn.nodes.context import MANY_EXAMPLES
 from induct_learn.nodes.read_input import typed_examples
 
 OWN_FILE_METHODS = ("zero-shot", "few-shot", "auto")
 USUAL_BASELINE = "few-shot"
+MOST_ROWS_NAMED = 5
+MOST_EQUAL_BY_CHANCE = 5  # answers of a test set
 
 PathName = str | os.PathLike[str]
+SavedPrompts = dict[str, Prompt]  # by the name of the file
 
 
-class DataOptions(TypedDict, total=False):
+class PlanOptions(TypedDict, total=False):
+    """The options that say what is compared, and on which data."""
+
+    methods: Sequence[str]
+    models: Sequence[Any]  # each learns, and answers too unless there are `answer_models`
+    answer_models: Sequence[Any]
+    prompts: Sequence[PathName]
+    baseline: str | None
+    demonstrations: Demonstrations | Sequence[Demonstrations]
+    n: int | Sequence[int]
+    k: int | Sequence[int]
+    draws: int
+    orders: int
+    meta_prompts: Mapping[str, str]  # wording, by its name
     test: Examples | None
     instruction: str
     columns: Columns | None
-    prompts: Sequence[PathName]
     data: PathName | None
-    baseline: str | None
+    tasks: Sequence[str] | int
+    limit: int | None
+    seed: int
+
+
+class EvalOptions(PlanOptions, CallOptions, AnswerOptions, total=False):
+    """Those, and the ones that mean the same as in `learn`."""
+
+    method: str
+    answer_model: Any
+    bank: Literal["auto", "yes", "no"] | None
+    budget: Budget | None
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvalPlan:
+    benchmark: str | None  # None for a user's own file
     suite: Suite
-    grid: Grid
-    cells: list[Cell]
-    saved: dict[str, Prompt]
+    cells: list[GridCell]
+    saved: SavedPrompts
     baseline: str
     sample: Sample
     settings: Settings
-    models: dict[str, Any]
+    models: dict[str, Any]  # each as it was given, by its name
+    meta_prompts: Mapping[str, str | None]
+    picks_examples: bool  # or else every method gets them all, as `learn` would
 
     @property
     def items(self) -> int:
         return sum(len(task.test) for task in self.suite.tasks)
 
-    def examples(self, cell: Cell, task: Task) -> list[Example]:
-        if self.suite.is_benchmark or self.grid.varies_examples:
-            return cell.examples(task, self.sample.seed)
-        return task.examples  # as `learn` would get them
+    def examples(self, cell: GridCell, task: Task) -> list[Example]:
+        return cell.examples(task, self.sample.seed) if self.picks_examples else task.examples
 
-    def learn(self, cell: Cell, task: Task, settings: Settings) -> Prompt:
-        """With the method's own graph. `settings` bring the journal, so cells share calls."""
-        given = ExampleSet(self.examples(cell, task), task.input_columns)
+    def prompt(self, cell: GridCell, task: Task, settings: Settings) -> Prompt:
+        """Give the cell's saved prompt, or learn it. Cells share calls through the journal."""
+        if cell.saved:
+            return self.saved[cell.method]
         settings = self.learning_settings(cell, settings)
-        if task.answer:
-            settings = settings.but(answer=task.answer, labels=None)
-        own = cell.instruction(task)
-        return run_method(given, task.phrase, cell.method, cell.demonstrations, own, settings)
-
-    def learning_settings(self, cell: Cell, settings: Settings) -> Settings:
-        chosen = {
-            "model": self.models[cell.inducer or cell.model],
-            # Only `auto` asks the answerer anything, so other prompts serve every answerer.
-            "answer_model": self.models[cell.model] if cell.method == "auto" else None,
-            "n": cell.n,
-            "k": self.settings.k if cell.k is None else cell.k,
-            "meta_prompt": self.grid.meta_prompts.get(cell.meta_prompt or ""),
-        }
-        return settings.but(**chosen)
-
-
-def make_plan(
-    source: Examples, task: str, grid: Grid, sample: Sample, settings: Settings, given: DataOptions
-) -> Plan:
-    name = source if isinstance(source, str) and source in BENCHMARKS else None
-    saved = _saved_prompts(given.get("prompts") or ())
-    if not (grid.methods or saved):
-        usual = BENCHMARKS[name].methods if name else OWN_FILE_METHODS
-        grid = replace(grid, methods=(*usual, *(["human"] if given.get("instruction") else [])))
-    for setting in ("n", "k"):
-        for value in getattr(grid, setting):
-            Settings.of(**{setting: value})
-    if not (grid.models or grid.answer_models):
-        for prompt in saved.values():
-            answerer(prompt, settings)
-    cells = grid.cells(list(saved), settings)
-    settings = _with_one_judge(settings, grid, saved)
-
-    if name:
-        own = {"task": task} | {o: given.get(o) for o in ("test", "instruction", "prompts")}
-        _refuse(own, f"is for your own file, not for {name}")
-        shown = grid.k if any(cell.k for cell in cells) else ()
-        most = max([0, *grid.n, *shown])
-        suite = load_benchmark(name, given.get("data"), sample, most)
-    else:
-        _refuse({"data": given.get("data"), "tasks": sample.tasks}, "is only for a benchmark")
-        if given.get("instruction") and all(cell.method != "human" for cell in cells):
-            raise InductLearnError("Only the method `human` uses `instruction=`. Add it.")
-        if not task and grid.methods:
-            raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
-        phrase = task or next(iter(saved.values())).task
-        own_task = _own_task(source, phrase, given, saved.values())
-        if grid.methods:  # all the examples say what an answer is, however few a method gets
-            answer, examples = typed_examples(own_task.examples, settings)
-            own_task = replace(own_task, answer=answer, examples=examples)
-        suite = own_suite(own_task, cells, saved, sample)
-
-    baseline = _baseline(given.get("baseline"), cells)
-    plan = Plan(suite, grid, cells, saved, baseline, sample, settings, grid.choices(settings))
-    _check(plan)
-    return plan
-
-
-def _with_one_judge(settings: Settings, grid: Grid, saved: dict[str, Prompt]) -> Settings:
-    """Every result meets the same criteria and the same judge, by default the first model."""
-    if not (criteria := criteria_of(settings, saved)):
-        return settings
-    first = next(iter((*grid.models, *grid.answer_models)), None)
-    return settings.but(judge_criteria=criteria, judge=judge_of(settings.but(model=first)))
-
-
-def _own_task(source: Examples, phrase: str, given: DataOptions, saved: Collection[Prompt]) -> Task:
-    columns, test = given.get("columns") or Columns(), given.get("test")
-    remembered = {prompt.input_columns for prompt in saved if prompt.input_columns}
-    if any(len(names) > 1 for names in remembered) and len(remembered) > 1 and not columns.input:
-        raise InductLearnError(
-            "The prompts were learned on different input columns. Name those to send to them all "
-            "with `Columns(input=)`, or evaluate them one by one."
+        return run_method(
+            ExampleSet(self.examples(cell, task), task.input_columns),
+            task.phrase,
+            cell.method,
+            cell.demonstrations,
+            cell.instruction(task),
+            settings.but(answer=task.answer, labels=None) if task.answer else settings,
         )
-    output = next((prompt.output_column for prompt in saved if prompt.output_column), None)
-    columns = replace(columns, remembered=min(remembered, default=()), remembered_output=output)
-    read = read_example_set(source, columns)
-    examples, names, items = read.examples, read.input_columns, []
-    if test is not None:
-        # Examples may be questions alone, but a test set needs its answers.
-        columns = replace(columns, output=columns.output or None, remembered=names)
-        items = read_examples(test, columns, as_test_set=True)
-    return Task(
-        phrase, phrase, phrase, examples, items, given.get("instruction") or "", None, names
+
+    def learning_settings(self, cell: GridCell, settings: Settings) -> Settings:
+        return settings.but(
+            model=self.models[cell.inducer or cell.model],
+            # Only a method that selects asks the answerer, so other prompts serve every answerer.
+            answer_model=self.models[cell.model] if cell.recipe.selects else None,
+            n=cell.n,
+            k=cell.shown,
+            meta_prompt=self.meta_prompts.get(cell.meta_prompt or ""),
+        )
+
+
+def plan_evaluation(source: Examples, task: str = "", **given: Unpack[EvalOptions]) -> EvalPlan:
+    """Plan to evaluate on the examples or the benchmark `source`, or raise if that cannot work."""
+    options, settings = _read_options(given)
+    benchmark = source if isinstance(source, str) and source in BENCHMARKS else None
+    paths = options["prompts"]
+    names_differ = len({Path(path).name for path in paths}) == len(paths)
+    saved = {Path(path).name if names_differ else str(path): Prompt.load(path) for path in paths}
+    if not (options["methods"] or saved):
+        options["methods"] += BENCHMARKS[benchmark].methods if benchmark else OWN_FILE_METHODS
+        if options["instruction"]:
+            options["methods"].append("human")
+
+    named = options["models"] + options["answer_models"]
+    if not named:
+        for prompt in saved.values():
+            answerer(prompt, settings)  # raises if the prompt's own model needs naming
+    if criteria := criteria_of(settings, saved):  # every result meets the same judge
+        judge = judge_of(settings.but(model=next(iter(named), None)))
+        settings = settings.but(judge_criteria=criteria, judge=judge)
+    models: dict[str, Any] = {}
+
+    def register(choice: Any) -> str:
+        name = Model(choice, settings).name
+        if models.setdefault(name, choice) not in (choice, None):
+            raise InductLearnError(f"Two models are named {name}. Evaluate them one by one.")
+        return name
+
+    inducers = list(map(register, options["models"] or [None]))
+    answerers = list(map(register, options["answer_models"]))
+    cells = make_cells(options, inducers, answerers, list(saved))
+    learners = [cell for cell in cells if not cell.saved]
+
+    largest_n = max(options["n"], default=0)
+    most = max([largest_n, *(cell.k or 0 for cell in cells)])
+    sample = Sample(options["tasks"], options["limit"], options["seed"] or 0, most)
+    options["task"] = task.strip()
+    if benchmark:
+        reason = f"is for your own file, not for {benchmark}"
+        _refuse(options, reason, "task", "test", "instruction", "prompts")
+        suite = load_benchmark(benchmark, options["data"], sample)
+    else:
+        _refuse(options, "is only for a benchmark", "data", "tasks")
+        own_task = _read_task(source, options, learners, saved, settings)
+        suite = _held_out(own_task, learners, saved, sample)
+
+    for subtask in suite.tasks:
+        for cell in learners:
+            cell.recipe_for(subtask)
+        for exchange in map(Exchange, saved.values()):
+            for item in subtask.test:
+                exchange.check(item)
+    fewest = min(len(subtask.examples) for subtask in suite.tasks)
+    if largest_n > fewest:
+        suite.notes.append(f"N is at most {fewest} where a task has no more examples.")
+    varies = len(options["n"]) > 1 or any(cell.draw or cell.order for cell in cells)
+    return EvalPlan(
+        benchmark,
+        suite,
+        cells,
+        saved,
+        _baseline(options["baseline"], cells),
+        sample,
+        settings,
+        models,
+        options["meta_prompts"] or {},
+        picks_examples=bool(benchmark) or varies,
     )
 
 
-def _saved_prompts(paths: Sequence[PathName]) -> dict[str, Prompt]:
-    distinct = len({Path(path).name for path in paths}) == len(paths)
-    return {Path(path).name if distinct else str(path): Prompt.load(path) for path in paths}
+def _read_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], Settings]:
+    """Split keyword arguments into `PlanOptions`, with every key present, and the settings."""
+    given = {name: value for name, value in given.items() if value is not None}
+    known = EvalOptions.__optional_keys__
+    if unknown := given.keys() - known:
+        raise InductLearnError(
+            f"There is no option {min(unknown)!r}. There are: {', '.join(sorted(known))}."
+        )
+
+    def pop_list(name: str) -> list[Any]:
+        value = given.pop(name, ())
+        return list(value) if isinstance(value, list | tuple | range) else [value]
+
+    options: dict[str, Any] = {
+        name: pop_list(name) for name in ("demonstrations", "n", "k", "prompts")
+    }
+    for name in ("method", "model", "answer_model"):  # `learn` takes one of each
+        options[f"{name}s"] = pop_list(f"{name}s") + pop_list(name)
+    tasks = given.pop("tasks", ())
+    options["tasks"] = [tasks] if isinstance(tasks, str) else tasks
+    if given.get("limit", 1) < 1:
+        raise InductLearnError("`limit=` should be 1 or more.")
+    for name in PlanOptions.__optional_keys__:
+        options.setdefault(name, given.pop(name, None))
+    for name in ("n", "k"):
+        for value in options[name]:
+            Settings.of(**{name: value})
+    return options, Settings.of(**given)
 
 
-def _baseline(named: str | None, cells: list[Cell]) -> str:
-    methods = list(dict.fromkeys(cell.method for cell in cells))
+def _refuse(options: dict[str, Any], reason: str, *names: str) -> None:
+    for name in names:
+        if options[name]:
+            raise InductLearnError(f"`{name}=` {reason}. Leave it out.")
+
+
+def _baseline(named: str | None, cells: list[GridCell]) -> str:
+    methods = dict.fromkeys(cell.method for cell in cells)
     if named is None:
-        return USUAL_BASELINE if USUAL_BASELINE in methods else methods[0]
+        return USUAL_BASELINE if USUAL_BASELINE in methods else cells[0].method
     for name in (named, named.replace("_", "-"), Path(named).name):
         if name in methods:
             return name
     raise InductLearnError(f"`baseline=` should be one of those compared: {', '.join(methods)}.")
 
 
-def _check(plan: Plan) -> None:
-    for task in plan.suite.tasks:
-        for cell in plan.cells:
-            if not cell.saved:
-                cell.recipe(task)
-        for exchange in map(Exchange, plan.saved.values()):
-            for item in task.test:
-                exchange.check(item)
-    fewest = min(len(task.examples) for task in plan.suite.tasks)
-    if max(plan.grid.n, default=0) > fewest:
-        plan.suite.notes.append(f"N is at most {fewest} where a task has no more examples.")
+def _read_task(
+    source: Examples,
+    options: dict[str, Any],
+    learners: list[GridCell],
+    saved: SavedPrompts,
+    settings: Settings,
+) -> Task:
+    """Read a user's examples and test set, in the columns that saved prompts remember."""
+    instruction, prompts = options["instruction"] or "", list(saved.values())
+    if instruction and not any("instruction" in cell.recipe.needs for cell in learners):
+        raise InductLearnError("Only the method `human` uses `instruction=`. Add it.")
+    if learners and not options["task"]:
+        raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
+    columns = options["columns"] or Columns()
+    inputs = {prompt.input_columns for prompt in prompts if prompt.input_columns}
+    if len(inputs) > 1 and max(map(len, inputs)) > 1 and not columns.input:
+        raise InductLearnError(
+            "The prompts were learned on different input columns. Name those to send to them all "
+            "with `Columns(input=)`, or evaluate them one by one."
+        )
+    output = next((prompt.output_column for prompt in prompts if prompt.output_column), None)
+    columns = replace(columns, remembered=min(inputs, default=()), remembered_output=output)
+    read, test = read_example_set(source, columns), []
+    if options["test"] is not None:
+        # Examples may be questions alone, but a test set needs its answers.
+        columns = replace(columns, output=columns.output or None, remembered=read.input_columns)
+        test = read_examples(options["test"], columns, as_test_set=True)
+    # All the examples say what an answer is, however few a method gets.
+    answer, examples = (
+        typed_examples(read.examples, settings) if learners else (None, read.examples)
+    )
+    phrase = options["task"] or prompts[0].task
+    return Task(phrase, phrase, phrase, examples, test, instruction, answer, read.input_columns)
 
 
-def _refuse(options: dict[str, Any], reason: str) -> None:
-    for name, value in options.items():
-        if value:
-            raise InductLearnError(f"`{name}=` {reason}. Leave it out.")
+def _held_out(task: Task, learners: list[GridCell], saved: SavedPrompts, sample: Sample) -> Suite:
+    """Make a suite of a user's task, in which no test item is one that learning saw."""
+    examples, test, notes = task.examples, task.test, []
+    if not test:
+        examples, test = _split(task, learners, bool(saved))
+        if examples:
+            notes.append(
+                f"Learning was given {len(examples)} of the {len(task.examples):,} examples. "
+                "The others are the test set."
+            )
+    if any(item.output is None for item in test):
+        raise InductLearnError("The test items have no answers. Give `test=` a file that has them.")
+
+    seen = list(examples)
+    for prompt in saved.values():
+        seen += prompt.all_examples
+        if (record := prompt.learned) and record.examples == len(task.examples):
+            # The record names its examples by number, which helps only if this is the same file.
+            shown = _inputs(prompt.demonstrations)
+            if shown and shown <= _inputs(task.examples):
+                numbers = {*record.learned_from, *record.passed, *record.not_passed}
+                seen += [item for number, item in enumerate(task.examples, 1) if number in numbers]
+            if not task.test:
+                notes.append(
+                    "A saved prompt may have been learned or checked on this very file, which "
+                    "would flatter it. Score it on other items."
+                )
+    types = list(filter(None, [task.answer, *(prompt.answer for prompt in saved.values())]))
+    if _looks_withheld(test, types, seen):
+        raise InductLearnError(
+            f"No answer of the test set is like the examples': {test[0].origin} has "
+            f"{test[0].answer[:40]!r}. If they were withheld, give `test=` a file with real ones."
+        )
+
+    known, contradicted = _inputs(seen), {}
+    for name, prompt in saved.items():
+        # A row that a prompt holds with another answer cannot flatter it, so it stays in the test.
+        rows = _contradicted(prompt, test)
+        known -= _inputs(rows)
+        contradicted[name] = [item.origin for item in rows]
+        if rows:
+            notes.append(f"{name} holds another answer than the test for {_counted(rows)}.")
+    if both := [item for item in test if item.identity in known]:
+        notes.append(
+            f"Left out of the test, because learning saw the same input: {_counted(both)}."
+        )
+    test = [item for item in test if item.identity not in known]
+    if not test:
+        raise InductLearnError(
+            "No test item is left: learning saw every one of them. Give `test=` other items."
+        )
+    if types:
+        test = conform(test, types[0])  # whole, as a sample may not show how to read its numbers
+    task = replace(task, examples=examples, test=sample.items("", test))
+    return Suite([task], notes, contradicted=contradicted)
+
+
+def _split(
+    task: Task, learners: list[GridCell], beside_prompts: bool
+) -> tuple[list[Example], list[Example]]:
+    """Set aside as many examples as the most demanding method uses. The rest are the test set."""
+    examples, needed = task.examples, 0
+    half = len(examples) // 2
+    for cell in learners:
+        # A saved prompt's rival needs enough examples to be told the labels, as that prompt was.
+        usual = min(cell.recipe_for(task).n, half) if beside_prompts else 0
+        needed = max(needed, usual, cell.examples_needed(task))
+    if half >= MANY_EXAMPLES and any(cell.recipe.selects for cell in learners):
+        needed = max(needed, half)  # enough for its race
+    elif any(cell.draw for cell in learners):
+        needed *= 2  # so that there is something to choose among
+    if len(examples) <= needed:
+        raise InductLearnError(
+            f"Learning would use all {len(examples)} examples, so none is left to test on. "
+            "Give a test set with `test=`, add examples, or lower `n=` and `k=`."
+        )
+    answers, places = [example.output or "" for example in examples], list(range(len(examples)))
+    if (task.answer and task.answer.type == "label") or is_sorted_by_label(answers):
+        places = in_proportion(places, answers.__getitem__)
+    test = [examples[at] for at in sorted(places[needed:])]
+    return [examples[at] for at in places[:needed]], test
+
+
+def _looks_withheld(test: list[Example], types: Sequence[object], seen: list[Example]) -> bool:
+    """Tell whether the test's answers are a placeholder, such as -1."""
+    answers = {item.answer for item in test}
+    if listed := [answer for answer in types if isinstance(answer, Listed)]:
+        return all(
+            (labels := labels_in(answer, text)) and labels.isdisjoint(answer.labels)
+            for answer in listed
+            for text in answers
+        )
+    is_constant = len(answers) == 1 and len(test) > MOST_EQUAL_BY_CHANCE
+    return is_constant and bool(seen) and answers.isdisjoint(example.answer for example in seen)
+
+
+def _contradicted(prompt: Prompt, test: list[Example]) -> list[Example]:
+    """Find the test items that the prompt holds as examples with another answer."""
+    held, answer = {example.identity: example for example in prompt.all_examples}, prompt.answer
+    return [
+        item
+        for item in conform([item for item in test if item.identity in held], answer)
+        # Two free texts can differ and both be right, unless one is given as it stands.
+        if (example := held[item.identity]).corrected or answer.type != "text"
+        if all(
+            answer.credit(example.answer, text, item.input) < 1
+            for text in (item.answer, *item.also_accepted)
+        )
+    ]
+
+
+def _inputs(examples: Sequence[Example]) -> set[object]:
+    return {example.identity for example in examples}
+
+
+def _counted(items: list[Example]) -> str:
+    rows = named_rows([item.origin for item in items], MOST_ROWS_NAMED)
+    return f"{len(items):,} item{'s' if len(items) > 1 else ''} ({rows})"
+
+
+Plan = EvalPlan  # SHIM induct_learn.evals.plan.Plan -> induct_learn.evals.plan.EvalPlan

@@ -1,17 +1,68 @@
-"""What an evaluation found, worked out from its saved predictions."""
+"""From marked predictions to each cell's result, and to the comparison of two cells."""
 
 from collections import Counter, defaultdict
+from functools import cache, partial
+from importlib.util import find_spec
 from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import Field
 
 from induct_learn.core.answers.types import Json
+from induct_learn.core.answers.types.listed import Listed
+from induct_learn.core.stats import LEVEL, sign_test
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.evals import scoring, stats
-from induct_learn.evals.breakdown import FieldScore, LabelScores, score_fields, score_labels
-from induct_learn.evals.disputes import Dispute
-from induct_learn.evals.grid import Cell
-from induct_learn.evals.saved import Row, Run, Saved
-from induct_learn.evals.scoring import Comparison, Pair, Spread
+from induct_learn.evals import metrics, stats
+from induct_learn.evals.grid import GridCell
+from induct_learn.evals.metrics import group_by, percent
+from induct_learn.evals.saved import EvalRun, MarkedRow, SavedEval
 from induct_learn.prompts.record import Data
+
+FEWEST_LOST = 3  # rows of a label, for its loss to count where no test could be sure
+
+Rows = list[MarkedRow]
+
+
+class Spread(Data):
+    """How a difference holds up over tasks, or over models."""
+
+    wins: int
+    ties: int
+    losses: int
+    wilcoxon_p: float | None  # two-sided; None without the eval extra
+
+    @classmethod
+    def of(cls, gaps: list[float]) -> "Spread":
+        zeros = [0] * len(gaps)
+        p = stats.wilcoxon(gaps, zeros) if find_spec("scipy") else None
+        return cls(**stats.win_tie_loss(gaps, zeros)._asdict(), wilcoxon_p=p)
+
+
+class Comparison(Data):
+    """On the items where neither side failed, so that an outage never passes for a weak method."""
+
+    baseline: str
+    items: int
+    difference: float
+    interval: tuple[float, float]
+    only_this: int  # items that this got right and the baseline did not
+    only_baseline: int
+    p: float
+    verdict: Literal["better", "worse", "too close to tell"]
+    by_task: dict[str, float]
+    over_tasks: Spread | None
+
+
+class Pair(Comparison):
+    """Two results, by their places, and the rows that flipped from the one to the other."""
+
+    before: int
+    after: int
+    fixed: list[str]
+    broken: list[str]
+    lost_labels: dict[str, tuple[int, int]]  # how many of its rows each result found
+    # For the page: under "fixed" and "broken", each of those items' two predictions.
+    flips: dict[str, list[Rows]] = Field(default={}, exclude=True, repr=False)
 
 
 class Cost(Data):
@@ -22,9 +73,14 @@ class Cost(Data):
     cost: float | None  # US dollars, or None where a price is not known
 
     @classmethod
-    def of(cls, usage: Usage, times: float = 1) -> "Cost":
-        counts = {name: getattr(usage, name) * times for name in cls.model_fields}
-        return cls.model_validate(counts | ({"cost": None} if usage.unpriced_calls else {}))
+    def of(cls, usages: list[Usage], times: float = 1) -> "Cost":
+        total = sum(usages, NO_USAGE)
+        counts = {name: getattr(total, name) * times for name in cls.model_fields}
+        return cls(**counts | {"cost": None} if total.unpriced_calls else counts)
+
+    @property
+    def tokens(self) -> float:
+        return self.input_tokens + self.output_tokens
 
 
 class Review(Data):
@@ -33,32 +89,17 @@ class Review(Data):
     flagged: stats.Reviewed  # the rows that have `needs_review`
     curve: list[stats.Reviewed]
 
-    @classmethod
-    def of(cls, rows: list[Row]) -> "Review | None":
-        if all(row.confidence is None for row in rows):
-            return None
-        marks = scoring.marks(rows)
-        # A row with no confidence goes to review first if it is flagged, and otherwise last.
-        sureness = [
-            1.0 if row.confidence is None and not row.needs_review else row.confidence
-            for row in rows
-        ]
-        return cls(
-            flagged=stats.reviewed(marks, [bool(row.needs_review) for row in rows]),
-            curve=stats.review_curve(marks, sureness),
-        )
 
-
-class Result(Cell):
+class EvalResult(GridCell):
     """A cell with its outcome. Accuracy is over all items, so a failed one counts against it."""
 
     accuracy: float
     interval: tuple[float, float]
     over_labels: float | None = None  # the mean of their recalls, or for sets of their F1
-    correct: int
-    wrong: int
-    unanswered: int
-    failed: int
+    correct: int = 0
+    wrong: int = 0
+    unanswered: int = 0
+    failed: int = 0
     against_baseline: Comparison | None
     against_first_model: Comparison | None = None  # with the same method and settings
     learning: Cost  # what it would cost alone, though cells share calls
@@ -70,169 +111,172 @@ class Result(Cell):
     prompts: dict[str, str]  # each subtask's prompt file
     learning_errors: dict[str, str]
     # These leave out the failed items, which say nothing of a label or a field.
-    by_label: LabelScores | None = None
-    by_field: list[FieldScore] | None = None
+    by_label: metrics.LabelScores | None = None
+    by_field: list[metrics.FieldScore] | None = None
     review: Review | None = None
 
     @property
-    def has_detail(self) -> bool:
-        return bool(self.by_label or self.by_field or self.review)
+    def headline(self) -> str:
+        """One line on its labels, fields and review, which is empty if it has none of them."""
+        parts = []
+        if labels := self.by_label:
+            if labels.are_sets:
+                parts.append(f"F1 {percent(labels.mean_f1)}%, micro F1 {percent(labels.micro_f1)}%")
+            parts.append(f"macro F1 {percent(labels.macro_f1)}%")
+        if fields := self.by_field:
+            right = sum(field.right for field in fields) / sum(field.total for field in fields)
+            parts.append(f"{percent(right)}% of fields right")
+        if self.review:
+            parts.append(f"{percent(self.review.flagged.share)}% of rows need review")
+        return ", ".join(parts)
 
 
-class Commonest(Data):
-    """What always giving the test set's commonest answer would score."""
-
-    answer: str
-    accuracy: float
-    over_labels: float | None
-
-    def __str__(self) -> str:
-        mean = "" if self.over_labels is None else f", or {self.over_labels:.1%} over labels"
-        return f"Always answering {self.answer[:60]!r} would score {self.accuracy:.1%}{mean}."
-
-
-class Findings(Data):
-    format_version: int = 1
-    name: str
-    average: str
-    tasks: int
-    subtasks: int
-    items: int
-    baseline: str
-    commonest: Commonest | None = None
-    results: list[Result]
-    over_models: dict[str, Spread]
-    pairs: list[Pair]
-    disputes: list[Dispute]
-    contradicted: dict[str, list[str]]
-    notes: list[str]
-    spent: Cost  # by the run that finished it
-
-    @property
-    def ranking(self) -> list[Result]:
-        """The best first. On labels that is by the mean over them, so that a rare one counts."""
-        return sorted(self.results, key=lambda own: (-(own.over_labels or 0), -own.accuracy))
-
-    def name_of(self, result: Cell) -> str:
-        several = any(one.model != result.model for one in self.results)
-        return f"{result.label}, {result.model}" if several else result.label
-
-
-def summarise(saved: Saved) -> Findings:
-    run, rows = saved.run, saved.by_cell()
-    results = [_result(at, rows, run) for at in range(len(run.cells))]
-    return Findings(
-        name=run.name,
-        average="mean over tasks" if run.by_task else "all items",
-        tasks=len(set(run.groups.values())),
-        subtasks=len(run.groups),
-        items=len(rows[0]),
-        baseline=run.baseline,
-        commonest=_commonest(rows[0], run),
-        results=results,
-        over_models=_over_models(results),
-        pairs=scoring.pairs(rows, run),
-        disputes=run.disputes,
-        contradicted=run.contradicted,
-        notes=[*run.notes, *_cautions(results, len(rows[0]))],
-        spent=Cost.of(run.spent),
-    )
-
-
-def _result(at: int, every: list[list[Row]], run: Run) -> Result:
-    cell, rows, base = run.cells[at], every[at], scoring.baseline_of(run.cells[at], run)
-    learned = [one for one in run.learned if one.cell == at]
-    practised = {one.task: one.pass_rate for one in learned if one.pass_rate is not None}
-    accuracy, verdicts = scoring.score(rows, run), Counter(row.verdict for row in rows)
-    replied = [row for row in rows if row.verdict != "failed"]
+def score_cell(
+    saved: SavedEval, at: int, against_baseline: Pair | None, against_first_model: Pair | None
+) -> EvalResult:
+    """Work out the result of the cell at this place."""
+    run, rows = saved.run, saved.by_cell[at]
+    replied = _not_failed(rows)
+    answers, listed = list(map(_given_and_expected, replied)), listed_type(run)
+    by_label = metrics.score_labels(listed, answers) if listed and replied else None
+    learned = [learning for learning in run.learned if learning.cell == at]
     answer = learned[0].answer if len(learned) == 1 and replied else None
-    answers = list(map(_given_and_expected, replied))
-    listed = scoring.listed_type(run)
-    by_label = score_labels(listed, answers) if listed and replied else None
-    used = sum((row.usage for row in replied), NO_USAGE)
-    against = None
-    if base is not None:
-        against = scoring.compare(rows, every[base], run.cells[base].label, run)
-    between_models = None
-    if (twin := scoring.first_model_of(cell, run.cells)) is not None:
-        between_models = scoring.compare(rows, every[twin], run.cells[twin].model, run)
-    return Result(
-        **cell.model_dump(),
+    pass_rates = defaultdict(list)  # of each task's subtasks
+    for learning in learned:
+        if learning.pass_rate is not None:
+            pass_rates[run.groups[learning.task]].append(learning.pass_rate)
+    accuracy = stats.accuracy(_marks(rows), _weights(rows, run))
+    verdicts: Any = Counter(row.verdict for row in rows)
+    return EvalResult(
+        **run.cells[at].model_dump() | verdicts,
         accuracy=accuracy.value,
-        interval=(accuracy.low, accuracy.high),
-        over_labels=_over_labels(by_label) * len(replied) / len(rows) if by_label else None,
-        correct=verdicts["correct"],
-        wrong=verdicts["wrong"],
-        unanswered=verdicts["unanswered"],
-        failed=verdicts["failed"],
-        against_baseline=against,
-        against_first_model=between_models,
-        learning=Cost.of(sum((one.usage for one in learned), NO_USAGE)),
-        per_100_answers=Cost.of(used, 100 / max(len(replied), 1)),
-        pass_rate=_mean_over_tasks(practised, run) if practised else None,
-        fill_rate=fmean(bool(one.filled) for one in learned) if practised else None,
-        by_task=scoring.score_by(rows, run, run.groups),
-        by_subtask=scoring.score_by(rows, run, {task: task for task in run.groups}),
-        prompts={one.task: one.file for one in learned if one.file},
-        learning_errors={one.task: one.error for one in learned if one.error},
+        interval=accuracy[1:],
+        over_labels=by_label.over_labels * len(replied) / len(rows) if by_label else None,
+        against_baseline=against_baseline,
+        against_first_model=against_first_model,
+        learning=Cost.of([learning.usage for learning in learned]),
+        per_100_answers=Cost.of([row.usage for row in replied], 100 / max(len(replied), 1)),
+        pass_rate=fmean(map(fmean, pass_rates.values())) if pass_rates else None,
+        fill_rate=fmean(bool(learning.filled) for learning in learned) if pass_rates else None,
+        by_task=_accuracies(rows, run, run.groups),
+        by_subtask=_accuracies(rows, run, {}),
+        prompts={learning.task: learning.file for learning in learned if learning.file},
+        learning_errors={learning.task: learning.error for learning in learned if learning.error},
         by_label=by_label,
-        by_field=score_fields(answer, answers) if isinstance(answer, Json) else None,
-        review=Review.of(replied),
+        by_field=metrics.score_fields(answer, answers) if isinstance(answer, Json) else None,
+        review=_review(replied),
     )
 
 
-def _over_labels(scores: LabelScores) -> float:
-    recalls = (label.recall for label in scores.labels if label.recall is not None)
-    return scores.macro_f1 if scores.are_sets else fmean(recalls)
-
-
-def _commonest(rows: list[Row], run: Run) -> Commonest | None:
-    [(answer, count)] = Counter(row.expected[0] for row in rows).most_common(1)
-    if len(run.groups) > 1 or count == 1:
+def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
+    """Compare two cells, given their places. It gives None if one or both failed on every item."""
+    run = saved.run
+    earlier = {(row.task, row.item): row for row in _not_failed(saved.by_cell[before])}
+    new = [row for row in _not_failed(saved.by_cell[after]) if (row.task, row.item) in earlier]
+    if not new:
         return None
-    listed, pairs = scoring.listed_type(run), [(answer, row.expected[0]) for row in rows]
-    over_labels = _over_labels(score_labels(listed, pairs)) if listed else None
-    return Commonest(answer=answer, accuracy=count / len(rows), over_labels=over_labels)
+    old = [earlier[row.task, row.item] for row in new]
+    fixed, broken = [], []
+    for was, now in zip(old, new, strict=True):
+        if was.verdict != "correct" == now.verdict:
+            fixed.append([was, now])
+        elif was.verdict == "correct" != now.verdict:
+            broken.append([was, now])
+
+    ours, theirs = _marks(new), _marks(old)
+    gap, p = stats.difference(ours, theirs, _weights(new, run)), stats.paired_test(ours, theirs)
+    # The test counts every item alike, so a weighted mean must bear it out too.
+    better = p < LEVEL and len(fixed) > len(broken) and gap.low > 0
+    worse = p < LEVEL and len(fixed) < len(broken) and gap.high < 0
+    base = _accuracies(old, run, run.groups)
+    gaps = {task: score - base[task] for task, score in _accuracies(new, run, run.groups).items()}
+    listed = listed_type(run)
+    return Pair(
+        baseline=run.cells[before].label,
+        items=len(new),
+        difference=gap.value,
+        interval=gap[1:],
+        only_this=len(fixed),
+        only_baseline=len(broken),
+        p=p,
+        verdict="better" if better else "worse" if worse else "too close to tell",
+        by_task=gaps,
+        over_tasks=Spread.of(list(gaps.values())) if len(gaps) > 1 else None,
+        before=before,
+        after=after,
+        fixed=[row.origin for _, row in fixed],
+        broken=[row.origin for _, row in broken],
+        lost_labels=_lost_labels(_found(old, listed), _found(new, listed)) if listed else {},
+        flips={"fixed": fixed, "broken": broken},
+    )
 
 
-def _given_and_expected(row: Row) -> tuple[str | None, str]:
-    """An answer that was accepted, also by a judge or a matcher, is right in every part."""
+def listed_type(run: EvalRun) -> Listed | None:
+    """Give the labels that all results are scored by. A benchmark's tasks each have their own."""
+    return metrics.first_listed(learning.answer for learning in run.learned if len(run.groups) == 1)
+
+
+def _not_failed(rows: Rows) -> Rows:
+    return [row for row in rows if row.verdict != "failed"]
+
+
+def _marks(rows: Rows) -> list[bool]:
+    return [row.verdict == "correct" for row in rows]
+
+
+def _weights(rows: Rows, run: EvalRun) -> list[float] | None:
+    """Weigh items as the text paper does: within subtasks, then subtasks within tasks."""
+    if not run.by_task:
+        return None
+    items = Counter(row.task for row in rows)
+    subtasks = Counter(map(run.groups.get, items))
+    return [1 / (items[row.task] * subtasks[run.groups[row.task]]) for row in rows]
+
+
+def _accuracies(rows: Rows, run: EvalRun, groups: dict[str, str]) -> dict[str, float]:
+    """Score each group of subtasks. A subtask that is in none is scored alone."""
+    parts = group_by(rows, lambda row: groups.get(row.task, row.task))
+    return {name: fmean(_marks(part), _weights(part, run)) for name, part in parts.items()}
+
+
+def _given_and_expected(row: MarkedRow) -> tuple[str | None, str]:
     if row.verdict != "correct":
         return row.answer, row.expected[0]
+    # An answer that was accepted, also by a judge or a matcher, is right in every part.
     accepted = row.answer if row.answer and row.answer in row.expected else row.expected[0]
     return accepted, accepted
 
 
-def _mean_over_tasks(by_subtask: dict[str, float], run: Run) -> float:
-    groups = defaultdict(list)
-    for task, value in by_subtask.items():
-        groups[run.groups[task]].append(value)
-    return fmean(map(fmean, groups.values()))
+def _review(rows: Rows) -> Review | None:
+    if all(row.confidence is None for row in rows):
+        return None
+    # A row with no confidence goes to review first if it is flagged, and otherwise last.
+    sureness = [
+        1.0 if row.confidence is None and not row.needs_review else row.confidence for row in rows
+    ]
+    return Review(
+        flagged=stats.reviewed(_marks(rows), [bool(row.needs_review) for row in rows]),
+        curve=stats.review_curve(_marks(rows), sureness),
+    )
 
 
-def _over_models(results: list[Result]) -> dict[str, Spread]:
-    """The audio paper's test: does a method beat the baseline model after model?"""
-    gaps = defaultdict(list)
-    for one in results:
-        if one.against_baseline and one.inducer in (None, one.model):
-            gaps[one.label].append(one.against_baseline.difference)
-    return {label: Spread.of(own, [0] * len(own)) for label, own in gaps.items() if len(own) > 1}
+def _found(rows: Rows, answer: Listed) -> dict[str, set[int]]:
+    """List, for each label, the items that have it and were given it."""
+    labels_in, found = cache(partial(metrics.labels_in, answer)), defaultdict(set)
+    for row in rows:
+        given, expected = _given_and_expected(row)
+        for label in labels_in(given) & labels_in(expected):
+            found[label].add(row.item)
+    return found
 
 
-def _cautions(results: list[Result], items: int) -> list[str]:
-    notes = []
-    compared = [one.against_baseline for one in results if one.against_baseline]
-    if close := [one for one in compared if one.verdict == "too close to tell"]:
-        reach = max(one.interval[1] - one.interval[0] for one in close) / 2
-        which = f"{len(close)} of the {len(compared)} other results"
-        notes.append(
-            f"The test set ({items:,} item{'s' if items > 1 else ''}) is too small to tell "
-            f"{which if len(compared) > 1 else 'the other result'} from the baseline: a difference "
-            f"is known only to within about {max(1, round(100 * reach))} points."
-        )
-    if failed := sum(one.failed for one in results):
-        notes.append(
-            f"{failed:,} of the predictions failed. They count against accuracy, and are left out "
-            "of the differences from the baseline."
-        )
-    return notes
+def _lost_labels(old: dict[str, set[int]], new: dict[str, set[int]]) -> dict[str, tuple[int, int]]:
+    """Find the labels whose recall fell by half, or significantly. Accuracy can hide a rare one."""
+    lost = {}
+    for label, was in old.items():
+        now = new[label]
+        is_halved = len(was) - len(now) >= max(FEWEST_LOST, len(was) / 2)
+        # Two-sided, and corrected for the number of labels.
+        if is_halved or sign_test(len(was - now), len(now - was)) < LEVEL / 2 / len(old):
+            lost[label] = len(was), len(now)
+    return lost

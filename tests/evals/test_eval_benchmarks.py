@@ -19,7 +19,7 @@ from induct_learn import InductLearnError, evaluate
 from induct_learn.core import errors
 from induct_learn.evals import page
 from induct_learn.evals.benchmarks import BENCHMARKS, load_benchmark
-from induct_learn.evals.task import Sample
+from induct_learn.evals.grid import Sample
 
 SHARED = ROOT.resolve().parent / "shared" / "data"
 HEARING = "google_genai:gemini-3.8-flash"
@@ -104,7 +104,7 @@ def test_the_text_benchmarks_have_their_published_sizes(name, sizes):
     items = sum(len(task.test) for task in tasks)
     assert (len({task.group for task in tasks}), len(tasks), items) == sizes
     for task in tasks:
-        assert not any(task.instruction in one.input for one in task.examples + task.test)
+        assert not any(task.instruction in item.input for item in task.examples + task.test)
 
 
 @needs_data
@@ -154,7 +154,7 @@ def test_only_the_method_human_sees_the_human_instruction(provider):
     Path(f"{stem}.ori_instruction.txt").write_text("SECRET")
     provider.respond = Scripted(answer="Final answer: pot", practice="So.\nFinal answer: pot")
     report = evaluate("evals-induct", data="data", tasks=["anagrams"], model=MODEL)
-    assert [one.accuracy for one in report.results] == [1] * 7
+    assert [result.accuracy for result in report.results] == [1] * 7
     assert sum("SECRET" in request.text for request in provider.requests) == 1
 
 
@@ -190,7 +190,7 @@ def test_bba_is_scored_over_all_items(provider):
     )
     provider.respond = Scripted(answer="<final_answer>Yes</final_answer>")
     report = evaluate("bba", data="data", model=HEARING)
-    assert [one.accuracy for one in report.results] == [0.75] * 4
+    assert [result.accuracy for result in report.results] == [0.75] * 4
     assert {len(request.audio) for request in provider.requests} == {1, 3, 4}
 
 

@@ -31,7 +31,7 @@ def judges(provider):
 
 
 def scores(result):
-    return [one["correct"] for one in json.loads(result.out)["results"]]
+    return [scored["correct"] for scored in json.loads(result.out)["results"]]
 
 
 def test_a_prompt_is_judged_by_its_own_criteria_until_the_user_gives_others(provider, cli):
@@ -42,13 +42,15 @@ def test_a_prompt_is_judged_by_its_own_criteria_until_the_user_gives_others(prov
     assert scores(cli(*EVAL)) == [2]
     # Two answers, paid for once, and judged once by each of the criteria.
     assert (len(provider.requests), judges(provider)) == (6, ["gpt-6-luna"] * 4)
-    assert not any(LENIENT in one.text for one in provider.requests if kind_of(one) == "answer")
+    assert not any(
+        LENIENT in request.text for request in provider.requests if kind_of(request) == "answer"
+    )
 
 
 def test_the_first_model_judges_every_model_unless_a_judge_is_named(provider):
     save("a.yaml")
     options = {"prompts": ["a.yaml"], "models": [OTHER, MODEL], "judge_criteria": LENIENT}
-    assert [one.correct for one in evaluate("t.csv", **options).results] == [2, 2]
+    assert [result.correct for result in evaluate("t.csv", **options).results] == [2, 2]
     assert judges(provider) == ["gpt-6.3-astra"] * 2
     evaluate("t.csv", judge=MODEL, **options)
     assert judges(provider)[2:] == ["gpt-6-luna"] * 2

@@ -21,7 +21,7 @@ def test_one_method_on_two_models_gives_their_paired_difference(provider, cli):
     result = cli(*EVAL, "--model", OTHER, "--method", "few-shot")
     assert result.code == 0, result.err
     report = json.loads(Path("out/report.json").read_text())
-    first, second = (one["against_first_model"] for one in report["results"])
+    first, second = (scored["against_first_model"] for scored in report["results"])
     assert first is None
     assert (second["baseline"], second["difference"], second["verdict"]) == (MODEL, -1, "worse")
     assert (second["items"], second["p"]) == (report["items"], 2 / 2 ** report["items"])
@@ -35,5 +35,5 @@ def test_each_result_meets_the_same_method_and_inducer_on_the_first_model(provid
     only_the_first_model_knows(provider)
     for models in {"models": [MODEL, OTHER]}, {"models": [OTHER], "answer_models": [MODEL, OTHER]}:
         report = evaluate(ROWS, TASK, output="out", methods=["zero-shot", "induct"], **models)
-        gaps = [one.against_first_model for one in report.results]
+        gaps = [result.against_first_model for result in report.results]
         assert [gap and gap.difference for gap in gaps] == [None, None, -1, -1]

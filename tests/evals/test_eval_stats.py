@@ -43,7 +43,9 @@ def test_intervals_cover_a_mean_over_tasks_of_very_different_sizes():
 
 def test_the_audio_papers_statistics_follow_from_its_table():
     def scores(method, kind="none"):
-        return [one for name in ("bba", "mmar") for one in published(name)[method, kind].values()]
+        return [
+            score for name in ("bba", "mmar") for score in published(name)[method, kind].values()
+        ]
 
     ours = scores("audio-induct")
     assert stats.win_tie_loss(ours, scores("zero-shot-cot")) == (13, 1, 4)

@@ -69,8 +69,8 @@ def test_wrong_unanswered_and_failed_are_counted_apart_and_only_failures_are_ret
     odd = {"ticket 18.": "billing", "ticket 19.": "sales", "ticket 20.": Response("no", status=400)}
     provider.respond = lambda request: odd.get(request.question, TICKETS[request.question])
     result = cli(*EVAL, "--method", "few-shot", "--json")
-    [one] = json.loads(result.out)["results"]
-    assert [one[name] for name in ("correct", "wrong", "unanswered", "failed")] == [15, 1, 1, 1]
+    [few] = json.loads(result.out)["results"]
+    assert [few[name] for name in ("correct", "wrong", "unanswered", "failed")] == [15, 1, 1, 1]
     assert result.code == 1
     del odd["ticket 20."]
     assert cli(*EVAL, "--method", "few-shot").code == 0
@@ -101,7 +101,7 @@ def test_changed_data_or_another_model_is_never_given_old_results(provider):
     evaluate(changed, TASK, output="out", model=MODEL, method="few-shot", limit=2)
     report = run(method="few-shot", models=[OTHER], limit=2)
     assert len(provider.requests) == 6
-    assert [one.model for one in report.results] == [OTHER]
+    assert [result.model for result in report.results] == [OTHER]
     assert {row["model"] for row in predictions()} == {OTHER}
 
 
@@ -116,7 +116,7 @@ def test_one_induction_serves_every_answerer_kind_of_demonstration_and_k(provide
     assert len(report.results) == 2 * 5
     assert (len(kinds(provider, "induction")), len(kinds(provider, "practice"))) == (1, 9)
     assert len(list(Path("out/prompts").rglob("*.yaml"))) == 5
-    assert {one.learning.calls for one in report.results} == {1, 10}
+    assert {result.learning.calls for result in report.results} == {1, 10}
     assert "Inducer by answerer" in Path("out/report.html").read_text()
 
 
@@ -264,3 +264,10 @@ def test_a_dry_run_counts_auto_with_no_key(cli, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name)
     assert json.loads(cli(*EVAL, "--method", "auto", "--dry-run", "--json").out)["calls"] == 25 + 12
+
+
+def test_a_prompts_name_stays_text_in_the_terminal(cli):
+    name = "[bold]x :smile: [b].yaml"
+    Prompt(task=TASK).save(name)
+    said = cli(*EVAL, "--prompt", name, "--limit", 1).out
+    assert f"Against {name}" in said and f"\n{name} " in said

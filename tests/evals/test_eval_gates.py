@@ -140,7 +140,7 @@ def test_every_two_results_are_paired_and_python_raises_after_the_report(provide
         evaluate(ROWS, prompts=prompts, model=MODEL, fail_if_worse=True)
     assert Path("eval-report/report.html").exists()
     pairs = evaluate(ROWS, prompts=prompts, model=MODEL).pairs
-    flipped = [(one.before, one.after, len(one.fixed), len(one.broken)) for one in pairs]
+    flipped = [(pair.before, pair.after, len(pair.fixed), len(pair.broken)) for pair in pairs]
     assert flipped == [(0, 1, 1, 1), (0, 2, 1, 11), (1, 2, 0, 10)]
 
 

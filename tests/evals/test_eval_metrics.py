@@ -11,7 +11,7 @@ from scripted import MODEL, Scripted, write_csv
 
 from induct_learn import Example, Prompt, Report, evaluate, learn
 from induct_learn.evals import disputes, stats
-from induct_learn.evals.saved import Saved
+from induct_learn.evals.saved import SavedEval
 
 ABC = {"type": "label", "labels": ["a", "b", "c"]}
 EVAL = ("eval", "t.csv", "--prompt", "p.yaml", "--model", MODEL, "-o", "out")
@@ -36,7 +36,9 @@ def scored(provider, answer, pairs, **options):
 def test_each_label_has_its_precision_and_recall_and_the_commonest_mix_up_is_first(provider, cli):
     pairs = [("a", "a"), ("a", "b"), ("a", "b"), ("b", "b"), ("b", "?"), ("new", "c")]
     labels = scored(provider, ABC, [*pairs, ("a", Response("no", status=400))]).by_label
-    assert [(one.label, one.expected, one.precision, one.recall) for one in labels.labels] == [
+    assert [
+        (score.label, score.expected, score.precision, score.recall) for score in labels.labels
+    ] == [
         ("b", 2, 1 / 3, 1 / 2),
         ("a", 3, 1, 1 / 3),
         ("c", 0, 0, None),
@@ -86,12 +88,12 @@ def test_what_a_matcher_accepts_is_no_confusion(provider):
 
 def test_accuracy_is_set_against_the_share_sent_to_review(provider, cli):
     scored(provider, ABC, [("a", "?"), ("a", "b"), ("a", "a"), ("a", "b"), *[("a", "a")] * 6])
-    saved, sureness = Saved.read(Path("out")), [None, 0.2, 0.5, 0.5, *[0.9] * 5, None]
+    saved, sureness = SavedEval.read(Path("out")), [None, 0.2, 0.5, 0.5, *[0.9] * 5, None]
     rows = [
         row.model_copy(update={"confidence": sure, "needs_review": row.item <= 2})
         for row, sure in zip(saved.rows, sureness, strict=True)
     ]
-    Saved(saved.run, rows).write(Path("out"))
+    SavedEval(saved.run, rows).write(Path("out"))
     review = Report.rebuild("out").results[0].review
     assert list(map(astuple, review.curve)) == [
         (0, 7 / 10, 0, None),
@@ -118,9 +120,9 @@ def test_a_learned_prompts_confidence_reaches_the_report(provider):
     test = [*rows[120:], odd]
     review = evaluate(test, prompts=["p.yaml"], model=MODEL, output="out").results[0].review
     assert (review.flagged.mistakes_caught, review.flagged.accuracy_of_rest) == (1, 1)
-    kept = [(row.confidence, row.needs_review) for row in Saved.read(Path("out")).rows]
+    kept = [(row.confidence, row.needs_review) for row in SavedEval.read(Path("out")).rows]
     asked = prompt.batch([text for text, _ in test], model=MODEL)
-    assert kept == [(one.confidence, one.needs_review) for one in asked]
+    assert kept == [(answer.confidence, answer.needs_review) for answer in asked]
 
 
 @pytest.fixture
@@ -134,9 +136,15 @@ def test_a_label_that_neighbours_and_model_dispute_is_named_by_its_row(one_slip,
     # The model alone disputes this one, and its neighbours bear its label out.
     provider.respond = Scripted(TICKETS | {"I was charged twice in Cork": "a"})
     assert 't.csv, row 3: labelled "b", but looks like "a"' in cli(*EVAL).out
-    [one] = Report.rebuild("out").disputes
-    assert (one.input, one.model_was_asked, len(provider.requests)) == (SLIP, True, len(TICKETS))
-    assert SLIP not in one.neighbours and {TICKETS[text] for text in one.neighbours} == {"a"}
+    [dispute] = Report.rebuild("out").disputes
+    assert (dispute.input, dispute.model_was_asked, len(provider.requests)) == (
+        SLIP,
+        True,
+        len(TICKETS),
+    )
+    assert SLIP not in dispute.neighbours and {TICKETS[text] for text in dispute.neighbours} == {
+        "a"
+    }
 
 
 @pytest.mark.parametrize("said", ["b", "c"])
@@ -150,7 +158,7 @@ def test_a_prompts_bank_votes_too_and_an_item_need_not_be_a_voter(one_slip, cli,
     held = [Example(*row) for row in TICKETS.items() if row[0] != SLIP]
     Prompt(task="sorting", answer=ABC, examples=held).save("p.yaml")
     report = json.loads(cli(*EVAL, "--json").out)
-    assert (report["items"], [one["suggested"] for one in report["disputes"]]) == (1, ["a"])
+    assert (report["items"], [dispute["suggested"] for dispute in report["disputes"]]) == (1, ["a"])
 
 
 def test_only_named_embeddings_get_the_text_and_their_failure_loses_no_score(one_slip):
@@ -166,7 +174,7 @@ def test_only_named_embeddings_get_the_text_and_their_failure_loses_no_score(one
 def test_50_000_predictions_of_1_000_labels_give_a_page_of_bounded_size(provider):
     names = [f"label {at}" for at in range(1000)]
     scored(provider, {"type": "label", "labels": names}, [(names[0], names[0])])
-    saved = Saved.read(Path("out"))
+    saved = SavedEval.read(Path("out"))
     [cell], [learned], [row] = saved.run.cells, saved.run.learned, saved.rows
     run = saved.run.model_copy(
         update={
@@ -181,7 +189,9 @@ def test_50_000_predictions_of_1_000_labels_give_a_page_of_bounded_size(provider
         marked = {"answer": answer, "verdict": "correct" if is_right else "wrong"}
         return row.model_copy(update={"cell": cell, "item": at, "expected": [expected], **marked})
 
-    Saved(run, [predicted(cell, at) for cell in (0, 1) for at in range(25_000)]).write(Path("out"))
+    SavedEval(run, [predicted(cell, at) for cell in (0, 1) for at in range(25_000)]).write(
+        Path("out")
+    )
     report = Report.rebuild("out")
     [pair], labels = report.pairs, report.results[0].by_label
     assert (len(pair.fixed), len(pair.broken), pair.verdict) == (12_000, 13_000, "worse")
