@@ -218,7 +218,7 @@ def _answer_type(prompt: "Prompt") -> Iterator[str]:
 
 def _comparison(check: "Check", prompt: "Prompt") -> Iterator[str]:
     """Say how the candidates scored, in a race or in a single check, and which was chosen."""
-    from induct_learn.nodes.select.check import MARGIN
+    from induct_learn.nodes.select.compare import MARGIN
 
     chosen, scores = CANDIDATES[check.chosen], check.scores
     if check.answered:

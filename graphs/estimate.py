@@ -18,7 +18,7 @@ from induct_learn.nodes.induce.sections import TEXT_SECTIONS
 from induct_learn.nodes.practise import SPARES_PER_DEMONSTRATION
 from induct_learn.nodes.read_input import are_many
 from induct_learn.nodes.rules import MOST_MISTAKES, MOST_RULES
-from induct_learn.nodes.select import check
+from induct_learn.nodes.select import compare
 from induct_learn.nodes.select.calibrate import SPARES_TO_CALIBRATE
 from induct_learn.nodes.select.candidates import MANY_TOKENS
 from induct_learn.prompts.fields import NEAREST
@@ -72,10 +72,10 @@ def estimate_learning(
         return Forecast(row.name, usual, fewest, MOST_CALLS)
     if compares and k and (practises or spares):
         candidates = 3 if practises else 2
-        items = max(min(spares, check.MOST_SPARES), min(check.ENOUGH_ITEMS, len(examples) - k))
+        items = max(min(spares, compare.MOST_SPARES), min(compare.ENOUGH_ITEMS, len(examples) - k))
         calls = verified_in_check = candidates * items
-        if not spares and n <= check.EXAMPLES_IN_STATED_BUDGET and not settings.is_judged:
-            calls = min(calls, check.CALLS_WITHOUT_FALLBACKS - usual.calls)
+        if not spares and n <= compare.EXAMPLES_IN_STATED_BUDGET and not settings.is_judged:
+            calls = min(calls, compare.CALLS_WITHOUT_FALLBACKS - usual.calls)
         prompt = INSTRUCTION_TOKENS + (k + 1) * each + k * TYPICAL_REASONING_TOKENS // 2
         usual += answering.estimate(calls, prompt, TYPICAL_REASONING_TOKENS // 2)
         retried = n + 2 * min(spares, SPARES_PER_DEMONSTRATION * k) if practises else 0

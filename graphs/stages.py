@@ -16,11 +16,11 @@ from induct_learn.core.methods import Method
 from induct_learn.nodes import practise, rules
 from induct_learn.nodes.context import Context, LearnContext
 from induct_learn.nodes.improve import revise
-from induct_learn.nodes.improve.context import ImproveContext
+from induct_learn.nodes.improve.revise import ImproveContext
 from induct_learn.nodes.improve.state import ReviseState, Revision
 from induct_learn.nodes.induce import induction
 from induct_learn.nodes.induce.inducer import InduceOutput, InduceState
-from induct_learn.nodes.select import calibrate, candidates, check, race
+from induct_learn.nodes.select import calibrate, candidates, compare
 from induct_learn.nodes.state import Notes
 
 Stage = CompiledStateGraph[Any, Any, Any, Any]
@@ -124,19 +124,19 @@ def select_stage() -> Stage:
         "build_candidates", candidates.wants_race, {"few": "pick_items", "many": "start_race"}
     )
 
-    graph.add_node(check.pick_items).add_node(check.score_candidates)
+    graph.add_node(compare.pick_items).add_node(compare.score_candidates)
     graph.add_conditional_edges(
-        "pick_items", check.can_check, {"check": "score_candidates", "too few to check on": END}
+        "pick_items", compare.can_check, {"check": "score_candidates", "too few to check on": END}
     )
     graph.add_conditional_edges(
-        "score_candidates", check.wants_confidence, {"measure": "measure_winner", "too few": END}
+        "score_candidates", compare.wants_confidence, {"measure": "measure_winner", "too few": END}
     )
 
-    graph.add_sequence([race.start_race, race.race_round])
+    graph.add_sequence([compare.start_race, compare.race_round])
     graph.add_conditional_edges(
-        "race_round", race.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
+        "race_round", compare.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
     )
-    graph.add_sequence([race.pick_winner, race.pick_mistakes])
+    graph.add_sequence([compare.pick_winner, compare.pick_mistakes])
     # This sub-graph shares its parent's keys and context, so it is simply added as a node.
     graph.add_node("rules", rules_loop())
     graph.add_edge("pick_mistakes", "rules").add_edge("rules", "measure_winner")

@@ -192,7 +192,9 @@ def _looks_like_header(row: CellRow, head: list[CellRow], columns: Columns) -> b
         is_data = not is_names
     else:
         # A first column of numbers may only identify the rows.
-        has_answer = recurring or any(map(NUMBER.fullmatch, cells))
+        # A number is an answer if the next row has one there too. A title's year has none.
+        pairs = zip(row.cells, (below or [row])[0].cells, strict=False)
+        has_answer = recurring or any(all(NUMBER.fullmatch(c.strip()) for c in p) for p in pairs)
         is_data = has_answer and at == 0 and not NUMBER.fullmatch(cells[0])
     if is_data and not is_unlike:
         return False

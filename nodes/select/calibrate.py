@@ -11,7 +11,7 @@ from induct_learn.answering.exchange import Exchange
 from induct_learn.core.answers.answer_set import have_classes
 from induct_learn.nodes.context import MOST_CALLS, LearnContext
 from induct_learn.nodes.select.candidates import SelectState, many_examples
-from induct_learn.nodes.select.race import classify
+from induct_learn.nodes.select.compare import classify
 from induct_learn.nodes.state import is_right, numbers_of
 
 SPARES_TO_CALIBRATE = 24  # where there was no race

@@ -15,7 +15,7 @@ from induct_learn import InductLearnError, Prompt, evaluate, learn
 from induct_learn.answering.index import Index
 from induct_learn.graphs import as_node, as_template, as_tool, build_graph, push_prompt
 from induct_learn.nodes import read_input
-from induct_learn.nodes.select import race
+from induct_learn.nodes.select import compare
 from induct_learn.nodes.select.candidates import tokens_to_pay
 
 
@@ -69,7 +69,9 @@ def test_a_slight_lead_is_given_up_only_for_a_real_saving(words, winner):
     right = {"ahead": [1, 1, 0] + [1] * 20, "cheap": [0, 0, 1] + [1] * 20}
     sizes = {"ahead": words, "cheap": 100}
     prompts = {name: Prompt(task=TASK, instruction="word " * size) for name, size in sizes.items()}
-    assert race.best(right, {name: tokens_to_pay(own) for name, own in prompts.items()}) == winner
+    assert (
+        compare.best(right, {name: tokens_to_pay(own) for name, own in prompts.items()}) == winner
+    )
 
 
 @pytest.mark.parametrize("limit", [10, 30])
@@ -308,7 +310,7 @@ def test_reasoning_is_priced_as_output():
 @pytest.mark.parametrize(("behind", "stays"), [(2, True), (3, False)])
 def test_two_mistakes_in_a_round_do_not_end_a_candidate_s_race_but_three_do(behind, stays):
     points = {"leader": [1] * 8, "other": [0] * behind + [1] * (8 - behind)}
-    assert ("other" in race.near_the_leader(points, race.CLEARLY_BEHIND)) == stays
+    assert ("other" in compare.near_the_leader(points, compare.CLEARLY_BEHIND)) == stays
 
 
 def test_a_rambling_chain_is_not_shown_while_shorter_ones_passed(provider):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
+from induct_learn.core.files.examples import read_examples
 from induct_learn.core.files.inputs import question_from, read_inputs
 
 TICKETS = ["Where is my parcel?", "Refund me"]
@@ -188,3 +189,10 @@ def test_a_ticket_may_mention_a_file(save):
     content = "text,source\nI cannot open invoice.pdf,a.pdf\n"
     assert texts(save(content)) == ["I cannot open invoice.pdf"]
     assert texts(save(content + "logo.png,b.pdf\nHi,c.pdf\nHelp,d.pdf"))[1] == "logo.png"
+
+
+def test_a_title_that_ends_in_a_year_is_not_taken_for_an_example(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("Tickets of the spring (all teams),2026\nTicket,Team\nIt is late.,shipping\n")
+    with pytest.raises(InductLearnError, match="may be a header or data"):
+        read_examples(path)
