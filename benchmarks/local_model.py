@@ -109,13 +109,16 @@ def compare_runs(name: str, options: argparse.Namespace) -> None:
     if options.llama_server:
         speeds["llama-server"] = llama_speed(name, options)
     ours = speeds["ours"]
-    for engine, one in speeds.items():
+    for engine, measured in speeds.items():
         line = (
-            f"{name}, {engine}: {one.rows_a_second:.2f} rows a second after a start of "
-            f"{one.start_seconds:.1f} s, {sum(one.right)} of {len(one.right)} right"
+            f"{name}, {engine}: {measured.rows_a_second:.2f} rows a second after a start of "
+            f"{measured.start_seconds:.1f} s, {sum(measured.right)} of {len(measured.right)} right"
         )
-        if one is not ours:
-            ratio, same_rows = ours.rows_a_second / one.rows_a_second, ours.right[: len(one.right)]
+        if measured is not ours:
+            ratio, same_rows = (
+                ours.rows_a_second / measured.rows_a_second,
+                ours.right[: len(measured.right)],
+            )
             line += f"; ours is {ratio:.2f} times as fast, with {sum(same_rows)} of those right"
         print(line)
 
@@ -152,7 +155,7 @@ def watch_memory(options: argparse.Namespace) -> None:
         while run.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [run, *run.children(recursive=True)]
-                samples.append(sum(one.memory_info().rss for one in family) / 1e9)
+                samples.append(sum(process.memory_info().rss for process in family) / 1e9)
             time.sleep(0.25)
         rows = Path(folder, "answers.jsonl").read_text().count('"answered"')
     fifth = len(samples) // 5
@@ -164,7 +167,9 @@ def watch_memory(options: argparse.Namespace) -> None:
 def time_start(options: argparse.Namespace) -> None:
     command = [OURS, *RUN, "--model", options.model]
     times = [start_seconds(BARE, command) for _ in range(4)]  # the first may find a cold disk
-    print(f"start: {', '.join(f'{one:.1f}' for one in times)} s from the command to a first token")
+    print(
+        f"start: {', '.join(f'{took:.1f}' for took in times)} s from the command to a first token"
+    )
 
 
 def main() -> None:

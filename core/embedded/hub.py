@@ -1,51 +1,99 @@
-"""Fetching a Hugging Face model's files, with download progress on stderr."""
+"""Fetching a Hugging Face model's files, and refusing a chat model that the engine cannot run."""
 
 import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Literal
 
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
-
-from induct_learn.core.embedded.architecture import Architecture
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 logger = logging.getLogger(__name__)
 
-SHARD_INDEX = "model.safetensors.index.json"
 NOT_FETCHED = (EntryNotFoundError, HfHubHTTPError, HFValidationError, FileNotFoundError)
 
-File = Callable[[str], Path]
+GetFile = Callable[[str], Path]
 
 
-def model_folder(name: str, before_download: Callable[[], None] = lambda: None) -> Path:
-    return fetched(name, _fetch_chat_model, before_download)
+class Architecture(BaseModel):
+    """A chat model's config.json. The decoder has no other value for a `Literal` field."""
+
+    model_type: Literal["llama", "smollm3", "granitemoehybrid"]
+    hidden_act: Literal["silu"] = "silu"
+    attention_bias: Literal[False] = False
+    mlp_bias: Literal[False] = False
+    use_sliding_window: Literal[False] = False
+    num_local_experts: Literal[0] = 0
+    layer_types: list[Literal["attention", "full_attention"]] = []
+    position_embedding_type: Literal["rope"] = "rope"
+    quantization_config: None = None
+    rope_scaling: None = None
+    # Transformers 5 saves the rotary settings one level down.
+    rope_type: Literal["default"] = Field(
+        default="default", validation_alias=AliasPath("rope_parameters", "rope_type")
+    )
+    rope_theta: float = Field(
+        default=10_000,
+        validation_alias=AliasChoices(AliasPath("rope_parameters", "rope_theta"), "rope_theta"),
+    )
+    no_rope_layers: list[bool] | None = None
+    # Granite is Llama with these four factors.
+    embedding_multiplier: float = 1
+    attention_multiplier: float | None = None
+    residual_multiplier: float = 1
+    logits_scaling: float = 1
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    num_key_value_heads: int | None = None
+    head_dim: int | None = None
+    rms_norm_eps: float
+    max_position_embeddings: int
+    vocab_size: int
+    tie_word_embeddings: bool = False
+    eos_token_id: int | list[int]
+
+    @property
+    def kv_heads(self) -> int:
+        return self.num_key_value_heads or self.num_attention_heads
+
+    @property
+    def head_size(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
 
 
-def is_downloaded(name: str) -> bool:
+def read_architecture(folder: Path) -> Architecture:
+    """Read a folder's config.json, or raise a ValueError that names the field at fault."""
     try:
-        return bool(_fetch_chat_model(_from_cache(name)))
-    except (*NOT_FETCHED, ValueError, OSError):
-        return False
+        return Architecture.model_validate_json((folder / "config.json").read_bytes())
+    except ValidationError as error:
+        problem = error.errors()[0]
+    if not problem["loc"]:
+        raise ValueError("its config.json is not a JSON object")
+    field = problem["loc"][0]
+    found = f"no {field}" if problem["type"] == "missing" else f"{field} = {problem['input']!r}"
+    raise ValueError(f"its config.json has {found}")
 
 
-def _from_cache(name: str) -> File:
-    return lambda file: Path(hf_hub_download(name, file, local_files_only=True))
+def read_json(file: Path) -> Any:
+    return json.loads(file.read_bytes())
 
 
-def fetched(
-    name: str, fetch: Callable[[File], Path], before_download: Callable[[], None] = lambda: None
-) -> Path:
-    """Give `fetch` the files of a folder or a repository. Once cached, they need no network."""
+def fetch(
+    name: str, load: Callable[[GetFile], Any], before_download: Callable[[], None] = lambda: None
+) -> Any:
+    """Give `load` the files of a folder or a repository. Once cached, they need no network."""
     if (folder := Path(name).expanduser()).is_dir():
-        return fetch(folder.resolve().joinpath)
+        return load(folder.resolve().joinpath)
     with suppress(*NOT_FETCHED):
-        return fetch(_from_cache(name))
+        return load(from_hub(name, cached=True))
     before_download()
     logger.info("Downloading %s. This happens once.", name)
     try:
-        return fetch(lambda file: Path(hf_hub_download(name, file)))
+        return load(from_hub(name))
     except NOT_FETCHED as error:
         raise ValueError(
             "it is not a folder, and the model's files could not be downloaded from Hugging "
@@ -53,17 +101,20 @@ def fetched(
         ) from None
 
 
-def _fetch_chat_model(file: File) -> Path:
-    """File by file, since mirrors often cannot list a repository."""
-    folder = file("config.json").parent
-    Architecture.of(folder)  # refuses a model of another kind before its gigabytes are fetched
-    file("tokenizer.json")
-    if not json.loads(file("tokenizer_config.json").read_bytes()).get("chat_template"):
-        file("chat_template.jinja")
-    try:
-        weights = set(json.loads(file(SHARD_INDEX).read_bytes())["weight_map"].values())
-    except NOT_FETCHED:
-        weights = {"model.safetensors"}
-    for shard in sorted(weights):
-        file(shard)
+def from_hub(name: str, cached: bool = False) -> GetFile:
+    return lambda file: Path(hf_hub_download(name, file, local_files_only=cached))
+
+
+def chat_model_folder(get: GetFile) -> Path:
+    """Get a chat model's files one by one, since mirrors often cannot list a repository."""
+    folder = get("config.json").parent
+    read_architecture(folder)  # refuses a model of another kind before its gigabytes are fetched
+    get("tokenizer.json")
+    if not read_json(get("tokenizer_config.json")).get("chat_template"):
+        get("chat_template.jinja")
+    shards = {"model.safetensors"}
+    with suppress(*NOT_FETCHED):
+        shards = set(read_json(get("model.safetensors.index.json"))["weight_map"].values())
+    for shard in shards:
+        get(shard)
     return folder

@@ -23,15 +23,13 @@ pytest.importorskip("openvino_genai", reason="needs the local extra")
 import numpy as np
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from induct_learn.core.embedded.architecture import Architecture
 from induct_learn.core.embedded.chat import LocalChatModel
 from induct_learn.core.embedded.client import client_for
-from induct_learn.core.embedded.convert import converted
-from induct_learn.core.embedded.engine import Engine, Generation
+from induct_learn.core.embedded.engine import Engine, Generation, StatefulEngine
 from induct_learn.core.embedded.grammar import regex_for
-from induct_learn.core.embedded.hub import model_folder
-from induct_learn.core.embedded.stateful import StatefulEngine
+from induct_learn.core.embedded.hub import chat_model_folder, fetch
 from induct_learn.core.embedded.tokens import Tokens
+from induct_learn.core.embedded.worker import open_model
 from induct_learn.core.errors import ModelUnusable
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -185,6 +183,11 @@ def test_a_model_of_another_kind_is_refused_with_the_ways_to_run_it(tmp_path, co
         LocalChatModel(model=str(tmp_path), max_tokens=1).load()
 
 
+def test_the_chat_model_leaves_the_engine_to_its_worker():
+    program = "import sys, induct_learn.core.embedded.chat; print('openvino' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
 def test_loading_the_engine_tries_no_connection_and_writes_nothing_at_home(tmp_path):
     program = """
 import sys
@@ -229,6 +232,10 @@ def test_where_nothing_can_run_ollama_is_named_before_any_download(tmp_path, mon
 # A real model
 
 
+def model_folder(name):
+    return fetch(name, chat_model_folder)
+
+
 @pytest.fixture(params=["batched", "stateful"])
 def chat(request, tmp_path, monkeypatch):
     if request.param == "batched":
@@ -239,10 +246,7 @@ def chat(request, tmp_path, monkeypatch):
 
 def opened(kind, name=TINY):
     source = model_folder(name)
-    config = Architecture.of(source)
-    tokens = Tokens(source, config.eos_token_id)
-    engine = kind(converted(source, config, tokens, print), config, tokens.ends)
-    return engine, tokens, Tokenizer.from_file(str(source / "tokenizer.json"))
+    return *open_model(source, kind), Tokenizer.from_file(str(source / "tokenizer.json"))
 
 
 def alone(engine, prompt, max_tokens, regex=None):
@@ -404,7 +408,9 @@ def test_a_schema_that_the_engine_refuses_fails_alone(chat):
     async def together():
         lookbehind = {"type": "string", "pattern": "(?<=a)b"}
         schemas = [None, record(a={"enum": [1]}), lookbehind, record(b={"enum": [2]})]
-        calls = [chat.ainvoke("What is the capital of France?", schema=one) for one in schemas]
+        calls = [
+            chat.ainvoke("What is the capital of France?", schema=schema) for schema in schemas
+        ]
         return await asyncio.gather(*calls, return_exceptions=True)
 
     free, first, refused, last = asyncio.run(together())
@@ -445,7 +451,7 @@ def test_a_killed_worker_fails_its_calls_and_the_next_call_starts_another():
     chat = LocalChatModel(model=TINY, max_tokens=40)
     client = client_for(TINY)
     messages = [{"role": "user", "content": "word " * 5000}]
-    reply = client.submit(messages=messages, max_tokens=9, schema=None, stop=[])
+    reply = client.submit(messages=messages, max_tokens=9, schema=None, stop=[], logprobs=False)
     client._process.kill()
     with pytest.raises(ModelUnusable, match="short of memory"):
         reply.result()
