@@ -10,7 +10,6 @@ import tempfile
 import threading
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError
@@ -36,7 +35,7 @@ class Client:
         self._waiting: dict[int, PendingReply] = {}
         self._sending = threading.RLock()
         try:
-            self._start(fetch(name, chat_model_folder, before_download=self._start))
+            self._start(str(fetch(name, chat_model_folder, before_download=self._start)))
         except (ValueError, OSError) as error:
             raise ModelUnusable(
                 f"Cannot load local:{name}: {str(error).rstrip('.')}. local: runs SmolLM, "
@@ -63,7 +62,7 @@ class Client:
         reply.add_done_callback(forget)
         return reply
 
-    def _start(self, folder: Path | str = "") -> None:
+    def _start(self, folder: str = "") -> None:
         """Start the worker and wait until it is ready. With no folder, it only tries the engine."""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (open as long as the worker runs)
         # The worker ends when its stdin closes, however this process ends. It has a group of its

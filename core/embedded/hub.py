@@ -7,11 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 logger = logging.getLogger(__name__)
+
+# The library would otherwise ask the Hub how to describe its caller, even for a cached file.
+constants.HF_HUB_DISABLE_TELEMETRY = True
 
 NOT_FETCHED = (EntryNotFoundError, HfHubHTTPError, HFValidationError, FileNotFoundError)
 

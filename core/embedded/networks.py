@@ -120,9 +120,9 @@ def bert(config: dict[str, Any], read: ReadTensor) -> ov.Model:
         )
 
     def layer_norm(hidden: Node, name: str) -> Node:
-        weight, bias = read(f"{name}.LayerNorm.weight"), read(f"{name}.LayerNorm.bias")
         normed = ops.mvn(hidden, [-1], True, config["layer_norm_eps"], "inside_sqrt")
-        return normed * _vector(weight) + _vector(bias)
+        weight = _vector(read(f"{name}.LayerNorm.weight"))
+        return normed * weight + _vector(read(f"{name}.LayerNorm.bias"))
 
     def add_and_norm(hidden: Node, change: Node, name: str) -> Node:
         return layer_norm(hidden + linear(change, f"{name}.dense"), name)

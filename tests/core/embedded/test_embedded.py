@@ -197,6 +197,8 @@ def refuse(event, _):
         raise OSError
 sys.addaudithook(refuse)
 import induct_learn.core.embedded.worker, openvino_telemetry
+from induct_learn.core.embedded.client import open_early
+open_early("nobody/never-downloaded")  # looks in the cache
 print(openvino_telemetry.Telemetry().consent)
 """
     home = {"HOME": str(tmp_path), "LOCALAPPDATA": str(tmp_path)}  # and no CI, which opts out
