@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.table import Table
 
-from induct_learn.cli.output import first
+from induct_learn.cli.display import first
 from induct_learn.core.files.values import quote
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.grid import prompt_pairs

@@ -14,8 +14,7 @@ from induct_learn.core.answers.json_values import (
     paired_fields,
     paired_items,
 )
-from induct_learn.core.answers.types import Json, Labels
-from induct_learn.core.answers.types.listed import Listed
+from induct_learn.core.answers.types import Json, Labels, Listed
 from induct_learn.evals.stats import share
 
 WHOLE = "(the whole answer)"

@@ -167,7 +167,7 @@ def _chart(results: Results, axis: str, title: str) -> str:
         for model, shape in shapes.items() if len(shapes) > 1 else ():
             axes.plot([], shape, color="black", fillstyle="none", label=model)
         if axis in SWEEPS:
-            axes.set_xticks(places)
+            axes.set_xticks(sorted(set(places)))
         else:
             if 0 < 30 * min(places) < max(places):
                 axes.set_xscale("log")

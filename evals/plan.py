@@ -11,8 +11,8 @@ from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import criteria_of, judge_of
 from induct_learn.core.answers.answer_set import in_proportion, is_sorted_by_label
-from induct_learn.core.answers.inference import conform
-from induct_learn.core.answers.types.listed import Listed
+from induct_learn.core.answers.conform import conform
+from induct_learn.core.answers.types import Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns

@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from induct_learn.core.answers.types import Json
-from induct_learn.core.answers.types.listed import Listed
+from induct_learn.core.answers.types import Json, Listed
 from induct_learn.core.stats import LEVEL, sign_test
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals import metrics, stats

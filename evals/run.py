@@ -14,11 +14,10 @@ from langsmith import tracing_context
 from induct_learn.answering.exchange import TYPICAL_REASONING_TOKENS, Exchange
 from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark, Scorer
-from induct_learn.core.answers.inference import conform
+from induct_learn.core.answers.conform import conform
 from induct_learn.core.atomic import write_atomically
-from induct_learn.core.calls.caller import Caller
+from induct_learn.core.calls.caller import Caller, in_own_thread
 from induct_learn.core.calls.journal import Journal
-from induct_learn.core.calls.threads import in_own_thread
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, require
 from induct_learn.core.example import Example
 from induct_learn.core.files.examples import Examples
