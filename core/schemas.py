@@ -90,7 +90,8 @@ def kinds(schema: Any) -> set[str]:
     """Return the JSON types that a value may have."""
     found: set[str] = set()
     for branch in branches(schema):
-        named = list(map(_kind_of, _listed(branch))) or branch.get("type", _ANY)
+        values = _listed(branch)
+        named = map(_kind_of, values) if values else branch.get("type", _ANY)
         found.update([named] if isinstance(named, str) else named)
     return found
 
@@ -111,7 +112,7 @@ def _kind_of(value: Any) -> str:
 
 
 def _listed(schema: Schema) -> Any:
-    return [schema["const"]] if "const" in schema else schema.get("enum", [])
+    return [schema["const"]] if "const" in schema else schema.get("enum", ())
 
 
 def _null_last(names: Any) -> list[str]:

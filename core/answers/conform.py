@@ -48,7 +48,8 @@ def settle(
     if answer.type == "json":
         # Sound JSON fits the schema that it gave, and validating all of it would be slow.
         return answer, [
-            e if parse_json(e.answer) else conform([e], answer, strict=True)[0] for e in examples
+            conform([e], answer, strict=True)[0] if e.output and parse_json(e.output) is None else e
+            for e in examples
         ]
     return answer, examples if answer.type == "text" else conform(examples, answer)
 
@@ -129,11 +130,9 @@ def _results(examples: list[Example]) -> list[Example]:
 
 def _refuse_flags(examples: list[Example]) -> None:
     """Stop where the answers hold a 0 or a 1 for each label, in place of the labels' names."""
-    lists = {tuple(items_of(text.lower())) for text in {e.answer for e in examples}}
+    lists = [items_of(text.lower()) for text in {e.answer for e in examples}]
     items = {item.removesuffix(".0") for listed in lists for item in listed}
-    # As sets, they would be fewer or shorter.
-    loses = sum(map(len, lists)) > sum(map(len, set(map(frozenset, lists))))
-    if loses and items <= {"0", "1", "true", "false"} and len(set(map(len, lists))) == 1:
+    if items <= {"0", "1", "true", "false"} and len(set(map(len, lists))) == 1 and lists[0][1:]:
         raise InductLearnError(
             f"{examples[0].origin}: {quote(examples[0].answer)} is a flag for each label, and no "
             'set of labels. Write the names of the labels that apply, or give `answer="json"`.'

@@ -82,7 +82,7 @@ def _parsed(given: Any, answer: AnswerType, question: str, reasoning: str) -> Re
 
 def _read_json(span: JsonSpan, answer: AnswerType, question: str, enveloped: bool) -> Read:
     """Read the envelope, or a `json` answer that comes without one."""
-    data, before = span.value(), lead_up(re.sub(_BEFORE_JSON, "", span.before))
+    data, before = span.value(), span.before and lead_up(re.sub(_BEFORE_JSON, "", span.before))
     fields = data if isinstance(data, dict) else {}
     if not enveloped:
         # The schema of a format-1 prompt allows any object, and so would allow itself.

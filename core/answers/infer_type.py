@@ -287,8 +287,7 @@ def _list_type(examples: Examples, open_ended: bool) -> AnswerType | None:
     answers = _answers(examples)
     if any(re.match(r"(?:\[\s*)?\{|\[\s*\[", text) for text in answers):
         # An export may write one label as it is, and several as an object.
-        for example in examples:
-            text = example.answer
+        for text, example in {e.answer: e for e in examples}.items():
             if text[0] == "{" and (answers.keys() & items_of(text)) - {text}:
                 raise _unclear(example)
         return None

@@ -71,11 +71,11 @@ def json_end(text: str, start: int = 0) -> int:
 
 def parse_json(text: str) -> Any:
     """Return the object or array that the text is in valid JSON, or None."""
-    with suppress(ValueError, ArithmeticError, RecursionError):
+    try:
         value = json.loads(_whole_characters(text), parse_float=Decimal)
-        if isinstance(value, dict | list):
-            return value
-    return None
+    except (ValueError, ArithmeticError, RecursionError):
+        return None
+    return value if isinstance(value, dict | list) else None
 
 
 def parse_loose_json(text: str) -> Any:
@@ -139,7 +139,7 @@ def _mend(slip: re.Match[str]) -> str:
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
-    for name, value in pairs:
+    for name, value in pairs if len(fields) < len(pairs) else ():
         if fields[name] != value:
             raise InvalidAnswer(f'the field "{name}" is given twice')
     return fields

@@ -43,6 +43,7 @@ _NEGATING = r"\b(?:or|not)[ $\\(]{1,4}\Z"
 _SECOND_THOUGHTS = r"[.\n]\s?(?:Wait|(?:But|No,) wait|Actually|Correction)\b"
 _STARTS_REASONING = r"(?i)let(?:'s| us| me) (?:think|solve|break|work)|step 1\b"
 _SIGN_OFF = r"(?i)(?<=[.!]) (?:I )?hope (?:it|this|that) (?:helps|is \w+)[.!]?$|</\w{1,12}_answer>$"
+_SHORT_THEN_A_SENTENCE = r"(?s)\A(\S+(?: \S+){0,2})\r?\n(?:\S+ ){4}[^\n]*\.(?:\r?\n.*)?\Z"
 _PHRASE_END = (
     r"(?:(?<=[.!?])|(?<=[.!?]\*\*))"
     r"(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs)\.)(?<!Mrs\.)(?<!\.[\w.]\.)"  # not after an abbreviation
@@ -143,6 +144,7 @@ def quoted_label(sentence: str, question: str, labels_in: Callable[[str], list[s
 
 
 def sentences(text: str) -> list[str]:
+    """Split a text into its sentences and lines."""
     return re.split(r'(?<=[.!?])"? (?=[A-Z])|(?<=。)(?=.)|\n+', text)
 
 
@@ -241,6 +243,7 @@ def _after(marker: re.Match[str], text: str) -> str | None:
         line = line.removesuffix('"')
     if line in ("", "as follows:"):
         line = re.split(rf"\n\s*\n|{_EXPLANATION}", below.removeprefix(line).strip())[0]
+        line = re.sub(_SHORT_THEN_A_SENTENCE, r"\1", line)
     elif marker["phrase"]:
         line = re.split(_PHRASE_END, line)[0]
     boxes = re.findall(rf"\\boxed{BRACED}", line)

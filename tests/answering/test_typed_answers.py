@@ -159,7 +159,7 @@ def test_neither_thinking_nor_half_an_emoji_is_saved(provider, tmp_path, form):
     provider.respond = Scripted(practice=lambda ask: form.replace("TEAM", Scripted().truth(ask)))
     router("induct-learn").save(tmp_path / "p.yaml")
     prompt = Prompt.load(tmp_path / "p.yaml")
-    assert {one.reasoning.strip(" .\ufffd") for one in prompt.demonstrations} == {"Fine"}
+    assert {shown.reasoning.strip(" .\ufffd") for shown in prompt.demonstrations} == {"Fine"}
     assert prompt.ask("I was charged twice", model=MODEL).answer == "billing"
 
 
@@ -199,7 +199,7 @@ def test_where_nothing_is_wholly_right_partial_credit_picks_the_prompt(provider)
     provider.respond = Scripted(BOOKINGS, practice=partly, answer=partly)
     prompt = learn(BOOKINGS.items(), "bookings", model=MODEL)
     assert (prompt.method, prompt.learned.check.credit["few-shot"]) == ("few-shot", 3)
-    assert not any(one.reasoning for one in prompt.demonstrations)
+    assert not any(shown.reasoning for shown in prompt.demonstrations)
 
 
 def test_auto_keeps_within_45_calls_when_no_reply_fits(provider):
@@ -283,7 +283,9 @@ def test_a_prompt_remembers_its_input_columns(provider, cli):
     evaluate("new.csv", prompts=["p.yaml"], model=MODEL)
     Prompt.load("p.yaml").ask(asked, model=MODEL)
     prompt.batch([asked], model=MODEL)
-    assert [one.last for one in provider.requests] == [f"subject: Help\ntext: {PAIRS[0][0]}"] * 4
+    assert [request.last for request in provider.requests] == [
+        f"subject: Help\ntext: {PAIRS[0][0]}"
+    ] * 4
     with pytest.raises(InductLearnError, match="subject"):
         prompt.ask({"text": "Hello"}, model=MODEL)
 
@@ -301,7 +303,7 @@ def test_fields_are_in_their_usual_order_and_an_optional_one_may_be_null():
         '{"day": "Monday", "name": "A"}',
         *(f'{{"name": "{x}", "city": "C", "day": "D"}}' for x in "BCD"),
     ]
-    prompt = learn([(str(at), one) for at, one in enumerate(answers)], "trips", method="few-shot")
+    prompt = learn([(str(at), text) for at, text in enumerate(answers)], "trips", method="few-shot")
     fields = reply_schema(prompt, "")["properties"]["answer"]["properties"]
     assert list(fields) == ["name", "city", "day"]
     assert fields["city"] == {"anyOf": [{"type": "string"}, {"type": "null"}]}
@@ -319,4 +321,4 @@ def test_a_batch_takes_the_rows_of_a_data_frame(provider):
         def to_dict(self, orient):
             return [{"id": 1, "text": PAIRS[0][0]}]
 
-    assert [one.answer for one in router().batch(Frame(), model=MODEL)] == ["billing"]
+    assert [row.answer for row in router().batch(Frame(), model=MODEL)] == ["billing"]

@@ -36,26 +36,29 @@ from induct_learn.core.answers.markup import NOTHING, unboxed, unwrap
 from induct_learn.core.answers.matching import label_key
 from induct_learn.core.answers.prose import Reading
 from induct_learn.core.files.values import quote, trimmed, with_input_names
+from induct_learn.core.schemas import Schema
 
 MOST_LABELS = 1000
 FEW_LABELS = 30  # few enough to compare an answer with each
 
 
 class BaseType(BaseModel):
+    """What every answer type does."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    _python: Any = None  # the Python type that it was declared with, if any
+    _python: Any = None  # the declared Python type, or for labels its members by label
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, BaseType) and self.model_dump() == other.model_dump()
 
     def giving(self, python: Any) -> Self:
-        """Make the values of this new type those of a Python type."""
+        """Make this newly built type give the values of a Python type."""
         self._python = python
         return self
 
     @abstractmethod
-    def json_schema(self, question: str) -> schemas.Schema:
+    def json_schema(self, question: str) -> Schema:
         """Return the schema of the value alone, fit to nest under a key."""
 
     @abstractmethod
@@ -104,7 +107,7 @@ class Text(BaseType):
     exact: bool = False  # letter case, spacing and punctuation count
     any_order: bool = False  # it lists items, and their order does not count
 
-    def json_schema(self, question: str) -> schemas.Schema:
+    def json_schema(self, question: str) -> Schema:
         return {"type": "string"}
 
     def parse(self, given: Any, question: str) -> str:
@@ -142,7 +145,7 @@ class Number(BaseType):
     type: Literal["number"] = "number"
     whole: bool = False
 
-    def json_schema(self, question: str) -> schemas.Schema:
+    def json_schema(self, question: str) -> Schema:
         return {"type": "integer" if self.whole else "number"}
 
     def parse(self, given: Any, question: str) -> int | float:
@@ -166,7 +169,8 @@ class Number(BaseType):
         is_plain = NUMERAL.fullmatch(answer) and math.isfinite(float(answer)) and not is_unclear
         number = Fraction(answer) if is_plain else matching.read_number(answer, question)
         if number is None:
-            raise _is_not(answer, "a plain number")
+            why = ": its point may mark thousands" if is_unclear else ""
+            raise _is_not(answer, f"a plain number{why}")
         return int(number) if number.denominator == 1 else float(number)
 
 
@@ -176,7 +180,7 @@ class Choice(BaseType):
     type: Literal["choice"] = "choice"
     form: Literal["(A)", "A", "(a)", "a", "(1)", "1", "text"] = "(A)"  # how an option is written
 
-    def json_schema(self, question: str) -> schemas.Schema:
+    def json_schema(self, question: str) -> Schema:
         options = matching.list_options(question)
         values = list(dict.fromkeys(self._written(label, options) for label in options))
         # A clip's options are spoken, so they cannot be listed.
@@ -249,7 +253,7 @@ class Label(Listed):
 
     type: Literal["label"] = "label"
 
-    def json_schema(self, question: str) -> schemas.Schema:
+    def json_schema(self, question: str) -> Schema:
         return {"type": "string", "enum": list(self.labels)}
 
     def parse(self, given: Any, question: str) -> Any:
@@ -270,9 +274,10 @@ class Label(Listed):
     def read_prose(self, text: str, question: str, bare: bool) -> Reading:
         reading = super().read_prose(text, question, bare)
         # Small models close with `It can be filed as "billing"` and leave out the marker.
-        closing = reading.answer or prose.sentences(text)[-1]
-        label = prose.quoted_label(closing, question, self._mentioned)
-        return Reading(label, reading.reasoning or text) if label else reading
+        for said in [reading.answer] if reading.answer else [prose.sentences(text)[-1], text]:
+            if label := prose.quoted_label(said, question, self._mentioned):
+                return Reading(label, reading.reasoning or text)
+        return reading
 
     def _meant(self, said: str, question: str) -> str | None:
         """Return the label in a phrase, or before an explanation that names no other."""
@@ -297,7 +302,7 @@ class Labels(Listed):
 
     type: Literal["labels"] = "labels"
 
-    def json_schema(self, question: str) -> schemas.Schema:
+    def json_schema(self, question: str) -> Schema:
         return {"type": "array", "items": {"type": "string", "enum": list(self.labels)}}
 
     def parse(self, given: Any, question: str) -> list[Any]:
@@ -365,7 +370,7 @@ class Json(BaseType):
     """An object or an array that fits a JSON Schema."""
 
     type: Literal["json"] = "json"
-    schema_: schemas.Schema = Field(default={"type": "object"}, alias="schema")
+    schema_: Schema = Field(default={"type": "object"}, alias="schema")
 
     @model_validator(mode="after")
     def _check_schema(self) -> Self:
@@ -378,7 +383,7 @@ class Json(BaseType):
         return self
 
     @cached_property
-    def expanded(self) -> schemas.Schema:
+    def expanded(self) -> Schema:
         """Return the schema with its references filled in. It is shared: do not change it."""
         return schemas.inlined(self.schema_)
 
@@ -386,7 +391,7 @@ class Json(BaseType):
     def _source(self) -> str:
         return json.dumps(self.schema_)
 
-    def json_schema(self, question: str) -> schemas.Schema:
+    def json_schema(self, question: str) -> Schema:
         # Every request asks for this, so no call is made for an answer that cannot be checked.
         schemas.validator_of(self._source)
         return schemas.inlined(self.schema_)

@@ -135,6 +135,7 @@ def test_a_closing_sentence_that_settles_on_one_label_is_the_answer(closing, ans
         (["10", "20", "30"], "Final answer: 25", None),
         (["10", "20", "30"], '{"answer": 20}', "20"),
         (["1.1", "1.10"], '{"answer": 1.10}', "1.10"),
+        (["billing", "sales"], 'It is "billing".\n\nHope it helps!', "billing"),
         (["C", "C++", "C#"], "Final answer: c++", "C++"),
         (["I cannot answer", "fine"], "I cannot answer", "I cannot answer"),
         ([f"card_{n}_lost" for n in range(1000)], "The answer is card_77_lost.", "card_77_lost"),
@@ -150,6 +151,7 @@ def test_a_label_keeps_its_own_spelling(labels, reply, answer):
     [
         *[(f"shipping{s}billing", "billing, shipping") for s in (", ", "#", " | ", ";", " and ")],
         ("- shipping\n- billing", "billing, shipping"),
+        ("\n1. billing\n2. food and drink", "billing, food and drink"),
         ("['Shipping', 'billing', 'billing']", "billing, shipping"),
         ('{"tags": ["billing"]}', "billing"),
         ("C#, food and drink", "food and drink, C#"),

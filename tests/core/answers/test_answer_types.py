@@ -246,6 +246,8 @@ def test_a_field_may_have_the_name_of_a_keyword():
         (Json(), '{"a": 0}', "{}", 0),
         (Json(), '{"a": [1, 2]}', '{"a": [2, 1]}', 0),
         (Json(), '{"a": 1}', "not JSON", 0),
+        (Json(), '{"a": [2, 4]}', '{"a": [1, 2, 3, 4]}', 0.5),
+        (Json(), '{"a": [9, 1, 2, 3]}', '{"a": [1, 2, 3]}', 0.75),
         (BOOKING, '{"wishes": ["a", "b"]}', '{"wishes": ["b", "a"]}', 1),
         (declare(Place), '{"city": "Oslo", "floor": 0}', '{"city": "Oslo"}', 1),
         (Number(), "3.1", "3.10", 1),
@@ -334,5 +336,5 @@ def test_any_set_of_any_labels_is_read_back_from_its_text(labels, data):
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), values), min_size=1, max_size=4))
 def test_objects_fit_the_schema_that_is_inferred_from_them(objects):
     answer = Json(schema=schema_of(objects))
-    for one in objects:
-        assert answer.credit(answer.text(answer.parse(one, "")), json.dumps(one), "") == 1
+    for data in objects:
+        assert answer.credit(answer.text(answer.parse(data, "")), json.dumps(data), "") == 1

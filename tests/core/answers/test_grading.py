@@ -98,6 +98,7 @@ def test_a_reply_without_an_answer_is_unanswered(reply):
         ("Answer: Let me add them. So the answer is 6.", "6"),
         ("Answer: 6\nExplanation: the answer is the sum of both.", "6"),
         ("**Answer**\n6", "6"),
+        ("**Answer**\nNew York\nIt is the largest of the three.", "New York"),
         ("[Answer] 6", "6"),
         ("The answer is **6** because 3 + 3 is 6.", "6"),
         ("The answer is John F. Kennedy. He won.", "John F. Kennedy"),

@@ -22,8 +22,8 @@ TONE = "Which tone is it?\nOptions:\n(A) Harsh\n(B) Lilting\n(C) Flat"
 
 def examples(answers, question="Message {number}"):
     return [
-        Example(question.format(number=at, answer=one), one, origin=f"a.csv, row {at}")
-        for at, one in enumerate(answers, 1)
+        Example(question.format(number=at, answer=text), text, origin=f"a.csv, row {at}")
+        for at, text in enumerate(answers, 1)
     ]
 
 
@@ -36,7 +36,7 @@ def inferred(given, **options):
 
 
 def outputs(given, declared=None):
-    return [one.output for one in settle(given, declared)[1]]
+    return [example.output for example in settle(given, declared)[1]]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_counts_and_amounts_stay_open(given):
 )
 def test_where_the_form_is_the_task_only_that_form_is_right(rows, reply):
     answer, (question, expected) = inferred(pairs(*rows)), rows[0]
-    assert [answer.credit(one, expected, question) for one in (reply, expected)] == [0, 1]
+    assert [answer.credit(text, expected, question) for text in (reply, expected)] == [0, 1]
 
 
 @pytest.mark.parametrize("stray", ["Billing", "billing.", "ｂｉｌｌｉｎｇ"])
@@ -178,8 +178,8 @@ def test_a_list_that_can_mean_several_things_stops_with_what_to_declare(given):
 
 def test_a_list_is_the_accepted_answers_where_one_value_is_the_answer():
     given = examples(['["quartz", "quartz quay"]'])
-    for [one] in (settle(given, "text")[1], conform(given, Text())):
-        assert (one.output, one.also_accepted[0]) == ("quartz", "quartz quay")
+    for [example] in (settle(given, "text")[1], conform(given, Text())):
+        assert (example.output, example.also_accepted[0]) == ("quartz", "quartz quay")
     assert conform(examples(["[5, 6]"]), Number())[0].also_accepted == ("6",)
     assert settle(given, "json")[1] == given
 
@@ -191,7 +191,7 @@ def test_a_list_is_the_accepted_answers_where_one_value_is_the_answer():
 def test_a_worked_answer_is_cut_to_its_result(worked):
     given = examples([worked.format(5), worked.format("1,250")])
     assert (inferred(given), outputs(given)) == (Number(), ["5", "1250"])
-    assert outputs(given, Number()) == [one.output for one in conform(given, Number())]
+    assert outputs(given, Number()) == [example.output for example in conform(given, Number())]
     assert settle(given, "text")[1] == given
     assert Text().credit("5", given[0].output, "") == 1
 
@@ -207,6 +207,12 @@ def test_one_input_with_two_answers_names_both_rows():
     given = examples(["billing", "shipping"], "Same")
     with pytest.raises(InductLearnError, match=r"row 1 and a\.csv, row 2 have the same input"):
         refuse_conflicts(given, Label(labels=TEAMS))
+
+
+def test_inputs_that_differ_only_in_their_line_endings_are_the_same_input():
+    assert len(refuse_conflicts(pairs(("a\nb", "x"), ("a\r\nb", "x")), Text())) == 1
+    with pytest.raises(InductLearnError, match="the same input but different answers"):
+        refuse_conflicts(pairs(("a\nb", "x"), ("a\r\nb", "y")), Text())
 
 
 def test_options_are_a_choice_in_the_examples_own_form():
@@ -284,9 +290,9 @@ def test_settled_answers_fit_their_type_unless_it_stops(texts, repeats, kind):
     except InductLearnError as error:
         assert "row" in str(error) or "`labels=`" in str(error)
         return
-    assert [one.origin for one in settled] == [one.origin for one in given]
-    for one in settled if answer.type != "choice" else ():
-        assert answer.credit(answer.spelt(one.output, ""), one.output, "") == 1
+    assert [example.origin for example in settled] == [example.origin for example in given]
+    for example in settled if answer.type != "choice" else ():
+        assert answer.credit(answer.spelt(example.output, ""), example.output, "") == 1
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="other people's data, expected in ../shared/data")
