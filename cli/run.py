@@ -1,8 +1,6 @@
 """`induct-learn run`"""
 
-import os
-import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 from typer import Argument, Option
 
 from induct_learn.cli import options as flags
-from induct_learn.cli.display import print_estimate, print_json, say, usage_json
+from induct_learn.cli.display import (
+    print_estimate,
+    print_json,
+    row_progress,
+    say,
+    usage_json,
+    with_flags,
+)
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import Usage, describe_cost
 
@@ -39,11 +44,8 @@ def run(
 ) -> None:
     """Answer every row of a file. The same command goes on where it stopped."""
     from induct_learn.answering.prompt import Prompt
-    from induct_learn.core.files.inputs import read_inputs
     from induct_learn.core.settings import Settings
-    from induct_learn.runs.batches.services import service_for
-    from induct_learn.runs.output import Edited, refuse_unrelated
-    from induct_learn.runs.questions import Questions
+    from induct_learn.runs.output import OutputEdited, check_output_path
     from induct_learn.runs.run import FileRun
 
     prompt = Prompt.load(prompt_file)
@@ -51,28 +53,18 @@ def run(
     settings = Settings.of(model=model, **options)
     budget = settings.open_budget()
     output = output.expanduser()
-    job = FileRun(prompt, settings.but(budget=budget), output)
-    if batch_api:
-        service_for(job.model)
-    _check_output(output, inputs, prompt_file)
-    if not overwrite:
-        refuse_unrelated(output)
-    rows = read_inputs(inputs, columns)
-    with closing(Questions(rows, job.exchange.check)) as questions:
+    check_output_path(output, overwrite, input=inputs, prompt=prompt_file)
+    job = FileRun(prompt, settings.but(budget=budget), inputs, columns, output, batch_api)
+    rows = job.inputs.count
+    with closing(job.inputs):
         if dry_run:
-            _print_prices(job.estimate(questions), job.model, questions.count, batch_api, as_json)
+            _print_prices(job.estimate(), job.model, rows, batch_api, as_json)
             return
-        start = partial(
-            job.run,
-            questions,
-            inputs,
-            overwrite=overwrite,
-            batch_api=batch_api,
-            abandon=abandon_batches,
-        )
+        progress = row_progress(job.inputs.to_ask, budget)
+        start = partial(job.run, overwrite, abandon_batches, progress, with_flags)
         try:
             stop = start()
-        except Edited as refusal:
+        except OutputEdited as refusal:
             from induct_learn.cli.run_again import set_aside_if_taken
 
             set_aside_if_taken(output, prompt, refusal)
@@ -81,7 +73,7 @@ def run(
     statuses = ", ".join(f"{count:,} {status}" for status, count in job.statuses.items())
     written = sum(job.statuses.values())
     if written:
-        say(f"{output}: {written:,} of {questions.count:,} rows ({statuses}).")
+        say(f"{output}: {written:,} of {rows:,} rows ({statuses}).")
     if job.to_review and prompt.doubt:
         say(f"{job.to_review:,} need review. Fill in their `correction`, and give them to improve.")
     if unanswered := job.first_problem.get("unanswered"):
@@ -89,12 +81,7 @@ def run(
     if written or budget.spent.calls:
         say(f"This run: {budget.spent}.")
     if as_json:
-        facts = {
-            "path": str(output),
-            "rows": questions.count,
-            **job.statuses,
-            "needs_review": job.to_review,
-        }
+        facts = {"path": str(output), "rows": rows, **job.statuses, "needs_review": job.to_review}
         print_json(facts | {"finished": stop is None, "usage": usage_json(budget.spent)})
     if isinstance(stop, InductLearnError):
         raise InductLearnError(f"{stop} Answers so far are kept, and a rerun goes on from them.")
@@ -109,8 +96,8 @@ def run(
 
 
 def _print_prices(live: Usage, model: "Model", rows: int, batch_api: bool, as_json: bool) -> None:
-    from induct_learn.runs.batches.caller import discounted
-    from induct_learn.runs.batches.services import SERVICES
+    from induct_learn.runs.batch_caller import discounted
+    from induct_learn.runs.batch_services import SERVICES
 
     facts: dict[str, object] = {"model": model.name, "rows": rows}
     batch = discounted(live)
@@ -121,28 +108,3 @@ def _print_prices(live: Usage, model: "Model", rows: int, batch_api: bool, as_js
             f"{describe_cost(live.cost)} live, {describe_cost(batch.cost)} with --batch-api"
         )
     print_estimate(batch if batch_api else live, as_json, **facts)
-
-
-def _check_output(output: Path, inputs: str, prompt_file: Path) -> None:
-    from induct_learn.runs.formats import FORMATS
-
-    try:
-        found = output.stat()
-    except FileNotFoundError:
-        found = None
-    except OSError as error:
-        raise InductLearnError(f"Cannot write {output}: {error.strerror}. Change -o.") from None
-    if found:
-        for name, path in ("input", inputs), ("prompt", prompt_file):
-            with suppress(OSError):
-                read = (
-                    os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).expanduser().stat()
-                )
-                if os.path.samestat(found, read):
-                    raise InductLearnError(f"{output} is the {name}. Choose another -o.")
-        if not (output.is_file() and os.access(output, os.R_OK | os.W_OK)):
-            raise InductLearnError(f"Cannot write {output}. Give -o a file that may be written.")
-    if output.suffix.lower() not in FORMATS:
-        raise InductLearnError(
-            f"Cannot tell the format of {output}. End -o in .jsonl, .csv or .xlsx."
-        )

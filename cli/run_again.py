@@ -3,19 +3,19 @@
 from pathlib import Path
 
 from induct_learn.answering.prompt import Prompt
-from induct_learn.cli.output import say
-from induct_learn.cli.prompt_output import unused_name
+from induct_learn.answering.saving import unused_name
+from induct_learn.cli.display import say
 from induct_learn.core.answers.new_labels import LikelyTypo
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.settings import Settings
 from induct_learn.nodes.improve.corrections import plan_changes
 from induct_learn.runs.corrections import read_corrections
-from induct_learn.runs.output import Edited
+from induct_learn.runs.output import OutputEdited
 
 
-def set_aside_if_taken(output: Path, prompt: Prompt, refusal: Edited) -> None:
-    """Frees the output's name if the prompt holds all its corrections, and otherwise refuses."""
+def set_aside_if_taken(output: Path, prompt: Prompt, refusal: OutputEdited) -> None:
+    """Rename the output if the prompt holds all its corrections, and otherwise refuse to run."""
     try:
         given = read_corrections(output, Columns(remembered=prompt.input_columns))
         waiting = bool(plan_changes(prompt, given, [], Settings(bank="no"))[1])

@@ -1,1 +1,1 @@
-"""A run over a file: its checked input and its output."""
+"""A prompt run over a file, and the corrections that come back. Start reading in run.py."""

@@ -1,30 +1,38 @@
-"""Corrections: a run's output with its `correction` column filled in, or any examples."""
+"""Reading corrections: a run's output with its `correction` column filled in, or any examples."""
 
+import hashlib
 import logging
 import os
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from induct_learn.core.answers.markup import json_text, parse_json
+from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example
-from induct_learn.core.files import dataset
-from induct_learn.core.files.chat import is_chat
-from induct_learn.core.files.columns import Columns, fold
-from induct_learn.core.files.examples import Examples, from_rows, held, name_rows, read_examples
+from induct_learn.core.example import Example, normalised
+from induct_learn.core.files.columns import Columns, FieldRow, fold
+from induct_learn.core.files.examples import (
+    DATASET_PREFIX,
+    Examples,
+    from_rows,
+    held,
+    name_rows,
+    read_examples,
+)
 from induct_learn.core.files.inputs import HEAD_ROWS
-from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.files.source import open_source
+from induct_learn.core.files.layout import is_chat
+from induct_learn.core.files.source import JSON_SUFFIXES, open_source
 from induct_learn.core.files.values import as_text
 from induct_learn.core.prediction import Status
-from induct_learn.runs.formats import CORRECTION
-from induct_learn.runs.run_metadata import RunRecord
+from induct_learn.runs.formats import CORRECTION, RESULTS, SUFFIXES, unguarded
 
-RIGHT = "(correction)"  # the input may have a `correction` of its own
+METADATA_KEY = b"how read"
+RIGHT_ANSWER = "(correction)"  # the input may have a `correction` of its own
 
 logger = logging.getLogger(__name__)
 
@@ -35,33 +43,177 @@ class Correction(NamedTuple):
 
 
 def read_corrections(source: Examples, columns: Columns) -> list[Correction]:
-    if not isinstance(source, str | os.PathLike) or str(source).startswith(dataset.PREFIX):
+    if not isinstance(source, str | os.PathLike) or str(source).startswith(DATASET_PREFIX):
         return list(map(Correction, read_examples(source, columns)))
     # A sheet is often saved with a filter on, which hides rows that were corrected before.
     with open_source(source, replace(columns, hidden_rows=True)) as file, ExitStack() as stack:
         head = list(islice(rest := file.rows(), HEAD_ROWS))
         rows: Iterable[FieldRow] = chain(head, rest)
         column = next(iter(columns.outputs), CORRECTION)
-        if _is_a_run(head):
-            run = RunRecord.find(Path(source).expanduser(), head, stack)
-            filled = _filled(_warning_of_edits(rows, run, column), column, file.name)
-            return _of_a_run(filled, head, run, column, columns, file.name)
+        if any(map(_is_from_a_run, head)):
+            run = _find_run(Path(source).expanduser(), head, stack)
+            rows = _filled_in(run.warning_of_edits(rows, column), column, file.name)
+            run.check_inputs(rows)
+            # The columns that the run sent come before the prompt's, but after those named now.
+            columns = replace(columns, output=RIGHT_ANSWER)
+            for option, sent in run.sent_columns.items():
+                if option == "remembered" or not getattr(columns, option):
+                    columns = replace(columns, **{option: sent})
+            corrected = [run.as_example(row, column) for row in rows]
+            beside = [run.as_example(row, column) for row in head]
+            found = from_rows(corrected, columns, file.name, run.folder, True, beside)
+            return list(map(Correction, found.examples, (run.given(row, column) for row in rows)))
         if columns.output is None and any(row.get(column) is not None for row in head):
-            rows, columns = _filled(rows, column, file.name), replace(columns, output=column)
+            rows, columns = _filled_in(rows, column, file.name), replace(columns, output=column)
         found = from_rows(held(rows, file.name), columns, file.name, file.folder)
         return list(map(Correction, found.examples))
 
 
-def _is_a_run(head: list[FieldRow]) -> bool:
-    """Its answers are the model's, which must never pass for the user's."""
-    return any(
-        "needs_review" in map(fold, row.fields) or row.get("status") in get_args(Status)
-        for row in head
-        if "answer" in map(fold, row.fields)
-    )
+def note_metadata(journal: Journal, folder: Path, sent_columns: dict[str, Any]) -> "RunMetadata":
+    """Note where a run's media lies and which columns it sends."""
+    where = str(folder.resolve())
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        where = os.path.relpath(where, journal.path.parent)
+    journal.note(METADATA_KEY, [where, sent_columns])
+    return RunMetadata(journal.path.with_suffix(""), journal)
 
 
-def _filled(rows: Iterable[FieldRow], column: str, name: str) -> list[FieldRow]:
+class RunMetadata:
+    """Compares an output's rows with the digests of inputs and answers that its run noted."""
+
+    def __init__(self, output: Path, journal: Journal | None = None) -> None:
+        self._journal = journal
+        self.sent_columns: dict[str, Any]  # as `Columns` takes them
+        folder, self.sent_columns = (journal and journal.recall(METADATA_KEY)) or ("", {})
+        self.folder = output.resolve().parent / folder
+        self._is_table = not output.name.lower().endswith(JSON_SUFFIXES)
+        self._is_csv = self._is_table and output.suffix.lower() != ".xlsx"
+
+    def note_answer(self, input_row: FieldRow, answer: str) -> None:
+        assert self._journal
+        self._journal.note(self._key(input_row), _checksum(answer))
+
+    def has_input(self, row: FieldRow) -> bool:
+        return self._noted_answer(row) is not None
+
+    def check_inputs(self, rows: list[FieldRow]) -> None:
+        """Refuse rows whose input a spreadsheet has changed, or warn if that cannot be told."""
+        # A row that the user added has an empty status.
+        unknown = [row for row in rows if row.get("status") != "" and not self.has_input(row)]
+        if unknown and self._is_table:
+            problem = (
+                f"{name_rows(unknown)}: no run's journal in this folder has that input. A "
+                "spreadsheet changes long numbers, dates, leading zeros and letters that its "
+                "encoding lacks."
+            )
+            if "remembered" in self.sent_columns:  # the journals of 0.2.0 note no rows
+                raise InductLearnError(
+                    f"{problem} Put the input back, or run again with an `output=` that ends in "
+                    ".xlsx and correct that. To take the input as it is now, empty the row's "
+                    "`status`."
+                )
+            logger.warning(f"{problem} Check that it is still the one that was run.")
+
+    def warning_of_edits(self, rows: Iterable[FieldRow], column: str) -> Iterator[FieldRow]:
+        """Pass the rows on, then name those whose answer was edited.
+
+        Such an edit is no correction, since a spreadsheet rewrites dates and numbers by itself.
+        """
+        edited = []
+        for row in rows:
+            if self._has_edited_answer(row) or (
+                not row.get(column) and self._has_edited_field(row)
+            ):
+                edited.append(row)
+            yield row
+        if edited and fold(column) != "answer":
+            logger.warning(
+                f"{name_rows(edited)}: an `answer` was changed, or one of its fields, which does "
+                "not count. If that was you, put the whole right answer under `correction`."
+            )
+
+    def as_example(self, row: FieldRow, column: str) -> FieldRow:
+        """Give the input's own columns, with the correction as their answer."""
+        fields = {name: _as_chat(cell) for name, cell in self._input_row(row).fields.items()}
+        return row._replace(fields=fields | {RIGHT_ANSWER: self._text(row, column)})
+
+    def given(self, row: FieldRow, column: str) -> str | None:
+        """Give the prompt's answer, unless the call failed or the answer was typed over."""
+        is_known = fold(column) != "answer" and row.get("status") in ("answered", "unanswered")
+        return self._text(row, "answer") if is_known and not self._has_edited_answer(row) else None
+
+    def _has_edited_answer(self, row: FieldRow) -> bool:
+        return self._noted_answer(row) not in (None, _checksum(self._text(row, "answer")))
+
+    def _has_edited_field(self, row: FieldRow) -> bool:
+        """Tell whether a column such as `answer.city` disagrees with `answer`."""
+        for column in filter(self._is_answer_field, row.fields):
+            answer = parse_json(self._text(row, "answer"))
+            value = answer.get(column.removeprefix("answer.")) if isinstance(answer, dict) else None
+            if fold(self._text(row, column)) != fold("" if value is None else json_text(value)):
+                return True
+        return False
+
+    def _is_answer_field(self, column: str) -> bool:
+        return self._is_table and column.startswith("answer.")
+
+    def _is_result(self, column: str) -> bool:
+        results = *RESULTS, CORRECTION, *(() if self._is_table else ["value"])
+        return fold(column) in results or self._is_answer_field(column)
+
+    def _input_row(self, row: FieldRow) -> FieldRow:
+        """Restore the row of the input that a row of the output was made from."""
+        fields = {}
+        for column, cell in row.fields.items():
+            if not self._is_result(column):
+                bare = column.removeprefix("input_")
+                name = bare if self._is_result(bare) else column
+                fields[self._unguarded(name)] = self._unguarded(cell)
+        return row._replace(fields=fields)
+
+    def _text(self, row: FieldRow, column: str) -> str:
+        return as_text(self._unguarded(row.get(column)), row.origin)
+
+    def _unguarded(self, cell: Any) -> Any:
+        # Any other cell keeps its type, which may mark it as an unclear number.
+        return unguarded(cell) if self._is_csv and isinstance(cell, str) and "'" in cell else cell
+
+    def _noted_answer(self, row: FieldRow) -> Any:
+        return self._journal and self._journal.recall(self._key(self._input_row(row)))
+
+    def _key(self, input_row: FieldRow) -> bytes:
+        media = (name for name in self.sent_columns.values() if isinstance(name, str))
+        names = *self.sent_columns.get("remembered", ()), *media
+        cells = [normalised(as_text(input_row.get(name), input_row.origin)) for name in names]
+        return hashlib.sha256(ascii(cells).encode()).digest()[:12]
+
+
+def open_journals(paths: Iterable[Path], stack: ExitStack) -> Iterator[Journal]:
+    """Open those of the journals that exist and that no run is using."""
+    for path in sorted(filter(Path.is_file, paths)):
+        try:
+            yield stack.enter_context(closing(Journal(path, alone=True)))
+        except InductLearnError:
+            logger.info(f"{path} is in use or cannot be read, so it is not used.")
+
+
+def _find_run(output: Path, head: list[FieldRow], stack: ExitStack) -> RunMetadata:
+    """Find the output's own run. A copy under another name gets the one that knows most rows."""
+    own = journal_path(output)
+    if own.is_file():
+        return RunMetadata(output, *open_journals([own], stack))
+    paths = (path for suffix in SUFFIXES for path in own.parent.glob(f"*{suffix}.journal"))
+    runs = (RunMetadata(found.path.with_suffix(""), found) for found in open_journals(paths, stack))
+    return max([RunMetadata(output), *runs], key=lambda run: sum(map(run.has_input, head)))
+
+
+def _is_from_a_run(row: FieldRow) -> bool:
+    """Tell whether the row's answer is a model's, which must never pass for the user's."""
+    names = set(map(fold, row.fields))
+    return "answer" in names and ("needs_review" in names or row.get("status") in get_args(Status))
+
+
+def _filled_in(rows: Iterable[FieldRow], column: str, name: str) -> list[FieldRow]:
     if filled := held((row for row in rows if as_text(row.get(column), row.origin)), name):
         return filled
     raise InductLearnError(
@@ -70,74 +222,12 @@ def _filled(rows: Iterable[FieldRow], column: str, name: str) -> list[FieldRow]:
     )
 
 
-def _warning_of_edits(rows: Iterable[FieldRow], run: RunRecord, column: str) -> Iterator[FieldRow]:
-    """A spreadsheet rewrites dates and numbers by itself, so an edited answer is no correction."""
-    edited = []
-    for row in rows:
-        if run.has_other_answer(row) or (not row.get(column) and _has_other_fields(row, run)):
-            edited.append(row)
-        yield row
-    if edited and fold(column) != "answer":
-        logger.warning(
-            "%s: an `answer` was changed, or one of its fields, which does not count. If that "
-            "was you, put the whole right answer under `correction`.",
-            name_rows(edited),
-        )
-
-
-def _has_other_fields(row: FieldRow, run: RunRecord) -> bool:
-    """Whether a column such as `answer.city` disagrees with `answer`."""
-    for column in row.fields:
-        if run.is_table and column.startswith("answer."):
-            answer = parse_json(run.text(row, "answer"))
-            was = answer.get(column.removeprefix("answer.")) if isinstance(answer, dict) else None
-            if fold(run.text(row, column)) != fold("" if was is None else json_text(was)):
-                return True
-    return False
-
-
-def _of_a_run(
-    rows: list[FieldRow],
-    head: list[FieldRow],
-    run: RunRecord,
-    column: str,
-    columns: Columns,
-    name: str,
-) -> list[Correction]:
-    def restored(row: FieldRow) -> FieldRow:
-        own = {key: _chat(cell) for key, cell in run.as_read(row).fields.items()}
-        return row._replace(fields=own | {RIGHT: run.text(row, column)})
-
-    def given(row: FieldRow) -> str | None:
-        # A call that failed says nothing of the prompt, nor does an answer that was typed over.
-        is_known = fold(column) != "answer" and row.get("status") in ("answered", "unanswered")
-        return run.text(row, "answer") if is_known and not run.has_other_answer(row) else None
-
-    # A row that the user added has an empty status.
-    unknown = [row for row in rows if row.get("status") != "" and not run.has_input(row)]
-    if unknown and run.is_table:
-        problem = (
-            f"{name_rows(unknown)}: no run's journal in this folder has that input. A spreadsheet "
-            "changes long numbers, dates, leading zeros and letters that its encoding lacks."
-        )
-        if run.has_rows:
-            raise InductLearnError(
-                f"{problem} Put the input back, or run again with an `output=` that ends in .xlsx "
-                "and correct that. To take the input as it is now, empty the row's `status`."
-            )
-        logger.warning("%s Check that it is still the one that was run.", problem)
-
-    # The columns that the run sent count before the prompt's, but not before those named now.
-    columns = replace(
-        columns, output=RIGHT, remembered=run.columns.get("remembered", columns.remembered)
-    )
-    unnamed = {key: value for key, value in run.columns.items() if not getattr(columns, key)}
-    own, beside = list(map(restored, rows)), list(map(restored, head))
-    found = from_rows(own, replace(columns, **unnamed), name, run.folder, True, beside)
-    return list(map(Correction, found.examples, map(given, rows)))
-
-
-def _chat(cell: Any) -> Any:
-    """A table holds a chat's messages as their JSON."""
+def _as_chat(cell: Any) -> Any:
+    """Parse a cell that holds a chat's messages as JSON, and leave any other as it is."""
     messages = parse_json(cell) if isinstance(cell, str) and cell.startswith("[{") else None
     return messages if is_chat(messages) else cell
+
+
+def _checksum(answer: str) -> int:
+    # A spreadsheet changes the letter case of `true` by itself.
+    return zlib.crc32(ascii(fold(answer)).encode())

@@ -1,18 +1,30 @@
-"""An input's row and its prediction as a line of JSON Lines or a row of a table, and back."""
+"""How answered rows are written as JSON Lines, CSV or an xlsx workbook."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.answers.types import AnswerType, Label
+from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import fold
 from induct_learn.core.files.inputs import InputRow
 from induct_learn.core.files.values import TypedFloat, as_json
 from induct_learn.core.prediction import PredictionJson
 
-# Marks that are there already get one more, so that `'=1` and `=1` stay two texts.
+SUFFIXES = (".jsonl", ".ndjson", ".csv", ".xlsx")
+CORRECTION = "correction"  # the column of a table that is left for the user
+RESULTS = ("answer", "reasoning", "status", "error", "source", "confidence", "needs_review")
+
+# A spreadsheet's limits.
+MOST_ROWS = 1_048_575
+MOST_INPUT_COLUMNS = 8_192  # half of a sheet's, which leaves room for the results
+MOST_CHARACTERS = 32_767
+MOST_DIGITS = 15
+COLUMN_WIDTH = 24
+
+# Apostrophes that are there already get one more, so that `'=1` and `=1` stay two texts.
 _FORMULA = re.compile(r"'*([\t\r\n]|\s*[=+\-@])")
 # A signed number, or a telephone number, calls no function and names no cell.
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|\+\d[\d ()./-]{5,}\d", re.ASCII)
@@ -20,120 +32,132 @@ _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|\+\d[\d ()./-]{5,}\d
 # start inside one. A number, a rule of dashes and a list's item that calls nothing are harmless.
 _BREAK = r"(?<=[;\t\r\n])"
 _INNER_FORMULA = r"""(?='*[ "]*(?![-+][-\d.]*( [^(|!;\t\r\n]*)?(?![^;\t\r\n]))[=+\-@])"""
+# xlsx has its own escape for what XML cannot hold, and for text that looks like that escape.
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
-CORRECTION = "correction"  # the column of a table that is left for the user
-_OF_EVERY_ROW = ("reasoning", "status", "error", "source", "confidence", "needs_review")
-MOST_DIGITS = 15  # that a spreadsheet keeps of a number
+Answered = Iterable[tuple[InputRow, PredictionJson]]
 
 
-class JsonLines:
-    results: tuple[str, ...] = ("answer", "value", *_OF_EVERY_ROW)
-
-    def __init__(self, columns: Iterable[str], answer: AnswerType) -> None:
-        # Or `improve` would take an input's own column of that name for the user's corrections.
-        self._names = _names(list(columns), (*self.results, CORRECTION))
-        self.names = [*self._names.values(), *self.results]
-
-    def header(self) -> bytes:
-        return b""
-
-    def line(self, row: InputRow, prediction: PredictionJson) -> bytes:
-        fields = {self._names[name]: value for name, value in row.fields.items()}
-        text = as_json({**fields, **prediction}, row.origin)
+def json_lines(answered: Answered, columns: Collection[str]) -> Iterator[str]:
+    # `correction` is reserved, or `improve` would take an input's own for the user's.
+    names = _output_names(columns, [*RESULTS, "value", CORRECTION])
+    for row, prediction in answered:
+        fields = {names[name]: value for name, value in row.fields.items()}
+        line = as_json({**fields, **prediction}, row.origin)
         # Some readers of JSON Lines break lines at these too.
-        return _encoded(re.sub("[\x85\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", text) + "\n")
+        yield re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
 
 
-class Table(JsonLines):
-    def __init__(self, columns: Iterable[str], answer: AnswerType) -> None:
-        schema = answer.json_schema("") if answer.type == "json" else {}
-        self._fields = {f"answer.{name}": name for name in schema.get("properties", ())}
-        self.results = ("answer", *_OF_EVERY_ROW, *self._fields, CORRECTION)
-        super().__init__(columns, answer)
-
-    def header(self) -> bytes:
-        # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-        return _encoded("\ufeff" + _csv_line(self.names))
-
-    def line(self, row: InputRow, prediction: PredictionJson) -> bytes:
-        return _encoded(_csv_line(_text(one, row.origin) for one in self._values(row, prediction)))
-
-    def cells(self, row: InputRow, prediction: PredictionJson) -> list[Any]:
-        """For a workbook, where numbers can be sorted and summed."""
-        # An input's `true` would come back as TRUE, and be another input.
-        return [
-            one
-            if _stays_itself(one) or (isinstance(one, bool) and name == "needs_review")
-            else _text(one, row.origin)
-            for name, one in zip(self.names, self._values(row, prediction), strict=True)
+def table(answered: Answered, columns: Collection[str], answer: AnswerType) -> Iterator[list[Any]]:
+    """Give the header, then each row's cells. A number stays one, so that it can be summed."""
+    schema = answer.json_schema("") if answer.type == "json" else {}
+    fields = {f"answer.{name}": name for name in schema.get("properties", ())}
+    results = [*RESULTS, *fields, CORRECTION]
+    yield (header := [*_output_names(columns, results).values(), *results])
+    for row, prediction in answered:
+        parts = prediction["value"] if isinstance(prediction["value"], dict) else {}
+        found = {**prediction, **{column: parts.get(name) for column, name in fields.items()}}
+        values = *map(row.fields.get, columns), *map(found.get, results)
+        yield [
+            value if name == "needs_review" or _fits_a_cell(value) else as_json(value, row.origin)
+            for name, value in zip(header, values, strict=True)
         ]
 
-    def _values(self, row: InputRow, prediction: PredictionJson) -> list[Any]:
-        value = prediction["value"] if isinstance(prediction["value"], dict) else {}
-        found = {**prediction, **{column: value.get(name) for column, name in self._fields.items()}}
-        return [*map(row.fields.get, self._names), *map(found.get, self.results)]
 
-
-FORMATS = {".jsonl": JsonLines, ".ndjson": JsonLines, ".csv": Table, ".xlsx": Table}
-
-
-def own_cells(fields: Mapping[str, Any], is_table: bool) -> dict[str, Any]:
-    """The input's own columns, from a row of the output."""
-    ours = {*JsonLines.results, CORRECTION} - ({"value"} if is_table else set())
-
-    def is_ours(name: str) -> bool:
-        return fold(name) in ours or (is_table and name.startswith("answer."))
-
-    def own_name(name: str) -> str:
-        return name.removeprefix("input_") if is_ours(name.removeprefix("input_")) else name
-
-    return {own_name(name): value for name, value in fields.items() if not is_ours(name)}
+def csv_lines(rows: Iterable[list[Any]]) -> Iterator[str]:
+    start = "\ufeff"  # without the byte-order mark, Excel reads UTF-8 as the local code page
+    for cells in rows:
+        csv.writer(line := io.StringIO()).writerow(map(_csv_cell, cells))
+        yield start + line.getvalue()
+        start = ""
 
 
 def guarded(cell: str) -> str:
-    """The cell of CSV with a `'` wherever a spreadsheet could see the start of a formula."""
+    """Put a `'` wherever a spreadsheet could see the start of a formula in a cell of CSV."""
     cell = re.sub(_BREAK + _INNER_FORMULA, "'", cell)
     return f"'{cell}" if _is_formula(cell) else cell
 
 
 def unguarded(cell: str) -> str:
+    """Undo `guarded`."""
     cell = cell.removeprefix("'") if _is_formula(cell) else cell
     return re.sub(f"{_BREAK}'{_INNER_FORMULA}", "", cell)
+
+
+def new_sheet(header: list[str], row_count: int, answer: AnswerType) -> Any:
+    """Start a workbook for reviewers: it has filters, and offers the labels as corrections."""
+    from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book = Workbook(write_only=True)
+    sheet, last = book.create_sheet("Answers"), get_column_letter(len(header))
+    sheet.freeze_panes, sheet.sheet_format.defaultColWidth = "A2", COLUMN_WIDTH
+    sheet.auto_filter.ref = f"A1:{last}{row_count + 1}"
+    append_row(sheet, header)
+    if isinstance(answer, Label):
+        labels = book.create_sheet("Labels")
+        labels.sheet_state = "hidden"
+        for label in answer.labels:
+            append_row(labels, [label])
+        choices, cells = f"Labels!$A$1:$A${len(answer.labels)}", f"{last}2:{last}{row_count + 1}"
+        sheet.data_validations.append(DataValidation("list", choices, sqref=cells))
+    return sheet
+
+
+def append_row(sheet: Any, values: list[Any]) -> None:
+    from openpyxl.cell import WriteOnlyCell
+
+    cells = [WriteOnlyCell(sheet) for _ in values]
+    for cell, value in zip(cells, values, strict=True):
+        if not isinstance(value, str):
+            cell.value = value
+        elif value:
+            cell.value = _escaped(value)
+            cell.data_type = "s"  # never a formula
+    # As text, or a spreadsheet turns a correction such as 007 or 1-2 into a number or a date.
+    cells[-1].number_format = "@"
+    sheet.append(cells)
+
+
+def require_room_in_cells(values: Iterable[Any], origin: str) -> None:
+    # Excel counts UTF-16 units, of which an emoji has two.
+    if any(len(_escaped(str(value)).encode("utf-16-le")) > 2 * MOST_CHARACTERS for value in values):
+        raise too_large(f"{origin} has over {MOST_CHARACTERS:,} characters in a cell, too many")
+
+
+def too_large(problem: str) -> InductLearnError:
+    return InductLearnError(f"{problem} for a workbook. End `output=` in .csv or .jsonl.")
+
+
+def _output_names(columns: Collection[str], results: list[str]) -> dict[str, str]:
+    """Map each input column to its name in the output, where `answer` becomes `input_answer`."""
+    reserved = set(map(fold, results))
+    taken = {*map(fold, columns), *reserved}
+    names = {}
+    for column in columns:
+        name = column
+        while fold(column) in reserved and fold(name) in taken:
+            name = f"input_{name}"
+        names[column] = name
+    return names
+
+
+def _fits_a_cell(value: Any) -> bool:
+    """Tell whether a sheet gives the value back unchanged. It would make TRUE of `true`."""
+    if isinstance(value, str | None):
+        return True
+    is_number = isinstance(value, int | float) and not isinstance(value, TypedFloat | bool)
+    return is_number and len(repr(value)) <= MOST_DIGITS
+
+
+def _csv_cell(value: Any) -> str:
+    return guarded(value or "") if isinstance(value, str | None) else as_json(value, "")
 
 
 def _is_formula(cell: str) -> bool:
     return bool(_FORMULA.match(cell) and not _NUMBER.fullmatch(cell.lstrip("'")))
 
 
-def _stays_itself(value: Any) -> bool:
-    is_number = isinstance(value, int | float) and not isinstance(value, TypedFloat | bool)
-    return value is None or (is_number and len(repr(value)) <= MOST_DIGITS)
-
-
-def _names(columns: list[str], results: tuple[str, ...]) -> dict[str, str]:
-    """Each input column's name in the output, where `answer` becomes `input_answer`."""
-    ours = set(map(fold, results))
-    taken = {*map(fold, columns), *ours}
-    names = {}
-    for column in columns:
-        name = column
-        while fold(column) in ours and fold(name) in taken:
-            name = f"input_{name}"
-        names[column] = name
-    return names
-
-
-def _text(value: Any, origin: str) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else as_json(value, origin)
-
-
-def _csv_line(cells: Iterable[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(guarded, cells))
-    return line.getvalue()
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")  # a reply can end in half an emoji
+def _escaped(text: str) -> str:
+    return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)

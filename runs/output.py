@@ -1,191 +1,201 @@
-"""A run's output. It is made from the journal, and replaces only what a run itself wrote."""
+"""A run's output file, which replaces only what a run itself wrote.
+
+The journal gets a digest of the file up to the end of each line, before that line is written. So
+however a run ends, the next can tell its own file from one that was edited.
+"""
 
 import hashlib
 import io
 import logging
 import os
-from abc import ABC, abstractmethod
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.atomic import write_atomically
 from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.files.inputs import InputRow
-from induct_learn.core.prediction import PredictionJson
-from induct_learn.runs.formats import FORMATS
-from induct_learn.runs.questions import Questions
+from induct_learn.runs import formats
+from induct_learn.runs.inputs import CheckedInput, explaining_write_errors
 
-STATE = b"output"
-FIX = "Choose another `output=`, or add `overwrite=True` to replace it."
+STATE_KEY = b"output"
+DIGEST_BYTES = 12
+NO_FILE = (0, 0, 0)  # the stamp of a path where there is none
+OVERWRITE_ADVICE = "Choose another `output=`, or add `overwrite=True` to replace it."
+WRITE_ADVICE = "Check the free space, and close any program that has it open."
 
 logger = logging.getLogger(__name__)
 
 
-class Edited(InductLearnError):
+class OutputEdited(InductLearnError):
     """The output is not as a run left it."""
 
 
-def refuse_unrelated(output: Path) -> None:
-    """Needs no journal, so that a refusal leaves none behind."""
-    if _has_content(output) and not journal_path(output).exists():
-        raise InductLearnError(f"{output} exists, with no journal of a run beside it. {FIX}")
-
-
-class Output(ABC):
-    """Nothing is touched until the first row, so a run that cannot start leaves the old file."""
-
-    _file: io.FileIO | None = None
-
-    def __init__(
-        self,
-        path: Path,
-        journal: Journal,
-        questions: Questions,
-        answer: AnswerType,
-        source: str,
-        recipe: str,
-    ) -> None:
-        """`source` names the input, and `recipe` stands for the prompt and the model."""
-        self._path, self._journal, self._questions = path, journal, questions
-        self._answer = answer
-        self._format = FORMATS[path.suffix.lower()](questions.columns, answer)
-        self._before: dict[str, Any] = journal.recall(STATE) or {}
-        self._job = {"input": questions.digest.hexdigest(), "recipe": recipe}
-        self._state = self._job | {"source": source, "sample": questions.sample}
-        # While the same job gives the same bytes, the file stays as it is.
-        self._unchanged = self._job.items() <= self._before.items()
-        self._as_left, self._digest = self._stamp(), hashlib.sha256()
-        self.was_finished = self._before.get("recipe") == recipe and self._before["finished"]
-
-    def refuse_to_lose_work(self, overwrite: bool) -> None:
-        if overwrite or not _has_content(self._path):
-            return
-        with self._explaining():
-            if not (self._before and self._is_as_written()):
-                raise Edited(f"{self._path} was edited, or is not from this run. {FIX}")
-        if self._unchanged:
-            return
-        other_input = self._before["input"] != self._job["input"]
-        if other_input and self._before["finished"] and not self._is_edited_input():
+def check_output_path(output: Path, overwrite: bool, **sources: str | Path) -> None:
+    """Refuse a path that a run must not write to, before any journal is made beside it."""
+    with explaining_write_errors(output, "Change `output=`."), suppress(FileNotFoundError):
+        found = output.stat()
+        for name, path in sources.items():
+            with suppress(OSError):
+                source = sys.stdin.fileno() if path == "-" else Path(path).expanduser()
+                if os.path.samestat(found, os.stat(source)):  # noqa: PTH116
+                    raise InductLearnError(f"{output} is the {name}. Choose another `output=`.")
+        if not (output.is_file() and os.access(output, os.R_OK | os.W_OK)):
             raise InductLearnError(
-                f"{self._path} holds the finished answers to a different input "
-                f"({self._before['source']}). {FIX}"
+                f"Cannot write {output}. Give `output=` a file that may be written."
             )
-        changed = "input" if other_input else "prompt, the model or a setting"
-        logger.info("The %s has changed, so %s will be written afresh.", changed, self._path)
+    if output.suffix.lower() not in formats.SUFFIXES:
+        raise InductLearnError(
+            f"Cannot tell the format of {output}. End `output=` in .jsonl, .csv or .xlsx."
+        )
+    if _stamp(output)[0] and not (overwrite or journal_path(output).exists()):
+        raise InductLearnError(
+            f"{output} exists, with no journal of a run beside it. {OVERWRITE_ADVICE}"
+        )
 
-    @abstractmethod
-    def write(self, row: InputRow, prediction: PredictionJson) -> None: ...
 
-    @abstractmethod
-    def finish(self) -> None: ...
+class OutputFile:
+    """Writes answered rows to a file. `recipe` is a digest of the prompt and the model."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def __init__(self, path: Path, journal: Journal, inputs: CheckedInput, recipe: str) -> None:
+        self._path, self._journal, self._inputs = path, journal, inputs
+        self._suffix, self._stamp_at_start = path.suffix.lower(), _stamp(path)
+        self._state = {
+            "input": inputs.digest.hexdigest(),
+            "recipe": recipe,
+            "source": inputs.name,
+            "sample": inputs.sample,
+        }
+        self._previous: dict[str, Any] = journal.recall(STATE_KEY) or {}
+        self._same_input = self._previous.get("input") == self._state["input"]
+        self._same_recipe = self._previous.get("recipe") == recipe
+        self.was_finished = self._same_recipe and self._previous["finished"]
 
-    @abstractmethod
-    def _is_as_written(self) -> bool: ...
-
-    def _stamp(self) -> tuple[int, ...] | None:
-        """What changes when another program saves the file."""
-        with suppress(FileNotFoundError):
-            found = self._path.stat()
-            # Some systems settle the time of an open file's last write only later.
-            return found.st_ino, found.st_size, 0 if self._file else found.st_mtime_ns
-        return None
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        """Never writes over what another program saved during the run."""
-        with self._explaining():
-            stamp = self._stamp()
-            if stamp != self._as_left and (stamp or self._file):
-                raise InductLearnError(
-                    f"{self._path} was edited during the run, and is left as it is. Move it away."
+    def check(self, overwrite: bool) -> None:
+        """Refuse an input that the format cannot hold, or a file whose content would be lost."""
+        inputs, previous = self._inputs, self._previous
+        if self._suffix == ".xlsx":
+            if inputs.count > formats.MOST_ROWS or len(inputs.columns) > formats.MOST_INPUT_COLUMNS:
+                raise formats.too_large(
+                    f"The input has too many rows or columns ({inputs.count:,} rows)"
                 )
-            yield
-            self._as_left = self._stamp()
+            for row in inputs.rows():
+                formats.require_room_in_cells(row.fields.values(), row.origin)
+        if overwrite or not self._stamp_at_start[0]:
+            return
+        if not (previous and self._is_as_written()):
+            raise OutputEdited(
+                f"{self._path} was edited, or is not from this run. {OVERWRITE_ADVICE}"
+            )
+        if not self._same_input:
+            same_name = previous["source"] == inputs.name
+            if previous["finished"] and not (same_name and inputs.has_half_of(previous["sample"])):
+                raise InductLearnError(
+                    f"{self._path} holds the finished answers to a different input "
+                    f"({previous['source']}). {OVERWRITE_ADVICE}"
+                )
+            logger.info(f"The input has changed, so {self._path} will be written afresh.")
+        elif not self._same_recipe:
+            logger.info(
+                f"The prompt, the model or a setting has changed, so {self._path} will be "
+                "written afresh."
+            )
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InductLearnError(
-                f"Cannot write {self._path}: {error.strerror}. Check the free space, and close "
-                "any program that has it open."
-            ) from None
-
-    def _is_edited_input(self) -> bool:
-        same_name = self._before["source"] == self._state["source"]
-        return same_name and self._questions.share_of(self._before["sample"]) >= 0.5
-
-
-class LinesFile(Output):
-    """The journal holds a digest of the file up to the end of each line, noted before that line
-    is written. So however a run ends, the next can tell its own file from one that was edited."""
-
-    _size = 0
-
-    def write(self, row: InputRow, prediction: PredictionJson) -> None:
-        data = (b"" if self._file else self._format.header()) + self._format.line(row, prediction)
-        with self._writing():
-            file = self._file = self._file or self._open()
-            if self._unchanged and file.read(len(data)) == data:
-                self._digest.update(data)
+    def write(self, answered: formats.Answered, answer: AnswerType) -> None:
+        # Nothing is touched before the first row, so a run that cannot start leaves the old file.
+        answered = iter(answered)
+        answered = chain([next(answered)], answered)
+        table = formats.table(answered, self._inputs.columns, answer)
+        with explaining_write_errors(self._path, WRITE_ADVICE):
+            if self._suffix == ".xlsx":
+                self._write_workbook(table, answer)
+            elif self._suffix == ".csv":
+                self._write_text(formats.csv_lines(table))
             else:
-                if self._unchanged or not self._size:
-                    self._cut(file)
-                self._append(file, data)
-            self._size += len(data)
+                self._write_text(formats.json_lines(answered, self._inputs.columns))
 
-    def finish(self) -> None:
-        with self._writing():
-            if self._file:
-                if os.fstat(self._file.fileno()).st_size > self._size:
-                    self._file.truncate(self._size)
-                os.fsync(self._file.fileno())
-                self._journal.note(STATE, self._state | {"finished": True})
+    def _write_text(self, lines: Iterator[str]) -> None:
+        """Keep the rows that the file has already, and append the others as they come."""
+        rows = (line.encode(errors="backslashreplace") for line in lines)  # as for half an emoji
+        row, digest, size = next(rows), hashlib.sha256(), 0
+        if self._same_input and self._same_recipe and self._path.exists():
+            with self._path.open("rb") as old:
+                while row and old.read(len(row)) == row:
+                    digest.update(row)
+                    size += len(row)
+                    row = next(rows, b"")
+        self._require_unedited(self._stamp_at_start, NO_FILE)
+        # In append mode, no write of ours can land on what another program saves meanwhile.
+        with io.FileIO(self._path, "a") as file:
+            if file.tell() > size:
+                file.truncate(size)
+            self._note_state(finished=False)
+            inode = os.fstat(file.fileno()).st_ino
+            while row:
+                for line in io.BytesIO(row):
+                    digest.update(line)
+                    self._journal.note(digest.digest()[:DIGEST_BYTES], True)
+                # The size is counted and never read back, or a save could pass for our own write.
+                self._require_unedited((size, inode))
+                try:
+                    unwritten = row
+                    while unwritten:
+                        unwritten = unwritten[file.write(unwritten) :]
+                except OSError:
+                    with suppress(OSError):  # a full disk leaves whole rows
+                        file.truncate(size)
+                    raise
+                size += len(row)
+                row = next(rows, b"")
+            self._require_unedited((size, inode))
+            os.fsync(file.fileno())
+        self._note_state(finished=True)
 
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-
-    def _open(self) -> io.FileIO:
-        if not self._path.exists():
-            self._path.touch()
-        return io.FileIO(self._path, "r+")
-
-    def _cut(self, file: io.FileIO) -> None:
-        file.truncate(file.seek(self._size))
-        self._journal.note(STATE, self._state | {"finished": False})
-        self._unchanged = False
-
-    def _append(self, file: io.FileIO, data: bytes) -> None:
-        for line in io.BytesIO(data):
-            self._digest.update(line)
-            self._journal.note(self._digest.digest()[:12], True)
+    def _write_workbook(self, table: Iterator[list[Any]], answer: AnswerType) -> None:
+        """Collect the rows, and save them when the run ends or stops."""
+        sheet, finished = formats.new_sheet(next(table), self._inputs.count, answer), False
         try:
-            while data:
-                data = data[file.write(data) :]
-        except OSError:
-            with suppress(OSError):  # a full disk leaves whole rows
-                file.truncate(self._size)
-            raise
+            for number, cells in enumerate(table, 2):
+                formats.require_room_in_cells(cells, f"The reply for row {number} of the output")
+                formats.append_row(sheet, cells)
+            finished = True
+        finally:
+            sheet.parent.save(buffer := io.BytesIO())
+            if finished or not (self.was_finished and self._path.exists()):
+                content = buffer.getvalue()
+                self._journal.note(hashlib.sha256(content).digest()[:DIGEST_BYTES], True)
+                self._require_unedited(self._stamp_at_start, NO_FILE)
+                write_atomically(self._path, content)
+                self._note_state(finished)
+
+    def _note_state(self, finished: bool) -> None:
+        self._journal.note(STATE_KEY, self._state | {"finished": finished})
+
+    def _require_unedited(self, *allowed: tuple[int, ...]) -> None:
+        """Stop unless the file has one of these stamps, each of which may leave out the time."""
+        stamp = _stamp(self._path)
+        if stamp not in allowed and stamp[:2] not in allowed:
+            raise InductLearnError(
+                f"{self._path} was edited during the run, and is left as it is. Move it away."
+            )
 
     def _is_as_written(self) -> bool:
         digest = hashlib.sha256()
+        may_be_torn = not self._previous["finished"] and self._suffix != ".xlsx"
         with self._path.open("rb") as file:
             for line in file:
-                if line.endswith(b"\n"):
+                if line.endswith(b"\n") or not may_be_torn:  # a crash can tear the last line
                     digest.update(line)
-                elif self._before.get("finished"):  # otherwise a crash tore the last line
-                    return False
-        return bool(self._journal.recall(digest.digest()[:12]))
+        return bool(self._journal.recall(digest.digest()[:DIGEST_BYTES]))
 
 
-def _has_content(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
+def _stamp(path: Path) -> tuple[int, int, int]:
+    """Give a file's size, inode and time of change, some of which differ after any save."""
+    with suppress(FileNotFoundError):
+        found = path.stat()
+        return found.st_size, found.st_ino, found.st_mtime_ns
+    return NO_FILE

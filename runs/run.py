@@ -1,100 +1,105 @@
-"""The work of `run`: a prompt, a model and checked rows, to a file of answers."""
+"""A prompt run over a file. This is the way of one row:
 
+    InputRow     read and checked by `CheckedInput`, before any call is paid for
+    Example      the row's question, with its media
+    Request      made by `Exchange.prepare`, unless the prompt's own examples give the answer
+    Reply        from the journal, or else from a `Caller` (live) or a `BatchCaller` (in jobs)
+    Prediction   the reply as the answer's type reads it, which `OutputFile` puts beside the row
+
+Each step is an iterator, so a file of any length takes little memory.
+"""
+
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from induct_learn.answering.ask import answerer
-from induct_learn.answering.exchange import (
-    EMPTY,
-    Exchange,
-    Pending,
-    Prepared,
-    predictions_from,
-    requests_in,
-)
+from induct_learn.answering.exchange import EMPTY, Exchange, Pending, Prepared, predictions_from
 from induct_learn.answering.prompt import Prompt
-from induct_learn.cli.flags import with_flags
-from induct_learn.cli.run_progress import Progress
-from induct_learn.core.calls.cache import Memory
-from induct_learn.core.calls.journal import Journal, journal_path
+from induct_learn.core.calls.journal import Journal, ReplyCache, journal_path
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.files.rows import FieldRow
-from induct_learn.core.message import Reply, Request
+from induct_learn.core.files.columns import Columns, FieldRow
+from induct_learn.core.message import Request
+from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import each_call_traced
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.runs.batches.caller import BatchCaller
-from induct_learn.runs.output import LinesFile, Output
-from induct_learn.runs.questions import Questions
-from induct_learn.runs.reuse import borrow_replies, unpaid
-from induct_learn.runs.run_metadata import RunRecord
-from induct_learn.runs.workbook import WorkbookFile
+from induct_learn.runs.batch_caller import BatchCaller
+from induct_learn.runs.batch_jobs import BatchJobs
+from induct_learn.runs.batch_services import require_service
+from induct_learn.runs.corrections import note_metadata, open_journals
+from induct_learn.runs.formats import SUFFIXES, Answered
+from induct_learn.runs.inputs import CheckedInput
+from induct_learn.runs.output import OutputFile
 
-T = TypeVar("T")
+OnRow = Callable[[object], None]  # is called as each row gets its answer, in any order
+
+logger = logging.getLogger(__name__)
 
 
 class FileRun:
-    def __init__(self, prompt: Prompt, settings: Settings, output: Path) -> None:
-        self._prompt, self._settings, self._output = prompt, settings, output
+    """Checks every row of `source`, and then estimates their cost or answers them."""
+
+    def __init__(
+        self,
+        prompt: Prompt,
+        settings: Settings,
+        source: str,
+        columns: Columns,
+        output: Path,
+        batch_api: bool,
+    ) -> None:
+        self._prompt, self._settings = prompt, settings
+        self._output, self._batch_api = output, batch_api
         self.model = answerer(prompt, settings).model
-        self.exchange = Exchange(prompt, settings.embeddings, model=self.model.name)
+        if batch_api:
+            require_service(self.model)
+        self._exchange = Exchange(prompt, settings.embeddings, model=self.model.name)
+        self.inputs = CheckedInput(source, columns, self._exchange.check)
         self.statuses = {"answered": 0, "unanswered": 0, "failed": 0}
         self.to_review = 0
         self.first_problem: dict[str, str] = {}  # by status
 
-    def estimate(self, questions: Questions) -> Usage:
-        """What is still to pay at the full price, with nothing sent or written."""
-        left = unpaid(self._requests(questions), self.model, self._output)
-        distinct = answerer(self._prompt, self._settings).unpaid(left)
-        return sum((self.exchange.estimate(request, self.model) for request in distinct), NO_USAGE)
-
     def run(
         self,
-        questions: Questions,
-        inputs: str,
-        *,
         overwrite: bool,
-        batch_api: bool,
-        abandon: bool,
+        abandon_batches: bool,
+        progress: AbstractContextManager[OnRow],
+        reword: Callable[[str], str],
     ) -> BaseException | None:
-        """Gives what stopped it before the last row, if anything did."""
-        source = "standard input" if inputs == "-" else Path(inputs).name
-        recipe = Memory(self.model, None).key(Request(self.exchange.prefix)).hex()
-        output, answer = self._output, self._prompt.answer
-        kind = WorkbookFile if output.suffix.lower() == ".xlsx" else LinesFile
-        with (
-            closing(Journal(journal_path(output), alone=True)) as journal,
-            closing(kind(output, journal, questions, answer, source, recipe)) as file,
-        ):
+        """Answer the rows into the output, and give what stopped that early, if anything did.
+
+        `progress` is entered while live calls are made, and `reword` is applied to a row's error.
+        """
+        with ExitStack() as stack:
+            journal = stack.enter_context(closing(Journal(journal_path(self._output), alone=True)))
+            recipe = ReplyCache(self.model, None).key(Request(self._exchange.prefix)).hex()
+            output = OutputFile(self._output, journal, self.inputs, recipe)
+            output.check(overwrite)
             caller = answerer(self._prompt, self._settings.but(journal=journal))
-            file.refuse_to_lose_work(overwrite)
-            caller.model.require_senses(questions.kinds)
-            sent = next(iter(questions)).row.columns
-            record = RunRecord.start(journal, Path(inputs).expanduser().parent, sent)
-            requests = partial(self._requests, questions)
-            batches = BatchCaller(caller.model, caller.budget, journal, requests)
-            fill_in = file.was_finished  # a retry that stops must not shorten a finished file
+            caller.model.require_senses(self.inputs.media_kinds)
+            prepared = self._exchange.prepare(self.inputs.questions())
+            fill_in = output.was_finished  # a retry that stops must not shorten a finished file
             try:
-                borrow_replies(requests, self.model, self._output, journal)
-                if abandon:
-                    batches.abandon()
-                if batch_api:
-                    prepared = self._prepare(questions)
-                    self._write(questions, prepared, batches.stream(fill_in), file, record)
+                batches = BatchCaller(caller, journal, self._requests, abandon_batches)
+                self._borrow_replies(journal)
+                if self._batch_api:
+                    replies = batches.stream(fill_in)
                 else:
-                    batches.make_way_for_live_calls()
-                    with (
-                        Progress(questions.to_ask, caller.budget).shown() as advance,
-                        each_call_traced("inference", self._prompt.trace_metadata()),
-                    ):
-                        to_send, prepared = _forked(self._prepare(questions), advance)
-                        with closing(caller.stream(to_send, advance, fill_in)) as stream:
-                            self._write(questions, prepared, stream, file, record)
+                    batches.require_none_out()
+                    on_row = stack.enter_context(progress)
+                    stack.enter_context(
+                        each_call_traced("inference", self._prompt.trace_metadata())
+                    )
+                    requests, prepared = _split(prepared, on_row)
+                    replies = stack.enter_context(closing(caller.stream(requests, on_row, fill_in)))
+                predictions = predictions_from(prepared, replies)
+                output.write(self._answered(predictions, journal, reword), self._prompt.answer)
+                next(replies, None)  # raises what stopped a stream that was filled in
             except InductLearnError as stop:
                 if not (caller.budget.spent.calls or any(self.statuses.values())):
                     raise
@@ -103,54 +108,89 @@ class FileRun:
                 return stop
         return None
 
-    def _prepare(self, questions: Questions) -> Iterator[Prepared]:
-        return self.exchange.prepare(checked.question() for checked in questions)
+    def estimate(self) -> Usage:
+        """Estimate what is still to pay at the full price, with nothing sent or written."""
+        unpaid = self._requests()
+        with ExitStack() as stack:
+            for journal in open_journals(self._journal_paths(), stack):
+                unpaid = self._unpaid_in(journal, unpaid)
+            distinct = answerer(self._prompt, self._settings).unpaid(unpaid)
+            return sum(
+                (self._exchange.estimate(request, self.model) for request in distinct), NO_USAGE
+            )
 
-    def _requests(self, questions: Questions) -> Iterator[Request]:
-        return requests_in(self._prepare(questions))
+    def _requests(self) -> Iterator[Request]:
+        return self._exchange.requests(self.inputs.questions())
 
-    def _write(
-        self,
-        questions: Questions,
-        prepared: Iterator[Prepared],
-        stream: Iterator[Reply],
-        file: Output,
-        record: RunRecord,
-    ) -> None:
-        for checked, prediction in zip(questions, predictions_from(prepared, stream), strict=True):
-            row = checked.row
+    def _answered(
+        self, predictions: Iterator[Prediction], journal: Journal, reword: Callable[[str], str]
+    ) -> Answered:
+        """Pair each row with its prediction, and count it once it is written."""
+        metadata = note_metadata(journal, self.inputs.folder, self.inputs.sent_columns)
+        for row, prediction in zip(self.inputs.rows(), predictions, strict=True):
             if prediction.error:
-                prediction = replace(prediction, error=with_flags(prediction.error))
-                self.first_problem.setdefault(
-                    prediction.status, f"{row.origin}: {prediction.error}"
-                )
-            record.note(FieldRow(row.origin, row.fields), prediction.answer or "")
-            file.write(row, self.exchange.as_json(prediction))
+                prediction = replace(prediction, error=reword(prediction.error))
+                problem = f"{row.origin}: {prediction.error}"
+                self.first_problem.setdefault(prediction.status, problem)
+            metadata.note_answer(FieldRow(row.origin, row.fields), prediction.answer or "")
+            yield row, self._exchange.as_json(prediction)
             self.to_review += bool(prediction.needs_review)
             self.statuses[prediction.status] += 1
-        file.finish()
-        next(stream, None)  # raises what stopped a stream that was filled in
+
+    def _journal_paths(self) -> set[Path]:
+        """Give the path of the output's journal in each of its formats."""
+        output = self._output
+        others = set(SUFFIXES) - {output.suffix.lower()}
+        return {journal_path(output.with_suffix(suffix)) for suffix in (output.suffix, *others)}
+
+    def _unpaid_in(self, journal: Journal, requests: Iterator[Request]) -> Iterator[Request]:
+        """Leave out the requests that have a reply in the journal, or are in one of its jobs."""
+        cache, jobs = ReplyCache(self.model, journal), BatchJobs(self.model, journal)
+        for request in requests:
+            key = cache.key(request)
+            if not (jobs.job_of(key) or cache.is_final(cache.find(key, request), request)):
+                yield request
+
+    def _borrow_replies(self, journal: Journal) -> None:
+        """Copy into the journal what runs to the output's other formats have paid for."""
+        ours = ReplyCache(self.model, journal)
+        with ExitStack() as stack:
+            for other in open_journals(self._journal_paths() - {journal.path}, stack):
+                theirs, jobs, taken = ReplyCache(self.model, other), BatchJobs(self.model, other), 0
+                for request in self._unpaid_in(journal, self._requests()):
+                    entry = theirs.find(key := ours.key(request), request)
+                    is_final = theirs.is_final(entry, request)
+                    if jobs.job_of(key) and not is_final:
+                        raise InductLearnError(
+                            f"Some of these rows are in batch jobs of the run to {other.path.stem}"
+                            ". Finish that run first, and this one then costs nothing."
+                        )
+                    if entry and (is_final or not journal.get(key)):
+                        journal[key] = entry
+                        taken += is_final
+                if taken:
+                    logger.info(f"Took {taken:,} replies from {other.path.name}.")
 
 
-def _forked(
-    prepared: Iterator[Prepared], on_known: Callable[[object], None]
+def _split(
+    prepared: Iterator[Prepared], on_row: OnRow
 ) -> tuple[Iterator[Request], Iterator[Prepared]]:
-    """Split one pass over the rows between the caller and the writer, whichever is ahead.
+    """Share one pass over the rows between the caller and the writer, whichever is ahead.
 
-    Unlike `tee`, it lets go of a request once that is sent, as one may hold media.
+    Unlike `tee`, this lets go of a request once it is sent, as one may hold media.
     """
-    requests, steps, sent = deque[Request](), deque[Prepared](), Request([])
+    requests, steps = deque[Request](), deque[Prepared]()
 
-    def drain(queue: deque[T]) -> Iterator[T]:
+    def drain(queue: deque[Any]) -> Iterator[Any]:
         while queue or (step := next(prepared, None)):
             if queue:
                 yield queue.popleft()
             elif isinstance(step, Pending):
                 requests.append(step.request)
-                steps.append(step._replace(request=sent))
+                steps.append(step._replace(request=Request([])))
             elif step:
                 steps.append(step)
                 if step is not EMPTY:
-                    on_known(step)
+                    on_row(step)
 
     return drain(requests), drain(steps)

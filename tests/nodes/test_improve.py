@@ -26,7 +26,7 @@ from induct_learn.core.files.examples import read_examples
 from induct_learn.core.files.inputs import InputRow
 from induct_learn.graphs import as_template, build_graph, build_improve_graph
 from induct_learn.runs.corrections import read_corrections
-from induct_learn.runs.formats import Table
+from induct_learn.runs.formats import csv_lines, table
 
 NEW = {"Erase my data now": "privacy", "Erase all of my data": "privacy", "=Lost key": "technical"}
 GOOD, BAD = "Requests to erase anything are for privacy.", "When in doubt, say privacy."
@@ -224,9 +224,10 @@ def test_a_reviewer_s_rules_are_checked_and_kept_as_written(provider):
     st.sampled_from(["input", "source", "answer", "confidence", "correction", "value"]),
 )
 def test_an_input_comes_back_from_a_table_as_it_went_in(tmp_path_factory, text, column):
-    table, path = Table([column], Text()), tmp_path_factory.mktemp("t") / "answers.csv"
+    path = tmp_path_factory.mktemp("t") / "answers.csv"
     said = {"answer": "=no", "value": None, "status": "answered", "correction": "-yes"}
-    path.write_bytes(table.header() + table.line(InputRow("", {column: text}, text, {}), said))
+    rows = table([(InputRow("", {column: text}, text, {}), said)], [column], Text())
+    path.write_bytes("".join(csv_lines(rows)).encode())
     [(example, answer)] = read_corrections(path, Columns(remembered=(column,)))
     assert (example.input, example.answer, answer) == (text, "-yes", "=no")
 

@@ -27,8 +27,8 @@ from scripted import MODEL, write_csv
 from induct_learn import Prompt
 from induct_learn.core.models import bodies
 from induct_learn.prompts.record import Calibration
-from induct_learn.runs.batches import jobs
-from induct_learn.runs.batches.services import SERVICES
+from induct_learn.runs import batch_jobs
+from induct_learn.runs.batch_services import SERVICES
 
 # ruff: noqa: F811
 GEMINI = "google_genai:gemini-3.8-flash"
@@ -43,8 +43,8 @@ def model():
 
 @pytest.fixture
 def services(provider, monkeypatch):
-    monkeypatch.setattr(jobs, "FIRST_WAIT_SECONDS", 0)
-    monkeypatch.setattr(jobs, "SECONDS_TO_APPEAR", 0)
+    monkeypatch.setattr(batch_jobs, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(batch_jobs, "SECONDS_TO_APPEAR", 0)
     for service in SERVICES.values():
         monkeypatch.setattr(service, "most_rows", 5)
     return BatchServices(provider)
@@ -64,7 +64,7 @@ def interrupted(batch, services, monkeypatch):
 
     def interrupted(*options):
         with monkeypatch.context() as patch:
-            patch.setattr(jobs.Desk, "wait_for", press)
+            patch.setattr(batch_jobs.BatchJobs, "wait_for", press)
             assert batch(*options).code == 130
 
     return interrupted
@@ -90,7 +90,8 @@ def test_it_sends_and_writes_what_a_live_run_does_at_half_the_price(
     assert json.loads(result.out)["usage"] == live | {"cost": pytest.approx(live["cost"] / 2)}
     assert [len(job.lines) for job in services.jobs.values()] == [5, 5, 2]
     batched, posted = (
-        {one.last: one.body for one in own} for own in (services.submitted, provider.requests)
+        {request.last: request.body for request in own}
+        for own in (services.submitted, provider.requests)
     )
     for body in posted.values() if model == GEMINI else ():
         del body["generationConfig"]["responseJsonSchema"]  # its batches go wrong with one
@@ -138,7 +139,7 @@ def test_a_reply_that_does_not_fit_is_asked_for_once_more(batch, services, provi
     assert json.loads(batch("--json").out)["usage"]["calls"] == 14
     assert (answers()[2], rows()[3]["status"]) == ("even", "unanswered")
     assert batch().code == 0
-    assert [one.question for one in services.submitted[12:]] == ["row 2", "row 3"]
+    assert [request.question for request in services.submitted[12:]] == ["row 2", "row 3"]
 
 
 def test_rows_go_again_without_a_schema_that_was_refused(batch, services, provider):

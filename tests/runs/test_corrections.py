@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import os
 import re
+import threading
 from pathlib import Path
 
 import openpyxl
@@ -14,7 +16,9 @@ from scripted import MODEL, PAIRS, Scripted, write_csv
 
 from induct_learn import Prompt, improve
 from induct_learn.answering import saving
+from induct_learn.core.calls.journal import Journal
 from induct_learn.runs.formats import guarded, unguarded
+from induct_learn.runs.inputs import CheckedInput
 
 LABELS = {"type": "label", "labels": ["billing", "shipping", "technical"]}
 PROMPT = Prompt(task="routing", answer=LABELS, input_columns=["text"])
@@ -170,11 +174,23 @@ def test_any_cell_comes_back_from_its_guard(text):
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.xlsx"])
 @pytest.mark.parametrize("by_rename", [True, False])
 @pytest.mark.parametrize("at", ["row 0", "row 5"])
-def test_an_output_that_is_saved_during_its_run_is_kept(run, provider, name, by_rename, at):
+def test_an_output_that_is_saved_during_its_run_is_kept(
+    run, provider, monkeypatch, name, by_rename, at
+):
     script, texts = provider.respond, [f"row {number}" for number in range(6)]
+    read_rows, earlier_rows_written = CheckedInput.rows, threading.Event()
+
+    def rows(inputs):
+        for row in read_rows(inputs):
+            if row.text == at:
+                earlier_rows_written.set()
+            yield row
+
+    monkeypatch.setattr(CheckedInput, "rows", rows)
 
     def respond(request):
         if request.last == at:
+            assert earlier_rows_written.wait(60)  # the next test saves in the middle of a row
             Path("draft" if by_rename else name).write_text("mine")
             if by_rename:
                 Path("draft").replace(name)
@@ -187,6 +203,41 @@ def test_an_output_that_is_saved_during_its_run_is_kept(run, provider, name, by_
     Path(name).unlink()
     provider.respond = script
     assert "6 of 6 rows" in run(texts, name).err
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("saved", ["mine", "a long text of mine\n" * 500], ids=["short", "long"])
+def test_a_save_at_the_moment_that_a_row_is_written_is_kept(run, monkeypatch, name, saved):
+    note, output = Journal.note, Path(name)
+
+    def note_and_save(journal, key, value):
+        note(journal, key, value)
+        # True is the note of a line's digest, the last step before the line is written.
+        if value is True and "row 3" in output.read_text("utf-8"):
+            output.write_text(saved)
+
+    monkeypatch.setattr(Journal, "note", note_and_save)
+    result = run([f"row {number}" for number in range(6)], name)
+    assert (result.code, "was edited during the run" in result.err) == (1, True)
+    assert output.read_text() == saved
+
+
+def test_a_save_of_the_same_length_during_a_rerun_is_kept(run, monkeypatch):
+    texts, note, output = ["A fee", "A bill", "My parcel"], Journal.note, Path("out.csv")
+    run(texts)
+    saved, rows_seen = output.read_bytes().replace(b"shipping", b"anything"), []
+
+    def note_and_save(journal, key, value):
+        note(journal, key, value)
+        if isinstance(value, int):  # the checksum of a row's answer
+            rows_seen.append(key)
+            if len(rows_seen) == 2:
+                output.write_bytes(saved)
+                os.utime(output, (0, 0))  # a coarse clock may not have moved yet
+
+    monkeypatch.setattr(Journal, "note", note_and_save)
+    assert "was edited during the run" in run(texts).err
+    assert output.read_bytes() == saved
 
 
 def test_a_workbook_cell_is_measured_as_excel_measures_it(run, provider):

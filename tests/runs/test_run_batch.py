@@ -12,7 +12,7 @@ from run_support import PROMPT, shout, shouted
 from scripted import MODEL
 
 from induct_learn import InductLearnError
-from induct_learn.core.calls import schedule
+from induct_learn.core.calls import caller
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.message import Request, user
 from induct_learn.core.settings import Settings
@@ -37,7 +37,7 @@ def batch(request, provider, monkeypatch, tmp_path):
 
 
 def answers(predictions):
-    return [one.answer for one in predictions]
+    return [prediction.answer for prediction in predictions]
 
 
 def test_a_slow_row_holds_up_no_other_and_concurrency_is_bounded(batch, provider, tmp_path):
@@ -59,7 +59,7 @@ def test_a_slow_row_holds_up_no_other_and_concurrency_is_bounded(batch, provider
 def test_failed_and_empty_rows_are_recorded_and_a_journal_resumes(batch, provider):
     provider.respond = lambda r: Response(status=400) if r.last == "b" else shout(r)
     found = batch(["a", "b", ""], journal="j")
-    assert [one.status for one in found] == ["answered", "failed", "unanswered"]
+    assert [prediction.status for prediction in found] == ["answered", "failed", "unanswered"]
     provider.respond = shout
     assert answers(batch(["a", "b", ""], journal="j")) == ["A", "B", None]
     assert len(provider.requests) == 3
@@ -92,7 +92,7 @@ def test_a_chat_models_settings_are_in_the_key_but_its_api_key_is_not(provider, 
 
 
 def test_reading_ahead_of_a_slow_row_is_bounded(provider, monkeypatch):
-    monkeypatch.setattr(schedule, "LOOK_AHEAD", 5)
+    monkeypatch.setattr(caller, "LOOK_AHEAD", 5)
     provider.respond = lambda r: Response(r.last, delay=0.2 if r.last == "0" else 0)
     numbers = itertools.count()
     endless = (Request([user(str(number))]) for number in numbers)

@@ -93,7 +93,7 @@ def test_rows_that_are_always_rate_limited_fail_alone(run, provider, monkeypatch
 
 def test_other_rows_go_on_while_one_waits_to_be_tried_again(run, provider, monkeypatch):
     monkeypatch.setattr(retry, "LONGEST_WAIT_SECONDS", 1e9)
-    waiting, retries = [], retry.Patience.retries
+    waiting, retries = [], retry.RetryPolicy.retries
 
     def note(self, job, reply):
         waiting.append(job)
@@ -106,7 +106,7 @@ def test_other_rows_go_on_while_one_waits_to_be_tried_again(run, provider, monke
             waiting[0].not_before = 0
         return shout(request)
 
-    monkeypatch.setattr(retry.Patience, "retries", note)
+    monkeypatch.setattr(retry.RetryPolicy, "retries", note)
     provider.respond = respond
     assert (run("--concurrency", 2).code, answers()) == (0, shouted(12))
     assert provider.requests[-1].last == "row 0"
@@ -197,7 +197,7 @@ def test_a_rerun_on_an_edited_input_that_stops_keeps_the_other_answers(run, prov
     Path("in.csv").write_text(Path("in.csv").read_text().replace("row 2", "row two"))
     provider.respond = lambda request: Response("Incorrect API key", status=401)
     assert run().code == 1
-    assert answers() == [None if one == "ROW 2" else one for one in shouted(12)]
+    assert answers() == [None if text == "ROW 2" else text for text in shouted(12)]
 
 
 def test_a_provider_that_never_replies_stops_the_run_after_a_few_timeouts(run, provider):

@@ -172,7 +172,7 @@ class BatchServices:
         return self._accept(job)
 
     def _has_room(self, job):
-        waiting = sum(len(one.lines) for one in self.jobs.values() if not one.ended)
+        waiting = sum(len(other.lines) for other in self.jobs.values() if not other.ended)
         return waiting + len(job.lines) <= self.queue
 
     def _accept(self, job):

@@ -1,1 +1,0 @@
-"""Requests sent through a provider's batch service: half the price, and hours of waiting."""
