@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from functools import cache, partial
-from threading import Thread
+from threading import Semaphore, Thread
 from typing import Any, Literal, TypeVar
 
 from induct_learn.core.calls.journal import Journal, ReplyCache
@@ -145,6 +145,7 @@ class Scheduler:
         self._queued: deque[Job] = deque()
         self._admitted: list[Job] = []
         self._in_flight: dict[Future[Reply], Job] = {}
+        self._threads = DaemonPool()
         self._ended = queue.SimpleQueue[Future[Reply]]()
         self._all_read, self._may_send = False, True
         self._stop: Exception | None = None
@@ -165,6 +166,7 @@ class Scheduler:
                     self._collect(self._ended.get(not is_busy, TICK_SECONDS))
         finally:
             self._may_send = False
+            self._threads.close()
             for call in list(self._in_flight):
                 if call.done():  # it is paid for, so it goes into the journal
                     self._collect(call)
@@ -269,7 +271,7 @@ class Scheduler:
         call = (
             asyncio.run_coroutine_threadsafe(self._model.asend(job.sent, start_clock), self._loop)
             if self._loop
-            else _in_thread(partial(self._model.send, job.sent, start_clock))
+            else self._threads.submit(self._model.send, job.sent, start_clock)
         )
         self._in_flight[call] = job
         call.add_done_callback(self._ended.put)
@@ -334,7 +336,8 @@ async def in_own_thread(work: Callable[[], T], owner: Budget | Caller) -> T:
 
     Cancelling it stops the calls of their `owner`.
     """
-    result = asyncio.wrap_future(_in_thread(work))
+    with closing(DaemonPool()) as threads:
+        result = asyncio.wrap_future(threads.submit(work))
     try:
         return await asyncio.shield(result)
     except asyncio.CancelledError:
@@ -344,19 +347,33 @@ async def in_own_thread(work: Callable[[], T], owner: Budget | Caller) -> T:
         raise
 
 
-def _in_thread(work: Callable[[], T]) -> Future[T]:
-    """Start work in a daemon thread. A ThreadPoolExecutor's threads would hold up the exit."""
-    future = Future[T]()
-    future.set_running_or_notify_cancel()
+class DaemonPool:
+    """Runs work on as many threads as it takes. A ThreadPoolExecutor's would hold up the exit."""
 
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
+    def __init__(self) -> None:
+        self._tasks = queue.SimpleQueue[Any]()
+        self._idle = Semaphore(0)
 
-    Thread(target=copy_context().run, args=[run], daemon=True).start()
-    return future
+    def submit(self, work: Callable[..., T], *args: object) -> Future[T]:
+        future = Future[T]()
+        future.set_running_or_notify_cancel()
+        self._tasks.put((future, partial(copy_context().run, work, *args)))
+        if not self._idle.acquire(blocking=False):
+            Thread(target=self._serve, daemon=True).start()
+        return future
+
+    def close(self) -> None:
+        """Let each thread end once the work that was submitted is done."""
+        self._tasks.put(None)
+
+    def _serve(self) -> None:
+        for future, work in iter(self._tasks.get, None):
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+            self._idle.release()
+        self.close()  # for the next thread
 
 
 @cache

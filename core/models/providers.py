@@ -4,8 +4,9 @@ import asyncio
 import math
 import os
 import re
-from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any, NamedTuple
 from urllib.request import getproxies
 
@@ -254,24 +255,42 @@ def _make_chat(provider: str, name: str, cap: int, timeout: float) -> Any:
 def _http_clients(proxies: str) -> Options:
     """Give the HTTP clients that all OpenAI models share, so a connection outlasts a question.
 
-    A client reads the proxy settings when it is made, so other `proxies` get other clients.
+    They lend each request a client with one connection. One large pool polls every idle connection
+    on every request, and so falls behind at a hundred calls at once. A client reads the proxy
+    settings when it is made, so other `proxies` get other clients.
     """
     import openai
 
     certificates = httpx2.create_ssl_context()  # they are slow to load
+    idle: dict[Any, list[Any]] = {}  # by event loop, as a connection works on no other
 
-    @lru_cache(maxsize=4)
-    def client_for(loop: object) -> httpx2.AsyncClient:
-        return openai.DefaultAsyncHttpxClient(verify=certificates)
+    @contextmanager
+    def borrowed(make: Any, loop: object) -> Iterator[Any]:
+        for known in list(idle):
+            if known and known.is_closed():
+                idle.pop(known, None)
+        spare = idle.setdefault(loop, [])
+        try:
+            client = spare.pop()
+        except IndexError:
+            client = make(verify=certificates)
+        try:
+            yield client
+        finally:
+            spare.append(client)
 
-    class ClientPerLoop(httpx2.AsyncClient):
-        """Passes each request on, as a connection works only on the event loop that opened it."""
+    class Lender(httpx2.Client):
+        def send(self, request: Any, **options: Any) -> Any:
+            with borrowed(openai.DefaultHttpxClient, None) as client:
+                return client.send(request, **options)
 
-        async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-            return await client_for(asyncio.get_running_loop()).send(request, **options)
+    class AsyncLender(httpx2.AsyncClient):
+        async def send(self, request: Any, **options: Any) -> Any:
+            with borrowed(openai.DefaultAsyncHttpxClient, asyncio.get_running_loop()) as client:
+                return await client.send(request, **options)
 
     return {
-        "http_client": openai.DefaultHttpxClient(verify=certificates),
-        "http_async_client": ClientPerLoop(verify=certificates),
+        "http_client": Lender(verify=certificates),
+        "http_async_client": AsyncLender(verify=certificates),
         "http_socket_options": (),  # or LangChain warns of a transport that is not in use
     }
