@@ -1,19 +1,32 @@
-"""A prompt's bank of examples: which to show for a question, and what they say of its answer."""
+"""A prompt's bank of examples: which to show for a question, and what they say of its answer.
+
+The classifier for labels is fitted on each question's neighbours alone. That needs no training,
+so an edit to the examples counts at once.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
-from induct_learn.answering import embeddings
-from induct_learn.answering.classifier import Classifier, Guess
+import numpy as np
+
+from induct_learn.answering import embeddings, tagger
 from induct_learn.answering.index import Neighbours, index_of, one_blas_thread
-from induct_learn.core.answers.answer_set import have_classes
+from induct_learn.answering.tagger import Guess
+from induct_learn.core.answers.answer_set import classes, have_classes
+from induct_learn.core.answers.types import Labels
 from induct_learn.core.errors import tell
 from induct_learn.core.example import Example
 from induct_learn.prompts.fields import PromptFields
 
 MOST_CHARACTERS = 12_000  # of the examples shown for one question
+RIDGE = 0.3
+LOGISTIC_RIDGE = 0.1
+LOGISTIC_STEPS = 30
+TAG_SUPPORT = 0.4  # under a half, since ridge regression shrinks every estimate
 
 
 class Evidence(NamedTuple):
@@ -42,7 +55,8 @@ class Bank:
         names = [re.sub(r"[_-]+", " ", label) for label in labels]
         self.index = index_of([example.input for example in examples], embedder, names)
         self._examples = [*examples, *map(Example, names, labels)]
-        self._classifier = Classifier(prompt.answer, self._examples, embedder)
+        self._classes = cache(partial(classes, prompt.answer))
+        self._tagger_without = lru_cache(1)(partial(tagger.fit, prompt.answer, examples, embedder))
         self._hidden = defaultdict[tuple[str, ...], list[int]](list)
         for place, example in enumerate(examples if leave_one_out else ()):
             self._hidden[example.identity].append(place)
@@ -55,12 +69,13 @@ class Bank:
     def search(self, questions: Sequence[Example], classify: bool = False) -> list[Evidence]:
         """Find each question's neighbours. `classify` adds a guess where none would be needed."""
         texts, doubt = [question.input for question in questions], self._prompt.doubt
-        hidden = [self._hidden.get(question.identity, ()) for question in questions]
+        hidden = [self._hidden.get(question.identity, []) for question in questions]
         with one_blas_thread():
             near = self.index.search(texts, hidden)
-            guesses: list[Guess | None] = [None] * len(texts)
+            guesses: Iterable[Guess | None] = repeat(None)
             if classify or self._stands_in or (doubt and "lead" in (doubt.plain or ())):
-                guesses = self._classifier.guesses(texts, near, hidden)
+                is_json = self._prompt.answer.type == "json"
+                guesses = self._tag(texts, hidden) if is_json else map(self._classify, near)
             return list(map(self._evidence, questions, near, guesses))
 
     def _evidence(self, question: Example, near: Neighbours, guess: Guess | None) -> Evidence:
@@ -74,6 +89,59 @@ class Bank:
         neighbours = [self._examples[at] for at in near.places]
         is_unlike = question.media or (doubt and doubt.is_unlike(near.nearness))
         stands = self._stands_in and not is_unlike
-        return Evidence(
-            neighbours, self._classifier.votes(near), near.nearness, shown, guess, stands
-        )
+        votes = support((self._classes(other.answer) for other in neighbours), ridge_weights(near))
+        return Evidence(neighbours, votes, near.nearness, shown, guess, stands)
+
+    def _classify(self, near: Neighbours) -> Guess | None:
+        kind, answers = self._prompt.answer, [self._examples[at].answer for at in near.places]
+        if isinstance(kind, Labels):
+            tags = supported_tags(map(self._classes, answers), ridge_weights(near))
+            return Guess(kind.text([tag for tag in kind.labels if tag in tags]))
+        if kind.type != "label":
+            return None
+        names = list(dict.fromkeys(answers))
+        targets = np.eye(len(names))[list(map(names.index, answers))]
+        ridge = np.full(len(answers), LOGISTIC_RIDGE)
+        scores = near.similarity @ kernel_logistic(near.among.astype(float), targets, ridge)
+        return Guess(names[scores.argmax()])
+
+    def _tag(self, texts: list[str], hidden: list[list[int]]) -> list[Guess | None]:
+        short = list(filter(tagger.can_tag, texts))
+        model = short and self._tagger_without(frozenset(chain(*hidden)))
+        guesses = model.guesses(self._prompt.answer, short) if model else iter(())
+        return [next(guesses, None) if text in short else None for text in texts]
+
+
+def ridge_weights(near: Neighbours) -> Any:
+    """Give each neighbour's say in the answer, by kernel ridge regression."""
+    kernel = near.among + RIDGE * np.eye(len(near.places))
+    return np.linalg.solve(kernel, near.similarity).tolist()
+
+
+def kernel_logistic(
+    kernel: Any, targets: Any, ridge: Any, steps: int = LOGISTIC_STEPS, start: Any = 0
+) -> Any:
+    """Fit kernel logistic regression, with a row of `targets` and a `ridge` for each item."""
+    # Böhning's bound on the curvature, with which every step is an improvement.
+    step, weights = np.linalg.inv(kernel / 2 + np.diag(ridge)), np.zeros_like(targets)
+    for _ in range(steps):
+        raised = np.exp(start + kernel @ weights)
+        chances = raised / raised.sum(axis=1, keepdims=True)
+        weights += step @ (targets - chances - ridge[:, None] * weights)
+    return weights
+
+
+def support(names: Iterable[Iterable[str]], weights: Sequence[float]) -> dict[str, float]:
+    """For each name that a neighbour has, estimate the chance that the question has it too."""
+    totals: dict[str, float] = defaultdict(float)
+    for own, weight in zip(names, weights, strict=True):
+        for name in own:
+            totals[name] += weight
+    return totals
+
+
+def supported_tags(tagged: Iterable[Sequence[str]], weights: Sequence[float]) -> list[str]:
+    """Pick the tags with enough support, or else the best. "No tag" competes like a tag."""
+    totals = support((own or [""] for own in tagged), weights)
+    chosen = [name for name, total in totals.items() if total > TAG_SUPPORT]
+    return list(filter(None, chosen or [max(totals, key=totals.__getitem__)]))

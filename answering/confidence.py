@@ -2,7 +2,6 @@
 
 import math
 import random
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,16 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from induct_learn.answering.bank import Bank, Evidence
-from induct_learn.answering.classifier import kernel_logistic
-from induct_learn.answering.ngrams import WORD
+from induct_learn.answering.bank import Bank, Evidence, kernel_logistic
+from induct_learn.answering.index import WORD
 from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.markup import parse_json
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.example import Example
 from induct_learn.core.prediction import Prediction
-from induct_learn.prompts.fields import PromptFields
-from induct_learn.prompts.record import Calibration
+from induct_learn.prompts.fields import Calibration, PromptFields
 
 # Where a fit starts. A few dozen answers can correct these weights, but could not find them.
 PRIOR = {
@@ -76,36 +73,34 @@ def calibrate(
 ) -> Calibration | None:
     """Measure the prompt's bank, and fit its curves. With too few answers, the old ones stay."""
     update: dict[str, Any] = {}
-    evidence: Sequence[Evidence | None] = [None] * len(answered)
-    if uses_bank:
-        bank = Bank(prompt, embeddings, leave_one_out=True)
-        update["unlike_below"] = _unlike_below(bank, len(prompt.all_examples))
-        if len(answered) >= FEWEST_ANSWERS:
-            evidence = bank.search([trial.example for trial in answered], classify=True)
+    bank, count = (
+        Bank(prompt, embeddings, leave_one_out=True) if uses_bank else None,
+        len(prompt.all_examples),
+    )
+    if bank:
+        update["unlike_below"] = _unlike_below(bank, count) if count >= FEWEST_EXAMPLES else None
     if len(answered) >= FEWEST_ANSWERS:
+        examples = [trial.example for trial in answered]
+        evidence = iter(bank.search(examples, classify=True) if bank else ())
         plain, with_logprobs = [], []
-        for (example, answer, is_right, logprob, weight), own in zip(
-            answered, evidence, strict=True
-        ):
-            found = signals(prompt.answer, example.input, answer, own)
+        for example, answer, is_right, logprob, weight in answered:
+            found = signals(prompt.answer, example.input, answer, next(evidence, None))
             plain.append((found, is_right, weight))
             if logprob is not None:
                 with_logprobs.append((found | _sureness(logprob), is_right, weight))
-        update |= {"model": model, "items": len(answered)}
-        for name, rows in {"plain": plain, "with_logprobs": with_logprobs}.items():
+        update.update(model=model, items=len(answered))
+        for name, rows in ("plain", plain), ("with_logprobs", with_logprobs):
             update[name] = fit(*zip(*rows, strict=True)) if len(rows) >= FEWEST_ANSWERS else None
     doubt = (prompt.doubt or Calibration()).model_copy(update=update)
     return doubt if doubt.is_measured else None
 
 
-def _unlike_below(bank: Bank, count: int) -> float | None:
+def _unlike_below(bank: Bank, count: int) -> float:
     """Find how far from every example an input must be to count as unlike them all."""
-    if count < FEWEST_EXAMPLES:
-        return None
-    sample = random.Random(0).sample(range(count), min(MOST_SAMPLED, count))
-    chunks = (sample[start : start + 100] for start in range(0, len(sample), 100))
-    nearness = [near.nearness for chunk in chunks for near in bank.index.search_own(chunk)]
-    return round(quantiles(nearness, n=UNLIKE_ONE_IN, method="inclusive")[0], 4)
+    sample, nearness = random.Random(0).sample(range(count), min(MOST_SAMPLED, count)), []
+    for start in range(0, len(sample), 100):
+        nearness += bank.index.nearness_to_others(sample[start : start + 100]).tolist()
+    return float(round(quantiles(nearness, n=UNLIKE_ONE_IN, method="inclusive")[0], 4))
 
 
 def chance(curve: Mapping[str, float], found: Signals) -> float:
@@ -152,14 +147,16 @@ def _sureness(logprob: float) -> Signals:
 def _of_extraction(question: str, answer: str, near: Sequence[Example]) -> Signals:
     """Check that the values occur in the input, and each word went where the examples put it."""
     own, others = _extraction(question, answer), [_extraction(e.input, e.answer) for e in near]
-    copied = Counter(field for other in others for field in other.copied)
-    copied.subtract(field for other in others for field in other.written)
+    is_invented = any(
+        sum(other.copied.count(field) - other.written.count(field) for other in others) >= 0
+        for field in own.written
+    )
     misplaced = 0.0
     for word, field in own.fields.items():
         usual = [other.fields[word] for other in others if word in other.fields]
         misplaced += (len(usual) - usual.count(field)) / (len(usual) + 1)
     return {
-        "invented_values": float(any(copied[field] >= 0 for field in own.written)),
+        "invented_values": float(is_invented),
         "misplaced_words": min(misplaced, MOST_MISPLACED),
     }
 

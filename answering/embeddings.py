@@ -5,17 +5,19 @@ import io
 import json
 import logging
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+from itertools import accumulate, chain, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from induct_learn.answering.ngrams import Vectors, batches, unit
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError, ModelUnusable, describe_error, require
 
@@ -28,6 +30,7 @@ PIECE_CHARACTERS = 2000
 REQUEST_BYTES = 250_000
 MANY = 1000  # texts, whose embedding is worth announcing
 
+Vectors = NDArray[np.float32]
 logger = logging.getLogger(__name__)
 
 
@@ -79,12 +82,8 @@ def name_of(choice: Any) -> str:
 def embed(choice: Any, texts: Sequence[str]) -> Vectors:
     """Embed the texts. A long one gets the mean of its pieces, weighted by their lengths."""
     model = _model(choice) if isinstance(choice, str) else choice
-    starts = [range(0, len(text) or 1, PIECE_CHARACTERS) for text in texts]
-    pieces = [
-        text[start : start + PIECE_CHARACTERS]
-        for text, own in zip(texts, starts, strict=True)
-        for start in own
-    ]
+    split = [re.findall(f"(?s).{{1,{PIECE_CHARACTERS}}}", text) or [""] for text in texts]
+    pieces = list(chain(*split))
     try:
         vectors = np.concatenate(
             [model.embed_documents(batch) for batch in batches(pieces, REQUEST_BYTES)],
@@ -95,7 +94,7 @@ def embed(choice: Any, texts: Sequence[str]) -> Vectors:
             f"{name_of(choice)} embedded nothing: {describe_error(error)}"
         ) from None
     weighted = unit(vectors) * np.array([[len(piece) or 1] for piece in pieces], np.float32)
-    return unit(np.add.reduceat(weighted, np.cumsum([0, *map(len, starts[:-1])])))
+    return unit(np.add.reduceat(weighted, np.cumsum([0, *map(len, split[:-1])])))
 
 
 def embed_examples(choice: Any, texts: Sequence[str]) -> Vectors:
@@ -103,17 +102,28 @@ def embed_examples(choice: Any, texts: Sequence[str]) -> Vectors:
     if not isinstance(choice, str):  # nothing tells one such object from another
         return embed(choice, texts)
     return np.concatenate(
-        [_kept(choice, texts[at : at + MANY]) for at in range(0, len(texts), MANY)]
+        [_embed_cached(choice, texts[at : at + MANY]) for at in range(0, len(texts), MANY)]
     )
 
 
 def embed_questions(choice: Any, texts: Sequence[str]) -> Vectors:
     """Embed, caching a host's vectors: they cost money, and can vary from run to run."""
     is_hosted = isinstance(choice, str) and not choice.startswith("local:")
-    return _kept(choice, texts) if is_hosted and len(texts) > 1 else embed(choice, texts)
+    return _embed_cached(choice, texts) if is_hosted and len(texts) > 1 else embed(choice, texts)
 
 
-def _kept(choice: str, texts: Sequence[str]) -> Vectors:
+def batches(texts: Sequence[str], size: int) -> Iterator[list[str]]:
+    """Split texts into batches of about `size` bytes, and at most 1,000 texts."""
+    totals = accumulate(max(len(text.encode(errors="replace")), size // 1000) for text in texts)
+    return (list(batch) for _, batch in groupby(texts, lambda _: (next(totals) - 1) // size))
+
+
+def unit(vectors: Vectors) -> Vectors:
+    scaled: Vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
+    return scaled
+
+
+def _embed_cached(choice: str, texts: Sequence[str]) -> Vectors:
     digest = hashlib.sha256(json.dumps([choice, *texts]).encode()).hexdigest()[:32]
     path = user_cache_path("induct-learn") / "vectors" / f"whole-{digest}.npy"
     with suppress(OSError, ValueError, EOFError):

@@ -4,10 +4,10 @@
 no call is needed. A `Caller` sends the requests, and `predictions_from` reads the replies.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -76,7 +76,8 @@ class Exchange:
         always_ask: bool = False,
     ) -> None:
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
-        self._bank_options = embeddings, leave_one_out, model
+        # Not a cached_property, whose lock on Python 3.11 would hold up every other prompt's bank.
+        self._bank = cache(partial(_open_bank, prompt, embeddings, leave_one_out, model))
         self._reasons, self._needs = prompt.reasons, prompt.needs
         known = [] if always_ask or leave_one_out else prompt.all_examples
         self._corrected = {each.identity: each.answer for each in known if each.corrected}
@@ -85,7 +86,7 @@ class Exchange:
         remaining = iter(questions)
         while chunk := list(islice(remaining, QUESTIONS_AT_ONCE)):
             asked = [self.check(question) for question in chunk if not question.is_empty]
-            found = iter(self._bank.search(asked) if asked and self.prompt.has_bank else ())
+            found = iter(self._bank().search(asked) if asked and self.prompt.has_bank else ())
             for question in chunk:
                 yield EMPTY if question.is_empty else self._prepare(question, next(found, None))
 
@@ -119,22 +120,18 @@ class Exchange:
         reply = max(typical, estimate_tokens(shown) // max(len(shown), 1))
         return model.estimate(1, estimate_tokens(request.messages), reply)
 
-    @cached_property
-    def _bank(self) -> "Bank":
-        from induct_learn.answering.bank import Bank  # NumPy is slow to import
-
-        return Bank(self.prompt, *self._bank_options)
-
     def _prepare(self, question: Example, evidence: "Evidence | None") -> Prepared:
         text, doubt = question.input, self.prompt.doubt
-        if self._corrected and (correction := self._corrected.get(question.identity)) is not None:
-            with suppress(InvalidAnswer):  # a validator of the user's may refuse it
-                return replace(self._without_call(text, correction), needs_review=False)
-        if evidence and evidence.guess and evidence.guess_stands:
-            return self._with_confidence(
-                self._without_call(text, evidence.guess.answer), text, evidence
-            )
-        nearest: Sequence[Example] = evidence.shown if evidence else ()
+        with suppress(
+            InvalidAnswer
+        ):  # the model answers where the type refuses the examples' answer
+            if self._corrected and question.identity in self._corrected:
+                correction = self._without_call(text, self._corrected[question.identity])
+                return replace(correction, needs_review=False)
+            if evidence and evidence.guess and evidence.guess_stands:
+                guess = self._without_call(text, evidence.guess.answer)
+                return self._with_confidence(guess, text, evidence)
+        nearest = evidence.shown if evidence else ()
         request = Request(
             [*self.prefix, *rendering.question(self.prompt, question, nearest)],
             rendering.reply_schema(self.prompt, text),
@@ -171,7 +168,7 @@ class Exchange:
         self, prediction: Prediction, question: str, evidence: "Evidence | None"
     ) -> Prediction:
         doubt = self.prompt.doubt
-        if not (doubt and doubt.is_measured) or (evidence and not self._bank.is_as_measured):
+        if not (doubt and doubt.is_measured) or (evidence and not self._bank().is_as_measured):
             return prediction
         from induct_learn.answering.confidence import with_confidence
 
@@ -188,3 +185,9 @@ class Exchange:
         except InvalidAnswer as reason:
             return fill("ask_again", reason=str(reason).rstrip("."))
         return None
+
+
+def _open_bank(*options: Any) -> "Bank":
+    from induct_learn.answering.bank import Bank  # NumPy is slow to import
+
+    return Bank(*options)

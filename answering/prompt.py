@@ -1,28 +1,38 @@
-"""A prompt: plain data that is rendered as chat messages and works with any model."""
+"""A prompt as users have it: loading, saving, and answering one question or a list."""
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from induct_learn.answering.ask import Attached, Inference, Question, read_question, read_questions
+from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
 from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.types.listed import Listed
-from induct_learn.core.errors import InductLearnError
-from induct_learn.core.media.base import Attachment
+from induct_learn.core.calls.caller import Caller
+from induct_learn.core.errors import InductLearnError, tell
+from induct_learn.core.example import Example
+from induct_learn.core.media.base import Attachment, Kind
+from induct_learn.core.media.kinds import KINDS
 from induct_learn.core.message import Message
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
-from induct_learn.core.tracing import each_call_traced
+from induct_learn.core.tracing import each_call_traced, redacted
 from induct_learn.prompts import file, rendering
 from induct_learn.prompts.fields import PromptFields
 
+if TYPE_CHECKING:
+    from langchain_core.runnables import Runnable
+
 PathName = str | os.PathLike[str]
+Question = str | Example | Mapping[str, Any] | None
 
 
 class Prompt(PromptFields):
+    """Plain data that is rendered as chat messages, and works with any model."""
+
     @classmethod
     def load(cls, path: PathName, *, answer: Any = None) -> Self:
         """Read a prompt file. `answer` is the values' Python type, such as a Pydantic model."""
@@ -64,8 +74,9 @@ class Prompt(PromptFields):
         **options: Unpack[CallOptions],
     ) -> Prediction:
         """Answer one question: text, or a dict that has the prompt's input columns."""
-        attached: Attached = {"audio": audio, "image": image, "document": document}
-        asked = read_question(self, question, attached)
+        asked = read_question(
+            self, question, {"audio": audio, "image": image, "document": document}
+        )
         return Inference(self, Settings.of(**options)).ask(asked)
 
     async def aask(
@@ -77,10 +88,10 @@ class Prompt(PromptFields):
         document: Attachment | None = None,
         **options: Unpack[CallOptions],
     ) -> Prediction:
-        attached: Attached = {"audio": audio, "image": image, "document": document}
-        read = partial(read_question, self, question, attached)
+        media: Any = {"audio": audio, "image": image, "document": document}
+        read = partial(read_question, self, question, media)
         # Checking media decodes it, which would block the event loop.
-        asked = await asyncio.to_thread(read) if any(attached.values()) else read()
+        asked = await asyncio.to_thread(read) if any(media.values()) else read()
         return await Inference(self, Settings.of(**options)).aask(asked)
 
     def batch(
@@ -95,7 +106,7 @@ class Prompt(PromptFields):
         With a `journal` file, a repeat pays only for what is missing or failed. If a limit or the
         provider stops the batch after some answers, the rest come back as `failed`.
         """
-        asked = read_questions(self, questions)
+        asked = _read_questions(self, questions)
         with each_call_traced("inference", self.trace_metadata()):
             return Inference(self, Settings.of(journal=journal, **options)).batch(asked)
 
@@ -106,6 +117,91 @@ class Prompt(PromptFields):
         journal: PathName | None = None,
         **options: Unpack[CallOptions],
     ) -> list[Prediction]:
-        asked = read_questions(self, questions)
+        asked = _read_questions(self, questions)
         with each_call_traced("inference", self.trace_metadata()):
             return await Inference(self, Settings.of(journal=journal, **options)).abatch(asked)
+
+
+def answerer(prompt: Prompt, settings: Settings) -> Caller:
+    """Make the caller of the model that will answer. The file never chooses where data goes."""
+    choice = settings.answer_model or settings.named_model
+    if choice is None and prompt.learned:
+        meant_for = prompt.learned.answer_model or prompt.learned.model
+        if not meant_for.startswith("local:"):
+            raise InductLearnError(
+                f"This prompt was learned for {meant_for}, and no model is named. "
+                f'Add `model="{meant_for}"` (or any other), or set INDUCT_LEARN_MODEL.'
+            )
+    caller, doubt = Caller(choice, settings), prompt.doubt
+    if doubt and doubt.plain and doubt.model != caller.model.name:
+        tell(f"The confidence was calibrated on {doubt.model}, and may be off for another model.")
+    return caller
+
+
+class Inference:
+    """Answers questions with one prompt. All are checked first, so a bad one costs nothing."""
+
+    def __init__(self, prompt: Prompt, settings: Settings) -> None:
+        self._prompt, self._caller = prompt, answerer(prompt, settings)
+        self.exchange = Exchange(prompt, settings.embeddings, model=self._caller.model.name)
+
+    def batch(self, questions: Sequence[Example]) -> list[Prediction]:
+        prepared = list(self.exchange.prepare(questions))
+        replies = self._caller.batch(list(requests_in(prepared)), "inference", "any")
+        return list(predictions_from(prepared, replies))
+
+    async def abatch(self, questions: Sequence[Example]) -> list[Prediction]:
+        steps = self.exchange.prepare(questions)
+        searches = self._prompt.has_bank  # which would block the event loop
+        prepared = await asyncio.to_thread(list, steps) if searches else list(steps)
+        replies = await self._caller.abatch(list(requests_in(prepared)), "inference", "any")
+        return list(predictions_from(prepared, replies))
+
+    def ask(self, question: Example) -> Prediction:
+        """Answer one question as a named span of a trace, with its model call beneath it."""
+        with redacted():
+            return self._span().invoke(question, {"metadata": self._prompt.trace_metadata()})
+
+    async def aask(self, question: Example) -> Prediction:
+        with redacted():
+            return await self._span().ainvoke(question, {"metadata": self._prompt.trace_metadata()})
+
+    def _span(self) -> "Runnable[Example, Prediction]":
+        from langchain_core.runnables import RunnableLambda  # slow to import
+
+        async def answer(question: Example) -> Prediction:
+            return (await self.abatch([question]))[0]
+
+        return RunnableLambda(lambda question: self.batch([question])[0], answer, "inference")
+
+
+def read_question(prompt: Prompt, given: Question, media: Mapping[Kind, Any]) -> Example:
+    """Check one question, and attach its media."""
+    attached = (KINDS[kind].of(data) for kind, data in media.items() if data is not None)
+    question = _as_example(prompt, given, "").with_media(attached)
+    return Exchange(prompt).check(question) if prompt.needs or question.is_empty else question
+
+
+def _read_questions(prompt: Prompt, given: Iterable[Question]) -> list[Example]:
+    if hasattr(given, "columns"):
+        from induct_learn.core.files.objects import frame_rows
+
+        given = frame_rows(given)
+    if isinstance(given, str | Mapping):  # it would be asked letter by letter, or key by key
+        raise InductLearnError("A batch takes a list of questions. For one, use ask.")
+    return [_as_example(prompt, item, f"questions[{at}]") for at, item in enumerate(given)]
+
+
+def _as_example(prompt: Prompt, given: object, origin: str) -> Example:
+    if isinstance(given, Example):
+        return given
+    if isinstance(given, Mapping):
+        from induct_learn.core.files.objects import question_from
+
+        return replace(question_from(given, prompt.input_columns), origin=origin)
+    if not isinstance(given, str | None):
+        raise InductLearnError(
+            f"{origin or 'The question'} is a {type(given).__name__}. "
+            "Give text, a dict of columns or an Example."
+        )
+    return Example(given or "", origin=origin)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
@@ -39,31 +40,23 @@ class Scorer:
         `to_choose` is for picking a prompt: each item gets a single call, a prompt that the
         provider rejects has only itself to blame, and a limit just leaves the rest `failed`.
         """
-        steps = [
-            (trial, item, prepared)
-            for trial, (exchange, items) in enumerate(trials)
-            for item, prepared in enumerate(exchange.prepare(items))
-        ]
+        prepared = [list(exchange.prepare(items)) for exchange, items in trials]
         # Prompt by prompt suits caches, but a limit on cost would then cut off only the last.
-        if caller.budget.max_cost is not None:
-            steps.sort(key=lambda step: step[1])
-        requests = list(requests_in(prepared for *_, prepared in steps))
+        order: Any = prepared if caller.budget.max_cost is None else zip_longest(*prepared)
+        requests = list(requests_in(chain(*order)))
         if to_choose:
-            requests = [replace(request, validator=None) for request in requests]
+            once = [replace(request, validator=None) for request in requests]
             replies = [
                 reply if reply.fault or reply.usage.input_tokens else replace(reply, failed=False)
-                for reply in caller.batch(requests, step, "optional")
+                for reply in caller.batch(once, step, "optional")
             ]
         else:
             replies = caller.batch(requests, step)
-        predictions: list[list[Prediction]] = [[] for _ in trials]
-        read = predictions_from((prepared for *_, prepared in steps), replies)
-        for (trial, *_), prediction in zip(steps, read, strict=True):
-            predictions[trial].append(prediction)
-        return [
-            self.mark(exchange.prompt.answer, own, items)
-            for (exchange, items), own in zip(trials, predictions, strict=True)
-        ]
+        reply_to, marks = dict(zip(map(id, requests), replies, strict=True)), []
+        for (exchange, items), own in zip(trials, prepared, strict=True):
+            read = predictions_from(own, (reply_to[id(request)] for request in requests_in(own)))
+            marks.append(self.mark(exchange.prompt.answer, list(read), items))
+        return marks
 
     def mark(
         self, answer: AnswerType, predictions: Sequence[Prediction], items: Sequence[Example]

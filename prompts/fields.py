@@ -1,4 +1,4 @@
-"""A prompt's fields, and their JSON."""
+"""A prompt as data: its fields, the records of how it was made, and their JSON."""
 
 import hashlib
 import json
@@ -7,22 +7,24 @@ from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BaseModel,
+    ConfigDict,
     Field,
-    GetPydanticSchema,
+    FiniteFloat,
+    PlainSerializer,
     PlainValidator,
     ValidationError,
-    field_serializer,
+    field_validator,
     model_validator,
 )
-from pydantic_core import core_schema
 
 from induct_learn.core.answers.types import AnswerType, InvalidAnswer, Text
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example, decode
 from induct_learn.core.media.base import Kind
-from induct_learn.core.media.kinds import KINDS, Clip, Document, Image
-from induct_learn.prompts.record import Calibration, Data, Improvement, Record
-from induct_learn.prompts.versions import FORMAT_VERSION, upgraded
+from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.usage import NO_USAGE, Usage
+from induct_learn.prompts.file import FORMAT_VERSION, upgraded
 
 MOST_EXAMPLES = 20_000
 NEAREST = 12
@@ -31,37 +33,136 @@ NEAREST = 12
 AnswerStyle = Literal["direct", "reasoned", "bare", "line", "tagged"]
 
 
-def _decoded(kind: Kind) -> PlainValidator:
-    return PlainValidator(
-        lambda given: given if isinstance(given, KINDS[kind]) else decode(kind, given)
-    )
+class Data(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-class _Written(Data):
+class Calibration(Data):
+    """What turns an answer's signals into its confidence. A prompt file has it under `doubt`."""
+
+    review_below: float = Field(default=0.8, ge=0, le=1)  # a confidence
+    unlike_below: float | None = None  # a similarity to the nearest example
+    model: str = ""  # that it was measured with
+    items: int = 0
+    plain: dict[str, FiniteFloat] | None = None  # a weight for each signal, and a `base`
+    with_logprobs: dict[str, FiniteFloat] | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.items or self.plain) or self.unlike_below is not None
+
+    @property
+    def logprobs_from(self) -> str:
+        """The model to ask for log-probabilities. Until it is measured, they may prove useful."""
+        return self.model if self.with_logprobs or not self.items else ""
+
+    def is_unlike(self, nearness: float) -> bool:
+        return self.unlike_below is not None and nearness < self.unlike_below
+
+
+class Check(Data):
+    items: int
+    held_out: bool  # true only if the inducer saw none of the items
+    scores: dict[str, int]  # right answers, by candidate
+    credit: dict[str, float] | None = None  # the same with partly right ones, if there were any
+    answered: dict[str, int] | None = None  # items, by candidate, in a race that some left early
+    chosen: str
+    over_labels: dict[str, float] | None = None  # in a race on labels: the mean of their scores
+    classifier_won: bool | None = None  # against `chosen`, which other models still get
+
+
+class Improvement(Data):
+    """The last time that it was improved. Rows are named as in the corrections' file."""
+
+    model: str
+    corrections: int
+    checked: int
+    fixed: list[str] = []
+    broken: list[str] = []
+    usage: Usage = NO_USAGE
+    digest: str | None = None  # of the wording, if no person had edited it
+
+
+class Record(Data):
+    """How it was learned. Examples go by their number in the order given, from 1."""
+
+    model: str
+    answer_model: str | None = None
+    transcriber: str | None = None
+    examples: int = 0
+    learned_from: list[int] = []
+    passed: list[int] = []
+    not_passed: list[int] = []
+    contains: list[int] = []
+    fallbacks: list[str] = []
+    check: Check | None = None
+    cut_short: bool | None = None  # a limit or failed calls ended the comparison early
+    notes: list[str] = []
+    usage: Usage = NO_USAGE
+    # Of the task, examples and settings, so that a graph given them again need not learn again.
+    fingerprint: str = ""
+    digest: str | None = None  # of the wording as it was learned, to tell if it was edited since
+
+    @property
+    def got_nothing_right(self) -> bool:
+        """Whether the prompt was tried, and no answer was even partly right."""
+        if check := self.check:
+            return not (
+                (self.passed and not check.answered)
+                or check.classifier_won
+                or (check.credit or check.scores).get(check.chosen)
+            )
+        return self.pass_rate == 0
+
+    @property
+    def pass_rate(self) -> float | None:
+        practised = len(self.passed) + len(self.not_passed)
+        return len(self.passed) / practised if practised else None
+
+
+class _StoredExample(Data):
     """How a prompt file spells an Example, so that a mistake in one can be named."""
 
     input: str = ""
-    audio: Annotated[Clip, _decoded("audio")] | None = None
-    image: Annotated[Image, _decoded("image")] | None = None
-    document: Annotated[Document, _decoded("document")] | None = None
+    audio: Any = None
+    image: Any = None
+    document: Any = None
     reasoning: str = ""
-    answer: str
+    output: str = Field(alias="answer")
     corrected: bool = False
 
+    @field_validator(*KINDS)
+    def _decode(cls, given: Any, info: Any) -> Any:
+        kind = info.field_name
+        return given if isinstance(given, KINDS[kind] | None) else decode(kind, given)
 
-def _demonstration(given: Any, check: Any) -> Example:
+
+def _read_example(given: Any) -> Example:
     if isinstance(given, Example):
         return given
-    written = check(given)
-    example = Example(output=written.answer, **{k: v for k, v in written if k != "answer"})
+    example = Example(**vars(_StoredExample.model_validate(given)))
     if example.is_empty:
         raise ValueError("it needs an `input`, `audio`, `image` or `document`")
     return example
 
 
-_CHECKED = GetPydanticSchema(
-    lambda _, make: core_schema.no_info_wrap_validator_function(_demonstration, make(_Written))
-)
+def _write_example(example: Example) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "input": example.input,
+        **{media.kind: media.to_base64() for media in example.media},
+        "reasoning": example.reasoning,
+        "answer": example.answer,
+        "corrected": example.corrected,
+    }
+    return {name: value for name, value in fields.items() if value or name == "answer"}
+
+
+_Example = Annotated[Example, PlainValidator(_read_example), PlainSerializer(_write_example)]
+
+
+def answer_json(answer: AnswerType) -> dict[str, Any]:
+    fields = answer.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return {"type": answer.type} | fields
 
 
 class ClassifierUse(Data):
@@ -77,13 +178,15 @@ class BankUse(Data):
 
 
 class PromptFields(Data):
+    """What a prompt file holds. `Prompt` adds the methods that call a model."""
+
     task: str
     method: str = "human"
     input_columns: tuple[str, ...] = ()
     output_column: str | None = None
     instruction: str = ""
-    rules: list[str] = Field(default_factory=list)
-    answer: AnswerType = Text()
+    rules: list[str] = []
+    answer: Annotated[AnswerType, PlainSerializer(answer_json)] = Text()
     answer_format: str = ""  # the user's own words on it
     reply_format: str = ""  # how to reason
     answer_style: AnswerStyle = "direct"
@@ -91,13 +194,13 @@ class PromptFields(Data):
     needs_audio: bool = False
     needs_image: bool = Field(default=False, exclude_if=not_)
     needs_document: bool = Field(default=False, exclude_if=not_)
-    demonstrations: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
+    demonstrations: list[_Example] = []
     bank: BankUse = BankUse()
     classifier: ClassifierUse | None = None
     doubt: Calibration | None = None
     learned: Record | None = None
     improved: Improvement | None = None
-    examples: list[Annotated[Example, _CHECKED]] = Field(default_factory=list)
+    examples: list[_Example] = []
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], origin: str = "The prompt") -> Self:
@@ -181,14 +284,14 @@ class PromptFields(Data):
         }
 
     @model_validator(mode="after")
-    def _shows_only_what_it_would_accept(self) -> Self:
+    def _check_examples(self) -> Self:
         if len(self.examples) > MOST_EXAMPLES:
             raise ValueError(f"`examples` is over the limit of {MOST_EXAMPLES:,}. Remove some")
         if any(example.media for example in self.examples):
             raise ValueError("`examples` holds only text. Put media in `demonstrations`")
         if not self.is_enveloped or self.answer.type in ("text", "choice"):
             return self
-        fitting = set()
+        fitting = set()  # a bank repeats its answers, and checking one is slow
         for kind, examples in ("demonstration", self.demonstrations), ("example", self.examples):
             for number, example in enumerate(examples, 1):
                 try:
@@ -198,29 +301,6 @@ class PromptFields(Data):
                     raise ValueError(f"{kind} {number} does not fit `answer`: {reason}") from None
                 fitting.add(example.answer)
         return self
-
-    @field_serializer("answer")
-    def _write_answer(self, answer: AnswerType) -> dict[str, Any]:
-        return answer_json(answer)
-
-    @field_serializer("demonstrations", "examples")
-    def _write_demonstrations(self, shown: list[Example]) -> list[dict[str, Any]]:
-        def written(example: Example) -> dict[str, Any]:
-            media: dict[str, str] = {part.kind: part.to_base64() for part in example.media}
-            optional = {"input": example.input, **media, "reasoning": example.reasoning}
-            filled = {name: text for name, text in optional.items() if text}
-            return (
-                filled
-                | {"answer": example.answer}
-                | ({"corrected": True} if example.corrected else {})
-            )
-
-        return list(map(written, shown))
-
-
-def answer_json(answer: AnswerType) -> dict[str, Any]:
-    fields = answer.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    return {"type": answer.type} | fields
 
 
 def _describe_mistake(error: ValidationError) -> str:

@@ -12,9 +12,8 @@ from scripted import MODEL, Scripted
 
 from induct_learn import Example, Prompt, improve, learn
 from induct_learn.answering import tagger
-from induct_learn.answering.classifier import Classifier
-from induct_learn.answering.index import Index
-from induct_learn.answering.tagger import Tagged, Tagger, fields_of_words
+from induct_learn.answering.bank import Bank
+from induct_learn.answering.tagger import Tagger, fields_of_words
 from induct_learn.core.answers.types import Json
 
 CITIES = ["Oslo", "San Juan", "Lima", "Bonn", "New Delhi", "Graz", "Cork"]
@@ -37,11 +36,12 @@ def trips(frames=FRAMES, cities=CITIES, answer=lambda filled: filled):
     return rows
 
 
-def voted(rows, question, hidden=(), **fields):
+def voted(rows, question, leave_one_out=False, **fields):
     examples = [Example(*pair) for pair in rows.items()]
-    classifier = Classifier(Json(schema={"type": "object", "properties": fields}), examples, "none")
-    [guess] = classifier.guesses([question], Index(list(rows), "none").search([question]), [hidden])
-    return guess and json.loads(guess.answer)
+    answer = Json(schema={"type": "object", "properties": fields})
+    bank = Bank(Prompt(task="trips", answer=answer).but(examples=examples), "none", leave_one_out)
+    [evidence] = bank.search([Example(question)], classify=True)
+    return evidence.guess and json.loads(evidence.guess.answer)
 
 
 def weak(rows):
@@ -114,7 +114,7 @@ def test_there_is_no_vote_where_it_would_not_fit_or_the_input_is_long(question):
 def test_a_hidden_example_counts_as_if_it_were_not_there():
     odd, fields = "Book to Oslo from Lima.", dict.fromkeys(("start", "end", "seats"), TEXT)
     rows = trips() | {odd: '{"start": "Oslo", "end": "Lima"}'}
-    seen, hidden = voted(rows, odd, **fields), voted(rows, odd, [len(rows) - 1], **fields)
+    seen, hidden = voted(rows, odd, **fields), voted(rows, odd, leave_one_out=True, **fields)
     assert seen != hidden == voted(trips(), odd, **fields)
 
 
@@ -134,7 +134,7 @@ def test_any_run_of_words_is_found_in_its_text(text, data):
 
 
 def test_a_word_that_could_go_either_way_takes_the_field_that_usually_follows():
-    examples = [Tagged(f"to {n}a {n}b now", ["", "end", "end", ""]) for n in range(9)]
-    model = Tagger([*examples, *[Tagged("from here", ["", "start"])] * 9], "none")
+    examples = [(f"to {n}a {n}b now", ["", "end", "end", ""]) for n in range(9)]
+    model = Tagger([*examples, *[("from here", ["", "start"])] * 9], "none")
     scores = np.array([[0, 1, 0], [0, 0.5, 0.55]], np.float32)  # for none, `end` and `start`
-    assert model._read("La Paz", scores).values == {"end": ["La Paz"]}
+    assert model.read("La Paz", scores)[0] == {"end": ["La Paz"]}

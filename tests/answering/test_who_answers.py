@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from induct_learn import Example, InductLearnError, Prompt, evaluate, improve, learn
 from induct_learn.answering import index
-from induct_learn.answering.classifier import kernel_logistic, supported_tags
+from induct_learn.answering.bank import kernel_logistic, supported_tags
 from induct_learn.answering.embeddings import embed
 from induct_learn.answering.index import Index
 from induct_learn.core.answers.types import Label
@@ -310,3 +310,26 @@ def test_a_search_takes_one_thread_and_leaves_the_process_as_it_was(provider, mo
     provider.respond = RIGHT
     banked().ask("Zebra crossing?", model=MODEL)
     assert (1 in seen[0], threads()) == (True, before)
+
+
+def test_one_prompt_answers_while_another_s_examples_are_being_embedded(provider):
+    class Waiting:
+        def embed_documents(self, texts):
+            if not other.ident:
+                other.start()
+                other.join(20)
+                held_up.append(other.is_alive())
+            return [[1.0]] * len(texts)
+
+    provider.respond, held_up = RIGHT, []
+    other = threading.Thread(target=lambda: banked().ask("Zebra crossing?", model=MODEL))
+    banked().ask("Zebra crossing?", model=MODEL, embeddings=Waiting())
+    assert held_up == [False]
+
+
+def test_the_model_answers_where_the_classifier_s_label_is_not_on_the_list(provider):
+    examples = [Example(f"Erase my data, case {n}", "privacy") for n in range(9)]
+    prompt = banked(answer_style="bare").but(examples=examples).with_classifier_for(MODEL)
+    provider.respond = lambda request: "technical"
+    found = prompt.ask("Erase my data", model=MODEL)
+    assert (found.answer, found.source) == ("technical", "model")

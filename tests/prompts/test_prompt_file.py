@@ -118,3 +118,13 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatc
     with pytest.raises(InductLearnError, match="No space left"):
         Prompt(task="new").save(path)
     assert (Prompt.load(path).task, list(tmp_path.iterdir())) == ("old", [path])
+
+
+@pytest.mark.parametrize("block", ["learned", "improved", "doubt", "rules", "examples"])
+def test_a_block_whose_lines_were_deleted_is_as_if_absent(tmp_path, block):
+    assert load(tmp_path, f"{START}{block}:\n") == load(tmp_path, START)
+
+
+def test_text_that_a_comment_would_cut_is_found_after_letters_of_any_script(tmp_path):
+    with pytest.raises(InductLearnError, match=r"line 4: .*#"):
+        load(tmp_path, f"{START}answer_format: café 東京 😀\r\ninstruction: see order #12")
