@@ -104,6 +104,7 @@ def _unlike_below(bank: Bank, count: int) -> float:
 
 
 def chance(curve: Mapping[str, float], found: Signals) -> float:
+    """Give the chance of a right answer: the logistic function of the weighted signals."""
     odds = curve.get("base", 0) + sum(curve.get(name, 0) * found[name] for name in found)
     return (1 + math.tanh(odds / 2)) / 2
 
@@ -125,6 +126,7 @@ def fit(found: Sequence[Signals], right: Sequence[bool], counts: Sequence[float]
 
 
 def signals(kind: AnswerType, question: str, answer: str, evidence: Evidence | None) -> Signals:
+    """Measure what speaks for or against an answer. docs/improving.md lists the signals."""
     found = {}
     if evidence:
         # How far its labels, or the fields that it fills, are from those that its neighbours have.
@@ -182,6 +184,7 @@ def _extraction(question: str, answer: str) -> _Extraction:
 
 
 def _words(text: str) -> list[str]:
+    """Split into words without their case, leaving out the signs that the tagger keeps."""
     return [word for word in WORD.findall(text.casefold()) if word[0].isalnum()]
 
 

@@ -36,13 +36,10 @@ logger = logging.getLogger(__name__)
 
 def choose(named: Any, texts: Sequence[str]) -> Any:
     """Pick the embeddings for these examples, where the user may have named none."""
-    if named := _or_from_environment(named):
-        return named
-    if not find_spec("openvino"):
-        return NONE
-    return (
-        ENGLISH if _model(ENGLISH).broken_words(texts[:200]) < MOST_BROKEN_WORDS else ANY_LANGUAGE
-    )
+    if (named := _or_from_environment(named)) or not find_spec("openvino"):
+        return named or NONE
+    is_english = _model(ENGLISH).broken_words(texts[:200]) < MOST_BROKEN_WORDS
+    return ENGLISH if is_english else ANY_LANGUAGE
 
 
 def for_prompt(named: Any, learned_with: str) -> Any:
@@ -119,6 +116,7 @@ def batches(texts: Sequence[str], size: int) -> Iterator[list[str]]:
 
 
 def unit(vectors: Vectors) -> Vectors:
+    """Scale each row to a length of 1."""
     scaled: Vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
     return scaled
 

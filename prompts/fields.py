@@ -249,8 +249,11 @@ class PromptFields(Data):
 
     @property
     def has_bank(self) -> bool:
-        is_measured = self.doubt and self.doubt.unlike_below is not None
-        return bool(self.examples or (is_measured and self.demonstrations))
+        """Whether it has examples to search, which in a prompt of many are all demonstrations."""
+        if self.examples or not self.doubt or self.doubt.unlike_below is None:
+            return bool(self.examples)
+        # The confidence was measured on some of the bank. With fewer left, the bank was deleted.
+        return len(self.demonstrations) >= max(self.doubt.items, 1)
 
     @property
     def digest(self) -> str:

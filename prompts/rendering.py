@@ -19,6 +19,7 @@ _RULES = (
 
 
 def prefix(prompt: PromptFields) -> list[Message]:
+    """Render what comes before every question: the system message and the demonstrations."""
     sections = (f"Task: {prompt.task}", whole_instruction(prompt), formats(prompt))
     opening = system("\n\n".join(filter(None, map(str.strip, sections))))
     return [opening, *_turns(prompt, prompt.demonstrations)]
@@ -37,12 +38,10 @@ def question(prompt: PromptFields, asked: Example, nearest: Sequence[Example]) -
     return [user(fill("similar", examples=listed), *asked.media, asked.input)]
 
 
-def _turns(prompt: PromptFields, examples: Sequence[Example]) -> list[Message]:
-    pairs = (
-        (user(*example.media, example.input), assistant(as_reply(prompt, example)))
-        for example in examples
-    )
-    return [message for pair in pairs for message in pair]
+def _turns(prompt: PromptFields, examples: Sequence[Example]) -> Iterator[Message]:
+    for example in examples:
+        yield user(*example.media, example.input)
+        yield assistant(_as_reply(prompt, example))
 
 
 def formats(prompt: PromptFields) -> str:
@@ -70,12 +69,12 @@ def object_schema(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def as_reply(prompt: PromptFields, example: Example) -> str:
+def _as_reply(prompt: PromptFields, example: Example) -> str:
     reasoning = example.reasoning.strip()
     if prompt.is_enveloped:
         reply = {"reasoning": reasoning} if prompt.reasons else {}
         answer = prompt.answer.shown(example.answer, example.input)
-        return json.dumps(reply | {"answer": answer}, ensure_ascii=False)
+        return _dump(reply | {"answer": answer})
     if prompt.answer_style == "tagged":
         deduction = reasoning and f"<deduction>{reasoning}</deduction>\n"
         return f"{deduction}<final_answer>{example.answer}</final_answer>"
@@ -89,7 +88,9 @@ def describe(answer: AnswerType) -> str:
     if isinstance(answer, Label | Labels):
         return _labels(answer)
     if isinstance(answer, Json):
-        return _json(answer.expanded)
+        if fields := "\n".join(_fields(schema := answer.expanded, "")):
+            return fill("format_json", shape=_shape(schema), fields=fields)
+        return fill("format_json_value", kind=_summary(schema))
     if isinstance(answer, Number):
         return fill("format_whole_number" if answer.whole else "format_number")
     if isinstance(answer, Choice):
@@ -102,22 +103,14 @@ def describe(answer: AnswerType) -> str:
 
 def _labels(answer: Label | Labels) -> str:
     if answer.descriptions:
-        lines = (
-            f"\n- {label}: {text}" if (text := answer.descriptions.get(label)) else f"\n- {label}"
-            for label in answer.labels
-        )
-        listing = "".join(lines)
+        listing = ""
+        for label in answer.labels:
+            text = answer.descriptions.get(label)
+            listing += f"\n- {label}: {text}" if text else f"\n- {label}"
     else:
         separator = " | " if any("," in label for label in answer.labels) else ", "
         listing = f" {separator.join(answer.labels)}."
     return fill(f"format_{answer.type}", labels=listing)
-
-
-def _json(schema: Schema) -> str:
-    fields = list(_fields(schema, ""))
-    if not fields:
-        return fill("format_json_value", kind=_summary(schema))
-    return fill("format_json", shape=_shape(schema), fields="\n".join(fields))
 
 
 def _shape(schema: Any) -> str:

@@ -26,6 +26,6 @@ def fill(template: str, /, **values: str) -> str:
 
 def media_words(examples: Iterable[Example]) -> dict[str, str]:
     """Name these examples' media for the wording: `$kind` is audio where `$noun` is clip."""
-    held = kinds_in(examples) or KINDS.keys()
+    held = kinds_in(examples) or KINDS
     kinds = [kind for kind in KINDS if kind in held]
     return {"kind": " or ".join(kinds), "noun": " or ".join(KINDS[kind].noun for kind in kinds)}

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from banks import NEW, RIGHT, ROWS, wrong
+from banks import NEW, RIGHT, ROWS, good_only_with, wrong
 from loopback import Response
 from scripted import MODEL, PAIRS, TASK, Scripted, kind_of
 
@@ -128,3 +128,11 @@ def test_a_prompt_whose_examples_were_deleted_or_embedded_otherwise_has_no_confi
     other = prompt.but(bank=prompt.bank.model_copy(update={"embeddings": "openai:other"}))
     found = [one.ask("Where is the refund?", model=MODEL) for one in (prompt, bare, other)]
     assert [one.confidence is None for one in found] == [False, True, True]
+
+
+def test_a_few_demonstrations_give_no_confidence_once_the_examples_are_deleted(provider):
+    provider.respond = good_only_with("learned")
+    data = learn(ROWS.items(), TASK, model=MODEL).to_dict()
+    assert data.pop("examples") and data["demonstrations"]
+    found = Prompt.from_dict(data).ask("Where is the refund?", model=MODEL)
+    assert (found.status, found.confidence, found.needs_review) == ("answered", None, None)
