@@ -3,14 +3,16 @@
 import asyncio
 import re
 import textwrap
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
+from langsmith import Client
 from langsmith.utils import LangSmithConflictError
 
 from induct_learn.answering.ask import answerer
@@ -81,17 +83,13 @@ def as_tool(
 
     # An agent's model cannot type media, so that comes from the state, which the model never sees.
     def run(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
-        try:
+        with _for_the_agent():
             return _read(prompt.ask(question, **_media_in(_last_human(state), kinds), **options))
-        except InductLearnError as error:
-            raise _for_the_agent(error) from None
 
     async def arun(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
-        try:
+        with _for_the_agent():
             media = await asyncio.to_thread(_media_in, _last_human(state), kinds)
             return _read(await prompt.aask(question, **media, **options))
-        except InductLearnError as error:
-            raise _for_the_agent(error) from None
 
     takes = f"It takes the user's {' and '.join(kinds)} by itself." if kinds else ""
     form = prompt.answer_format or describe(prompt.answer)
@@ -202,9 +200,15 @@ def _as_update(prediction: Prediction) -> Update:
     return {"messages": [AIMessage(answer, response_metadata=details)]}
 
 
-def _for_the_agent(error: InductLearnError) -> Exception:
-    # An agent can rephrase or apologise, but it cannot mend a key or raise a limit.
-    return error if isinstance(error, ModelUnusable | BudgetSpent) else ToolException(str(error))
+@contextmanager
+def _for_the_agent() -> Iterator[None]:
+    """Hand an error to the agent, which can rephrase or apologise, but not fix a key or a limit."""
+    try:
+        yield
+    except (ModelUnusable, BudgetSpent):
+        raise
+    except InductLearnError as error:
+        raise ToolException(str(error)) from None
 
 
 def _name_for(prompt: Prompt) -> str:
@@ -219,12 +223,8 @@ def _escaped(content: Any) -> Any:
     return [{key: _escaped(value) for key, value in block.items()} for block in content]
 
 
-if TYPE_CHECKING:
-    from langsmith import Client
-
-
 def push_prompt(
-    prompt: Prompt, name: str, *, public: bool = False, client: "Client | None" = None
+    prompt: Prompt, name: str, *, public: bool = False, client: Client | None = None
 ) -> str:
     """Save the prompt's template as the newest commit of `name`, and return its address."""
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):

@@ -21,8 +21,13 @@ from induct_learn.graphs.inline import Inline
 from induct_learn.nodes import review
 from induct_learn.nodes.assemble_prompt import ainference, assemble_prompt, inference
 from induct_learn.nodes.improve import revise
-from induct_learn.nodes.improve.corrections import has_corrections, read_corrections
-from induct_learn.nodes.improve.state import ImproveInput, ImproveOutput, ImproveState
+from induct_learn.nodes.improve.corrections import (
+    ImproveInput,
+    ImproveOutput,
+    ImproveState,
+    has_corrections,
+    read_corrections,
+)
 from induct_learn.nodes.read_input import any_questions, learn_or_answer, read_input
 from induct_learn.nodes.state import Input, Output, State
 
@@ -49,6 +54,7 @@ def build_graph(
     answer = Inline[State, State](
         lambda state: inference(state, get_runtime()),
         lambda state: ainference(state, get_runtime()),
+        "inference",
     )
     return graph.add_node("inference", answer).compile(checkpointer, name=row.name)
 

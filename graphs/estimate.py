@@ -19,13 +19,13 @@ from induct_learn.nodes.practise import SPARES_PER_DEMONSTRATION
 from induct_learn.nodes.read_input import are_many
 from induct_learn.nodes.rules import MOST_MISTAKES, MOST_RULES
 from induct_learn.nodes.select import compare
-from induct_learn.nodes.select.calibrate import SPARES_TO_CALIBRATE
 from induct_learn.nodes.select.candidates import MANY_TOKENS
 from induct_learn.prompts.fields import NEAREST
 from induct_learn.runs.corrections import Correction
 
 WORDING_TOKENS = 180
 INSTRUCTION_TOKENS = 250
+INDUCTION_RETRIES = 1 + len(TEXT_SECTIONS)
 
 
 class Forecast(NamedTuple):
@@ -42,52 +42,56 @@ def estimate_learning(
     demonstrations: Demonstrations | None = None,
     instruction: str = "",
 ) -> Forecast:
-    row = method_for(find_method(method, demonstrations), examples, instruction)
-    n = min(settings.n or row.n, len(examples))
-    k, spares = min(settings.k, len(examples)), len(examples) - n
-    size = estimate_tokens([user(*e.media, e.input, e.output) for e in examples[:n]])
+    """Add up the calls of each stage that the method has."""
+    row, count = (
+        method_for(find_method(method, demonstrations), examples, instruction),
+        len(examples),
+    )
+    n, k = min(settings.n or row.n, count), min(settings.k, count)
+    size, spares = _tokens(examples[:n]), count - n
     each = size // max(n, 1)
-    learner = Model(settings.model, settings)
-    answering = Model(settings.answering_model, settings)
+    learning = Model(settings.model, settings).estimate
+    answering = Model(settings.answering_model, settings).estimate
 
-    usual, retries, verified = NO_USAGE, 0, 0
+    # induce
+    usual = NO_USAGE
     for step in row.steps:
         if step == "strategy_generation":
-            usual += learner.estimate(n, each + WORDING_TOKENS, TYPICAL_REASONING_TOKENS)
+            usual += learning(n, each + WORDING_TOKENS, TYPICAL_REASONING_TOKENS)
         else:
-            usual += learner.estimate(1, size + WORDING_TOKENS, INSTRUCTION_TOKENS)
-    if "instruction_induction" in row.steps:
-        retries += 1 + len(TEXT_SECTIONS)
-    practises = row.demonstrations == "learned" and k > 0
-    if practises:
-        usual += learner.estimate(n, each + INSTRUCTION_TOKENS, TYPICAL_REASONING_TOKENS)
-        verified += n
+            usual += learning(1, size + WORDING_TOKENS, INSTRUCTION_TOKENS)
+    most_written = usual.calls + INDUCTION_RETRIES * ("instruction_induction" in row.steps)
+
+    # practise
+    most_marked = practised = n if row.demonstrations == "learned" and k else 0
+    if practised:
+        usual += learning(practised, each + INSTRUCTION_TOKENS, TYPICAL_REASONING_TOKENS)
+
+    # select
     fewest, compares = usual.calls, row.selects and examples[0].output is not None
-    if compares and not row.is_for_media and are_many(len(examples), n):
-        calls = MOST_CALLS - fewest
-        shown = (3 * NEAREST * each + min(MANY_TOKENS, len(examples) * each)) // 4
-        usual += answering.estimate(
-            calls, INSTRUCTION_TOKENS + shown, TYPICAL_REASONING_TOKENS // 3
+    if compares and not row.is_for_media and are_many(count, n):
+        shown = (3 * NEAREST * each + min(MANY_TOKENS, count * each)) // 4
+        usual += answering(
+            MOST_CALLS - fewest, INSTRUCTION_TOKENS + shown, TYPICAL_REASONING_TOKENS // 3
         )
         return Forecast(row.name, usual, fewest, MOST_CALLS)
-    if compares and k and (practises or spares):
-        candidates = 3 if practises else 2
-        items = max(min(spares, compare.MOST_SPARES), min(compare.ENOUGH_ITEMS, len(examples) - k))
-        calls = verified_in_check = candidates * items
+    size = INSTRUCTION_TOKENS + (k + 1) * each
+    if compares and k and (practised or spares):
+        items = max(min(spares, compare.MOST_SPARES), min(compare.ENOUGH_ITEMS, count - k))
+        calls = items * (3 if practised else 2)
+        most_marked += calls
+        if practised:  # on spares too, and then on all of them again after a repair
+            most_written += 1
+            most_marked += n + 2 * min(spares, SPARES_PER_DEMONSTRATION * k)
         if not spares and n <= compare.EXAMPLES_IN_STATED_BUDGET and not settings.is_judged:
-            calls = min(calls, compare.CALLS_WITHOUT_FALLBACKS - usual.calls)
-        prompt = INSTRUCTION_TOKENS + (k + 1) * each + k * TYPICAL_REASONING_TOKENS // 2
-        usual += answering.estimate(calls, prompt, TYPICAL_REASONING_TOKENS // 2)
-        retried = n + 2 * min(spares, SPARES_PER_DEMONSTRATION * k) if practises else 0
-        retries += verified_in_check - calls + retried + int(practises)
-        verified += verified_in_check + retried
-    if compares and len(examples) >= MANY_EXAMPLES:
-        calls = min(spares, SPARES_TO_CALIBRATE)
-        size = INSTRUCTION_TOKENS + (k + 1) * each
-        usual += answering.estimate(calls, size, TYPICAL_REASONING_TOKENS)
-        verified += calls
-    most = usual.calls + retries + (verified if settings.is_judged else 0)
-    return Forecast(row.name, usual, fewest, most)
+            calls = min(calls, compare.CALLS_WITHOUT_FALLBACKS - fewest)
+        usual += answering(
+            calls, size + k * TYPICAL_REASONING_TOKENS // 2, TYPICAL_REASONING_TOKENS // 2
+        )
+    if compares and count >= MANY_EXAMPLES:
+        most_marked += (calls := min(spares, compare.SPARES_TO_CALIBRATE))
+        usual += answering(calls, size, TYPICAL_REASONING_TOKENS)
+    return Forecast(row.name, usual, fewest, most_written + most_marked * (1 + settings.is_judged))
 
 
 def estimate_improving(
@@ -100,16 +104,19 @@ def estimate_improving(
     share = min(1, MOST_CORRECTIONS / len(plan.given))
     checked, unknown = round(share * len(plan.given)), round(share * plan.given.count(None))
     earlier = len(prompt.all_examples)
-    items, sample = checked + min(earlier, SAMPLE), SAMPLE_TO_CALIBRATE
-    each = estimate_tokens([user(*e.media, e.input, e.answer) for e, _ in corrections[:50]])
-    each //= len(corrections[:50])
+    sample = [example for example, _ in corrections[:50]]
+    each, mistakes = _tokens(sample) // len(sample), min(checked, MOST_MISTAKES)
     size = estimate_tokens(prompt.messages()) + (1 + (prompt.bank.nearest or NEAREST)) * each
     reply = TYPICAL_REASONING_TOKENS if prompt.reasons else TYPICAL_ANSWER_TOKENS
-    calls = unknown + items + MOST_RULES * min(checked, MOST_MISTAKES)
+    calls = unknown + checked + min(earlier, SAMPLE) + MOST_RULES * mistakes
     usual = answerer(prompt, settings).model.estimate(calls, size, reply)
     learner = Model(settings.named_model or settings.answer_model, settings)
     usual += learner.estimate(1, WORDING_TOKENS + MOST_MISTAKES * each, INSTRUCTION_TOKENS)
-    most = checked + (1 + MOST_RULES) * (checked + min(earlier, sample)) + min(earlier, sample)
-    most += min(checked, MOST_MISTAKES)  # with all the rules together
+    # Each item before, after and with each rule, and the mistakes with all the rules together.
+    most = (2 + MOST_RULES) * (checked + min(earlier, SAMPLE_TO_CALIBRATE)) + mistakes
     is_judged = settings.is_judged or prompt.judge_criteria
     return usual, 1 + most * (2 if is_judged else 1)
+
+
+def _tokens(examples: list[Example]) -> int:
+    return estimate_tokens([user(*e.media, e.input, e.answer) for e in examples])

@@ -6,6 +6,7 @@ one under the same name.
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
@@ -15,24 +16,20 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
+@dataclass(eq=False)
 class Inline(Runnable[In, Out]):
-    def __init__(
-        self,
-        run: Callable[[In], Out],
-        arun: Callable[[In], Awaitable[Out]],
-        name: str | None = None,
-    ) -> None:
-        self._run, self._arun = run, arun
-        self.name = name or run.__name__
+    run: Callable[[In], Out]
+    arun: Callable[[In], Awaitable[Out]]
+    name: str
 
     def invoke(self, input: In, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
         # The function finds the runtime, and its model calls find their parent span, through this.
         with set_config_context(ensure_config(config)) as context:
-            return context.run(self._run, input)
+            return context.run(self.run, input)
 
     async def ainvoke(self, input: In, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
         async def work() -> Out:
-            return await self._arun(input)
+            return await self.arun(input)
 
         with set_config_context(ensure_config(config)) as context:
             return await asyncio.create_task(work(), context=context)

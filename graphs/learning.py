@@ -1,10 +1,10 @@
 """`learn` and `improve`, with their async twins: read a file, run a graph, return its prompt."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, ParamSpec, Unpack, cast
 
 from induct_learn.answering.prompt import Prompt
 from induct_learn.core.calls.threads import in_own_thread
@@ -17,9 +17,10 @@ from induct_learn.core.settings import ImproveOptions, LearnOptions, Settings
 from induct_learn.core.tracing import redacted
 from induct_learn.graphs.builder import build_graph, build_improve_graph
 from induct_learn.graphs.estimate import estimate_learning
-from induct_learn.nodes.improve.state import Changes
-from induct_learn.nodes.state import Input
+from induct_learn.nodes.improve.corrections import Changes
 from induct_learn.runs.corrections import Correction, read_corrections
+
+P = ParamSpec("P")
 
 _graph, _improve_graph = cache(build_graph), cache(build_improve_graph)
 
@@ -40,28 +41,19 @@ def learn(
     """
     settings, given = Settings.of(**options), read_given(examples, columns)
     method = method_meant(method, instruction)
-    _refuse_too_few_calls(given.examples, settings, method, demonstrations, instruction)
+    # A limit that would stop learning part-way is refused before anything is paid for.
+    if settings.max_calls is not None and not (
+        settings.journal and Path(settings.journal).exists()
+    ):
+        forecast = estimate_learning(given.examples, settings, method, demonstrations, instruction)
+        if settings.max_calls < forecast.fewest_calls:
+            raise BudgetSpent(
+                f"{method} needs at least {forecast.fewest_calls} calls for these examples. "
+                "Raise `max_calls=`, or lower `n=`."
+            )
     settings = settings.but(budget=settings.open_budget())
     with redacted():
         return run_method(given, task, method, demonstrations, instruction, settings)
-
-
-async def alearn(
-    examples: Examples | ExampleSet = (),
-    task: str = "",
-    *,
-    method: str = "auto",
-    demonstrations: Demonstrations | None = None,
-    instruction: str = "",
-    columns: Columns | None = None,
-    **options: Unpack[LearnOptions],
-) -> Prompt:
-    """The async twin of `learn`."""
-    budget = options["budget"] = Settings.of(**options).open_budget()
-    how: dict[str, Any] = {"method": method, "demonstrations": demonstrations, "columns": columns}
-    return await in_own_thread(
-        lambda: learn(examples, task, instruction=instruction, **how, **options), budget
-    )
 
 
 def run_method(
@@ -73,8 +65,9 @@ def run_method(
     settings: Settings,
 ) -> Prompt:
     examples = list(map(_as_input, given.examples))
-    graph_input: Input = {"task": task, "examples": examples, "instruction": instruction}
-    result = _graph(method, demonstrations=demonstrations).invoke(graph_input, context=settings)
+    result = _graph(method, demonstrations=demonstrations).invoke(
+        {"task": task, "examples": examples, "instruction": instruction}, context=settings
+    )
     prompt = Prompt.from_dict(result["prompt"]).with_answer(settings.answer)
     return prompt.but(input_columns=given.input_columns, output_column=given.output_column)
 
@@ -100,20 +93,19 @@ def improve(
     return run_improve(prompt, given, confirmed, Settings.of(**options))[0]
 
 
-async def aimprove(
-    prompt: Prompt,
-    corrections: Examples,
-    *,
-    columns: Columns = AUTOMATIC,
-    new_label: str | Iterable[str] = (),
-    **options: Unpack[ImproveOptions],
-) -> Prompt:
-    """The async twin of `improve`."""
-    budget = options["budget"] = Settings.of(**options).open_budget()
-    return await in_own_thread(
-        lambda: improve(prompt, corrections, columns=columns, new_label=new_label, **options),
-        budget,
-    )
+def _async_twin(work: Callable[P, Prompt]) -> Callable[P, Coroutine[Any, Any, Prompt]]:
+    """Make a coroutine function that does the work in a thread. Cancelling it stops the calls."""
+
+    @wraps(work)
+    async def twin(*args: P.args, **options: P.kwargs) -> Prompt:
+        limits = {name: options.get(name) for name in ("budget", "max_calls", "max_cost")}
+        budget = options["budget"] = Settings.of(**limits).open_budget()
+        return await in_own_thread(lambda: work(*args, **options), budget)
+
+    return twin
+
+
+alearn, aimprove = _async_twin(learn), _async_twin(improve)
 
 
 def run_improve(
@@ -147,21 +139,3 @@ def read_given(examples: Examples | ExampleSet | None, columns: Columns | None) 
 def method_meant(method: str, instruction: str) -> str:
     """Name the method to run. An instruction of the user's own leaves `auto` nothing to induce."""
     return "human" if instruction and find_method(method).selects else method
-
-
-def _refuse_too_few_calls(
-    examples: list[Example],
-    settings: Settings,
-    method: str,
-    demonstrations: Demonstrations | None,
-    instruction: str,
-) -> None:
-    """Refuse a limit that would stop learning after some of it was paid for."""
-    if settings.max_calls is None or (settings.journal and Path(settings.journal).exists()):
-        return
-    fewest = estimate_learning(examples, settings, method, demonstrations, instruction).fewest_calls
-    if settings.max_calls < fewest:
-        raise BudgetSpent(
-            f"{method} needs at least {fewest} calls for these examples. "
-            "Raise `max_calls=`, or lower `n=`."
-        )

@@ -16,27 +16,20 @@ from induct_learn.core.methods import Method
 from induct_learn.nodes import practise, rules
 from induct_learn.nodes.context import Context, LearnContext
 from induct_learn.nodes.improve import revise
-from induct_learn.nodes.improve.revise import ImproveContext
-from induct_learn.nodes.improve.state import ReviseState, Revision
 from induct_learn.nodes.induce import induction
-from induct_learn.nodes.induce.inducer import InduceOutput, InduceState
-from induct_learn.nodes.select import calibrate, candidates, compare
+from induct_learn.nodes.select import compare
 from induct_learn.nodes.state import Notes
 
 Stage = CompiledStateGraph[Any, Any, Any, Any]
 
-# The nodes that a method's `steps` may name.
-STEPS: dict[str, Any] = {
-    "strategy_generation": induction.strategy_generation,
-    "instruction_induction": induction.instruction_induction,
-    "select_heuristics": induction.select_heuristics,
-    "adapt_heuristics": induction.adapt_heuristics,
-    "plan_reasoning": induction.plan_reasoning,
-}
-
 
 def induce_stage(method: Method) -> Stage:
-    graph = StateGraph(InduceState, LearnContext, input_schema=Notes, output_schema=InduceOutput)
+    graph = StateGraph(
+        induction.InduceState,
+        LearnContext,
+        input_schema=Notes,
+        output_schema=induction.InduceOutput,
+    )
     if method.selects:
         graph.add_sequence([induction.strategy_generation, induction.instruction_induction])
         graph.add_conditional_edges(
@@ -45,12 +38,12 @@ def induce_stage(method: Method) -> Stage:
             {"answers": "instruction_induction", "no answers": "strategy_generation"},
         )
     else:
-        graph.add_sequence([STEPS[name] for name in method.steps])
+        graph.add_sequence([getattr(induction, name) for name in method.steps])
         graph.add_edge(START, method.steps[0])
 
     if "instruction_induction" in method.steps:
         # An invalid instruction is asked for once more, then one section at a time.
-        graph.add_node(induction.induction_by_section).add_node(induction.no_instruction)
+        graph.add_node(induction.induction_by_section)
         graph.add_conditional_edges(
             "instruction_induction",
             induction.after_induction,
@@ -59,11 +52,6 @@ def induce_stage(method: Method) -> Stage:
                 "invalid": "instruction_induction",
                 "invalid twice": "induction_by_section",
             },
-        )
-        graph.add_conditional_edges(
-            "induction_by_section",
-            induction.after_sections,
-            {"valid": END, "unusable": "no_instruction"},
         )
     return graph.compile(name="induce")
 
@@ -114,19 +102,20 @@ def practise_stage(method: Method) -> Stage:
 
 def select_stage() -> Stage:
     graph = StateGraph(
-        candidates.SelectState,
+        compare.SelectState,
         LearnContext,
-        input_schema=candidates.SelectInput,
-        output_schema=candidates.SelectOutput,
+        input_schema=compare.SelectInput,
+        output_schema=compare.SelectOutput,
     )
-    graph.add_node(candidates.build_candidates).add_edge(START, "build_candidates")
     graph.add_conditional_edges(
-        "build_candidates", candidates.wants_race, {"few": "pick_items", "many": "start_race"}
+        START, compare.wants_race, {"few": "pick_items", "many": "start_race"}
     )
 
     graph.add_node(compare.pick_items).add_node(compare.score_candidates)
     graph.add_conditional_edges(
-        "pick_items", compare.can_check, {"check": "score_candidates", "too few to check on": END}
+        "pick_items",
+        compare.can_check,
+        {"check": "score_candidates", "measure": "measure_winner", "too few": END},
     )
     graph.add_conditional_edges(
         "score_candidates", compare.wants_confidence, {"measure": "measure_winner", "too few": END}
@@ -140,15 +129,18 @@ def select_stage() -> Stage:
     # This sub-graph shares its parent's keys and context, so it is simply added as a node.
     graph.add_node("rules", rules_loop())
     graph.add_edge("pick_mistakes", "rules").add_edge("rules", "measure_winner")
-    graph.add_sequence([calibrate.measure_winner, calibrate.try_all_examples, calibrate.calibrate])
+    graph.add_sequence([compare.measure_winner, compare.try_all_examples, compare.calibrate])
     return graph.compile(name="select")
 
 
 def revise_stage() -> Stage:
-    graph = StateGraph(ReviseState, ImproveContext, input_schema=Revision, output_schema=Revision)
-    graph.add_conditional_edges(
-        START, revise.was_edited, {"first time": "answer_before", "edited": "check_corrections"}
+    graph = StateGraph(
+        revise.ReviseState,
+        revise.ImproveContext,
+        input_schema=revise.Revision,
+        output_schema=revise.Revision,
     )
+    graph.add_edge(START, "answer_before")
     graph.add_sequence([revise.answer_before, revise.check_corrections])
     graph.add_node("rules", rules_loop())
     graph.add_edge("check_corrections", "rules").add_edge("rules", "measure_confidence")
@@ -164,8 +156,6 @@ def rules_loop() -> Stage:
     graph.add_conditional_edges(
         START, rules.has_mistakes, {"mistakes": "induce_rules", "none": END}
     )
-    graph.add_conditional_edges(
-        "induce_rules", rules.has_rule, {"try one": "try_rule", "done": END}
-    )
-    graph.add_conditional_edges("try_rule", rules.has_rule, {"try one": "try_rule", "done": END})
+    for node in ("induce_rules", "try_rule"):
+        graph.add_conditional_edges(node, rules.has_rule, {"try one": "try_rule", "done": END})
     return graph.compile(name="rules")

@@ -12,29 +12,27 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
 from induct_learn.nodes.context import LearnContext, settings_of, unpacked
 from induct_learn.nodes.induce.privacy import quotes
-from induct_learn.nodes.state import Candidate, Result, State, numbers_of, right, wrong
-from induct_learn.prompts.record import Calibration, Check, Record
+from induct_learn.nodes.state import Result, State, numbers_of, right, wrong
+from induct_learn.prompts.record import Calibration, Record
 
 QUOTED_CHARACTERS = 120
 
 
 def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
+    """Build the winner, with its examples, its confidence and the record of its learning."""
     context, draft = LearnContext(state, runtime), state["draft"]
-    learned = Candidate(
-        instruction=draft["instruction"], reasoning=context.method.reasoning, shown=draft["shown"]
-    )
-    prompt = context.prompt(draft.get("candidate", learned), saved=True)
-    check = Check(**draft["check"]) if "check" in draft else None
+    prompt = context.prompt(draft.get("candidate") or context.learned(draft), saved=True)
+    check = draft.get("check", {})
     doubt = Calibration(**draft["doubt"]) if draft.get("doubt") else None
     is_asked_for = context.settings.bank == "yes"
     if not prompt.examples and (is_asked_for or (doubt and doubt.unlike_below is not None)):
-        nearest = is_asked_for and not (check and check.chosen == "many")
+        nearest = is_asked_for and check.get("chosen") != "many"
         prompt = context.with_bank(prompt, True, nearest)
     if is_asked_for and not doubt:  # too few for a confidence, but an input can be unlike them
         doubt = calibrate(prompt, [], context.settings.embeddings, "", uses_bank=True)
-    beaten = context.answerer.model.name if check and check.classifier_won else None
+    beaten = context.model if check.get("classifier_won") else None
     prompt = prompt.but(doubt=doubt).with_classifier_for(beaten)
-    prompt = prompt.but(learned=_record(prompt, draft, check, context))
+    prompt = prompt.but(learned=_record(prompt, draft, context))
     describe_graph_run(prompt.trace_metadata())
     return {"prompt": prompt.to_dict()}
 
@@ -59,9 +57,7 @@ def _inference(state: State, runtime: Runtime[Any]) -> Inference:
     return Inference(prompt, settings_of(state, runtime))
 
 
-def _record(
-    prompt: Prompt, draft: dict[str, Any], check: Check | None, context: LearnContext
-) -> Record:
+def _record(prompt: Prompt, draft: dict[str, Any], context: LearnContext) -> Record:
     settings, chosen, chains = context.settings, context.plan.chosen, draft.get("chains", [])
     held = {(example.input, example.media) for example in prompt.all_examples}
     contains = {
@@ -78,7 +74,8 @@ def _record(
         notes.append("The instruction may quote the examples' media. Read it before you share it.")
     if "[number]" in prompt.instruction or "[email address]" in prompt.instruction:
         notes.append("Private details are masked in the instruction. Check that no rule needs one.")
-    did_better_in_race = check and check.answered and any(check.scores.values())
+    check = draft.get("check")
+    did_better_in_race = check and check["answered"] and any(check["scores"].values())
     if chains and not (right(chains) or did_better_in_race):
         # The note quotes an example, so it prefers one that the file holds anyway.
         chain = min(chains, key=lambda c: (c["verdict"] != "wrong", c["number"] not in contains))
@@ -88,7 +85,7 @@ def _record(
         notes.append(f"{failed} of the calls to practise or judge failed or met a limit.")
     return Record(
         model=context.learner.model.name,
-        answer_model=settings.answer_model and context.answerer.model.name,
+        answer_model=settings.answer_model and context.model,
         transcriber=settings.transcriber and Model(settings.transcriber, settings).name,
         examples=len(context.all_numbers),
         learned_from=sorted(chosen) if context.usage.calls else [],

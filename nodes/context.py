@@ -14,6 +14,7 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel
 
 from induct_learn.answering import embeddings
+from induct_learn.answering.confidence import Answered, calibrate
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark, Scorer
@@ -27,7 +28,7 @@ from induct_learn.core.media.kinds import pack, unpack
 from induct_learn.core.methods import Method
 from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
-from induct_learn.nodes.state import Candidate, Result, Shared, without_failures
+from induct_learn.nodes.state import Candidate, Result, Shared, is_right, without_failures
 from induct_learn.prompts.fields import NEAREST, BankUse, answer_json
 from induct_learn.prompts.record import Calibration
 from induct_learn.prompts.templates import fill, media_words
@@ -90,6 +91,7 @@ class Context(ABC):
     def __init__(self, state: Shared, settings: Settings, learner: Any, answerer: Caller) -> None:
         self.settings, self.scorer = settings, Scorer(settings)
         self.learner, self.answerer = Caller(learner, settings), answerer
+        self.model = answerer.model.name  # of the one that answers
         self._used_before = Usage(**state["usage"])
 
     @abstractmethod
@@ -101,8 +103,35 @@ class Context(ABC):
         """How many calls may still go on rules and measuring."""
         return float("inf")
 
+    def covering(self, numbers: list[int]) -> list[int]:
+        """Reorder the examples' numbers so that the different answers take turns."""
+        return answer_set.covering(numbers, lambda number: self.examples[number].answer)
+
     def numbered(self, numbers: Iterable[int]) -> list[Example]:
         return [self.examples[number] for number in numbers]
+
+    def score(
+        self, groups: Sequence[tuple[Exchange, Sequence[int]]], step: str, to_choose: bool = False
+    ) -> list[list[Result]]:
+        """Have each prompt answer the examples of these numbers, all in one batch."""
+        trials = [(exchange, self.numbered(numbers)) for exchange, numbers in groups]
+        marks = self.scorer.score(trials, self.answerer, step, to_choose=to_choose)
+        return [
+            list(map(as_result, numbers, own))
+            for (_, numbers), own in zip(groups, marks, strict=True)
+        ]
+
+    def calibration(
+        self, prompt: Prompt, weighted: Iterable[tuple[Result, float]], uses_bank: bool
+    ) -> dict[str, Any] | None:
+        """Fit the prompt's confidence on its results, each of which has a weight."""
+        answered = [
+            Answered(self.examples[r["number"]], r["answer"], is_right(r), r["logprob"], weight)
+            for r, weight in weighted
+            if r["answer"] is not None
+        ]
+        doubt = calibrate(prompt, answered, self.settings.embeddings, self.model, uses_bank)
+        return doubt.model_dump() if doubt else None
 
     @property
     def can_mark(self) -> bool:
@@ -132,6 +161,8 @@ class Plan(BaseModel):
 
 
 class LearnContext(Context):
+    """The context of the stages that learn. Its examples go by their number, from 1."""
+
     needs = "optional"
 
     def __init__(self, state: Shared, runtime: Runtime[Any]) -> None:
@@ -182,6 +213,12 @@ class LearnContext(Context):
         like = fill("format_like", samples=", ".join(samples)) if samples else ""
         return self.settings.answer_format or like
 
+    def learned(self, draft: Mapping[str, Any]) -> Candidate:
+        """Give the papers' own candidate: the instruction, with the demonstrations picked."""
+        return Candidate(
+            instruction=draft["instruction"], reasoning=self.method.reasoning, shown=draft["shown"]
+        )
+
     def prompt(self, candidate: Candidate, saved: bool = False) -> Prompt:
         """Make a candidate's prompt. Only the one that is `saved` has the held-out examples."""
         reasoning, shown = candidate.get("reasoning", "none"), candidate.get("shown", [])
@@ -206,16 +243,19 @@ class LearnContext(Context):
             answer_style="direct" if reasoning == "none" else "reasoned",
             judge_criteria=self.settings.judge_criteria,
             **needs,
+        ).but(
+            demonstrations=[
+                replace(
+                    self.examples[item["number"]], reasoning=item["reasoning"], also_accepted=()
+                )
+                for item in shown
+            ]
         )
-        demonstrations = [
-            replace(self.examples[item["number"]], reasoning=item["reasoning"], also_accepted=())
-            for item in shown
-        ]
-        prompt = _described(prompt, candidate.get("descriptions", {}))
-        prompt = prompt.but(demonstrations=demonstrations)
+        prompt = _described(prompt, candidate.get("descriptions"))
         return self.with_bank(prompt, saved) if candidate.get("nearest") else prompt
 
     def with_bank(self, prompt: Prompt, saved: bool, nearest: bool = True) -> Prompt:
+        """Give the prompt the examples that it does not show already."""
         shown = {example.input for example in prompt.demonstrations}
         examples = self.numbered(self.all_numbers if saved else self.visible)
         kept = [replace(e, also_accepted=()) for e in examples if e.input not in shown]
@@ -227,21 +267,17 @@ class LearnContext(Context):
     ) -> dict[str, list[Result]]:
         """Have the candidates answer the same examples."""
         # Log-probabilities are asked for where the answers may go on to calibrate a confidence.
-        model, items = self.answerer.model.name, self.numbered(numbers)
-        doubt = Calibration(model=model) if len(self.answers) >= MANY_EXAMPLES else None
+        doubt = Calibration(model=self.model) if len(self.answers) >= MANY_EXAMPLES else None
         prompts = [self.prompt(candidate).but(doubt=doubt) for candidate in candidates.values()]
-        trials = [(Exchange(prompt, self.settings.embeddings), items) for prompt in prompts]
-        marks = self.scorer.score(trials, self.answerer, step, to_choose=True)
-        return {
-            name: list(map(as_result, numbers, own))
-            for name, own in zip(candidates, marks, strict=True)
-        }
+        groups = [(Exchange(prompt, self.settings.embeddings), numbers) for prompt in prompts]
+        return dict(zip(candidates, self.score(groups, step, to_choose=True), strict=True))
 
     def ask(self, candidate: Candidate, numbers: Sequence[int], step: str) -> list[Result]:
         return without_failures(self.compare({"": candidate}, numbers, step))[""]
 
 
-def _described(prompt: Prompt, descriptions: dict[str, str]) -> Prompt:
+def _described(prompt: Prompt, descriptions: dict[str, str] | None) -> Prompt:
+    """Add a line about each label to the answer's type, or about each field to the instruction."""
     if not descriptions:
         return prompt
     if prompt.labels:

@@ -17,7 +17,11 @@ from induct_learn.core.answers.answer_set import covering
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction, PredictionJson
 from induct_learn.nodes.context import LearnContext, as_result
-from induct_learn.nodes.induce.inducer import describe_mistake, induction_request, read_instruction
+from induct_learn.nodes.induce.induction import (
+    describe_mistake,
+    induction_request,
+    read_instruction,
+)
 from induct_learn.nodes.state import Notes, Result, Shown, numbers_of, right
 from induct_learn.prompts.templates import fill
 
@@ -100,9 +104,13 @@ def plain_examples(context: LearnContext, beside: Sequence[Shown] = ()) -> list[
     taken = numbers_of(beside)
     numbers = list(dict.fromkeys(taken + context.visible))
     if context.plan.cover_answers:
-        numbers = covering(numbers, lambda number: context.examples[number].answer)
+        numbers = context.covering(numbers)
     fresh = [number for number in numbers if number not in taken]
-    return [Shown(number=n, reasoning="") for n in fresh[: context.settings.k - len(taken)]]
+    return without_reasoning(fresh[: context.settings.k - len(taken)])
+
+
+def without_reasoning(numbers: list[int]) -> list[Shown]:
+    return [Shown(number=number, reasoning="") for number in numbers]
 
 
 # What `auto` adds
@@ -118,6 +126,7 @@ def wants_practice(
 def enough_chains(
     state: PractiseState, runtime: Runtime[LearnContext]
 ) -> Literal["k passed", "try spares", "repair", "nothing left"]:
+    """Choose the next fallback if too few chains passed. Each is tried once, in this order."""
     context, tried = runtime.context, {"spares", "repair"}.intersection(state["fallbacks"])
     if not _too_few(state, context):
         return "k passed"

@@ -37,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 
 def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
+    """Check the input and plan the learning. A prompt that is learned already needs no plan."""
     settings = settings_of({}, runtime)
     earlier = Prompt.from_dict(state["prompt"]) if state.get("prompt") else None
     given = _decode(state, "examples")
@@ -119,6 +120,7 @@ def _plan(
     examples: list[Example],
     settings: Settings,
 ) -> Plan:
+    """Split the examples into chosen, spare and held-out ones, and fingerprint the run."""
     method = method_for(asked, examples, instruction)
     n, answers = settings.n or method.n, [example.output for example in examples]
     cover = method.selects or answer_set.is_sorted_by_label(answers)

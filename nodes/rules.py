@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from induct_learn.core.example import kinds_in
 from induct_learn.core.message import Part, Request, system, user
 from induct_learn.nodes.context import Context
-from induct_learn.nodes.induce.inducer import EXAMPLES_GO_HERE, describe_mistake, masked
+from induct_learn.nodes.induce.induction import around_examples, describe_mistake, masked
 from induct_learn.nodes.induce.privacy import quotes, without_samples
 from induct_learn.nodes.induce.sections import list_schema, read_list
 from induct_learn.nodes.state import Candidate, Result, numbers_of, right, wrong
@@ -59,6 +59,7 @@ def has_mistakes(state: RulesState) -> Literal["mistakes", "none"]:
 
 
 def induce_rules(state: RulesState, runtime: Runtime[Context]) -> RulesState:
+    """Have the model propose rules. If together they fix too few, none is tried alone."""
     context, trial = runtime.context, state["trial"]
     written = _write_rules(trial["mistakes"][:MOST_MISTAKES], context)
     rules = [rule for rule in dict.fromkeys(written) if rule not in state["candidate"]["rules"]]
@@ -98,14 +99,13 @@ def try_rule(state: RulesState, runtime: Runtime[Context]) -> RulesState:
 
 def _write_rules(mistakes: list[Result], context: Context) -> list[str]:
     """Ask the model for rules. One that quotes an example is dropped."""
-    text = fill("rules", task=context.task, mistakes=EXAMPLES_GO_HERE)
-    before, _, after = text.partition(EXAMPLES_GO_HERE)
-    parts: list[Part] = [before.strip()]
+    before, after = around_examples("rules", context.task)
+    parts: list[Part] = []
     examples = context.numbered(numbers_of(mistakes))
     # Mistakes of one kind stand together.
     for example, result in sorted(zip(examples, mistakes, strict=True), key=lambda p: p[0].answer):
         parts += [*example.media, describe_mistake(example, result["answer"])]
-    asked = user(*parts, after.strip())
+    asked = user(before, *parts, after)
     messages = [system(fill("analyst")), asked if kinds_in(examples) else user(asked.text)]
     request = Request(messages, list_schema("Rules", MOST_RULES))
     [reply] = context.learner.batch([request], "induce_rules", context.needs)

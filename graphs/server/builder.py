@@ -39,7 +39,7 @@ def guarded(step: Step) -> Callable[..., Awaitable[Any]]:
 
     # With no type on its state, LangGraph hands it that of whichever graph it is in.
     async def run(state: Any, runtime: Runtime[Any]) -> Any:
-        def checked(step: Step) -> Any:
+        def checked() -> Any:
             check_state(state, policy)
             return run_step(step, state, runtime.override(context=settings))
 
@@ -53,7 +53,7 @@ def guarded(step: Step) -> Callable[..., Awaitable[Any]]:
                 on_request=partial(check_request, policy=policy),
                 longest_instruction=policy.max_characters,
             )
-            return await in_own_thread(partial(checked, step), budget)
+            return await in_own_thread(checked, budget)
 
     return run
 
@@ -93,14 +93,11 @@ def _budgets_of(run_id: str) -> list[Budget]:
 def served_graph(name: str) -> Any:
     operator_policy()  # a mistyped limit stops the server now, not the first run
     method = METHODS[name]
-    read = guarded(partial(read_input, method=method))
 
-    # One node for both, because the input lasts only one step.
     async def load_and_read(state: Any, runtime: Runtime[Any]) -> Any:
-        update = await _loaded(state, runtime)
-        update |= await read(state | update | {"usage": {}}, runtime)
+        update = await _load_and_read(partial(read_input, method=method), state, runtime)
         if not update["plan"]:  # nothing new to learn, though perhaps a new name
-            update |= await store.save_prompt(state | update, runtime)
+            update |= await save_prompt(state | update, runtime)
         return update
 
     graph = StateGraph(
@@ -111,7 +108,7 @@ def served_graph(name: str) -> Any:
     )
     graph.add_node("read_input", load_and_read)
     add_learning(graph, method, guarded)
-    graph.add_node(store.save_prompt).add_edge("assemble_prompt", "save_prompt")
+    graph.add_node(save_prompt).add_edge("assemble_prompt", "save_prompt")
     graph.add_conditional_edges(
         "save_prompt", any_questions, {"questions": "inference", "done": END}
     )
@@ -120,15 +117,9 @@ def served_graph(name: str) -> Any:
 
 @cache
 def served_improve() -> Any:
-    read = guarded(read_corrections)
-
     async def load_and_read(state: Any, runtime: Runtime[Any]) -> Any:
-        update = await _loaded(state, runtime) | {"save_as": state.get("name")}
-        return update | await read(state | update | {"usage": {}}, runtime)
-
-    async def save_prompt(state: Any, runtime: Runtime[Any]) -> Any:
-        with for_the_caller():
-            return await store.save_improved(state, runtime)
+        update = await _load_and_read(read_corrections, state, runtime)
+        return update | {"save_as": state.get("name")}
 
     graph = StateGraph(
         store.ServedImproveState,
@@ -142,6 +133,13 @@ def served_improve() -> Any:
     return graph.compile(name="improve")
 
 
-async def _loaded(state: Any, runtime: Runtime[Any]) -> dict[str, Any]:
+async def _load_and_read(read: Step, state: Any, runtime: Runtime[Any]) -> dict[str, Any]:
+    """Load any stored prompt and read the input, in one node, as the input lasts only one step."""
     with for_the_caller():
-        return {**await store.load_prompt(state, runtime), "began_with": asked_for(runtime)}
+        update = {**await store.load_prompt(state, runtime), "began_with": asked_for(runtime)}
+    return {**update, **await guarded(read)(state | update | {"usage": {}}, runtime)}
+
+
+async def save_prompt(state: Any, runtime: Runtime[Any]) -> Any:
+    with for_the_caller():
+        return await store.save_prompt(state, runtime)

@@ -19,7 +19,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.nodes.improve.state import ImproveInput, ImproveOutput, ImproveState
+from induct_learn.nodes.improve.corrections import ImproveInput, ImproveOutput, ImproveState
 from induct_learn.nodes.state import Input, Output, State
 
 LATEST = "latest"  # the key of the item that points at the newest version
@@ -83,7 +83,7 @@ async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
         return {"stored": None, "save_as": None}
     namespace = _namespace(name, runtime)  # a bad name is refused before anything is spent
     if learning:
-        return {"stored": None, "save_as": name}
+        return {"stored": None, "save_as": name, "latest": None}
 
     latest = (await _read(runtime, namespace, LATEST)).get("version")
     if not version or version == LATEST:
@@ -103,30 +103,24 @@ async def load_prompt(state: ServedState, runtime: Runtime[Any]) -> ServedState:
     return {"prompt": prompt, "stored": stored, "save_as": None, "latest": latest}
 
 
-async def save_improved(state: Saving, runtime: Runtime[Any]) -> Saving:
-    """Save the prompt, unless that would drop what another run has saved since it was loaded."""
+async def save_prompt(state: Saving, runtime: Runtime[Any]) -> Saving:
+    """Save a new version, unless that would drop what another run has saved since it was loaded."""
     if not (name := state.get("save_as")):
         return {}
+    put, prompt = partial(_store(runtime).aput, index=False), state["prompt"]
+    namespace, loaded = _namespace(name, runtime), state.get("latest")
     async with _saving:
-        latest = (await _read(runtime, _namespace(name, runtime), LATEST)).get("version")
-        if latest != state["latest"]:
+        if loaded and loaded != (await _read(runtime, namespace, LATEST)).get("version"):
             raise InductLearnError(
                 f"Another run has saved {name!r} meanwhile, so this one saved nothing. "
                 "Send these corrections again."
             )
-        return await save_prompt(state, runtime)
-
-
-async def save_prompt(state: Saving, runtime: Runtime[Any]) -> Saving:
-    if not (name := state.get("save_as")):
-        return {}
-    # A Store has no compare-and-set, so two servers counting 1, 2, 3 could both write 3.
-    version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
-    put, prompt = partial(_store(runtime).aput, index=False), state["prompt"]
-    answer = json.dumps(prompt.get("answer", {}))
-    await put(_namespace(name, runtime, KEY_ORDER), version, {"answer": answer})
-    await put(_namespace(name, runtime), version, prompt)
-    await put(_namespace(name, runtime), LATEST, {"version": version})
+        # The lock is this server's alone, so two servers counting 1, 2, 3 could both write 3.
+        version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+        answer = json.dumps(prompt.get("answer", {}))
+        await put(_namespace(name, runtime, KEY_ORDER), version, {"answer": answer})
+        await put(namespace, version, prompt)
+        await put(namespace, LATEST, {"version": version})
     return {"stored": {"name": name, "version": version}}
 
 

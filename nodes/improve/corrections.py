@@ -1,12 +1,14 @@
-"""The first node of `improve`, which works out what the corrections change in the prompt."""
+"""The state of `improve`, and its first node, which works out what the corrections change."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from langgraph.channels import EphemeralValue
 from langgraph.runtime import Runtime
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from induct_learn.answering import embeddings
 from induct_learn.answering.prompt import Prompt
@@ -14,12 +16,13 @@ from induct_learn.core.answers.declared import ANSWER_TYPE
 from induct_learn.core.answers.inference import refuse_conflicts, settle
 from induct_learn.core.answers.new_labels import widened
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example
+from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.objects import columns_joined
 from induct_learn.core.files.values import listed
 from induct_learn.core.settings import Settings
 from induct_learn.nodes.context import media_of, packed, settings_of
-from induct_learn.nodes.improve.state import ImproveState
+from induct_learn.nodes.rules import TriedRule
+from induct_learn.nodes.state import Shared
 from induct_learn.prompts.fields import MOST_EXAMPLES, NEAREST, answer_json
 from induct_learn.prompts.templates import fill
 from induct_learn.runs.corrections import Correction
@@ -27,6 +30,53 @@ from induct_learn.runs.corrections import Correction
 ROWS_NAMED = 10
 
 logger = logging.getLogger(__name__)
+
+
+class CorrectionJson(ExampleJson, total=False):
+    """An example. `given` is what the prompt answered, if that is known."""
+
+    given: str | None
+
+
+class Flip(TypedDict):
+    row: str
+    input: str
+    before: str | None
+    after: str | None
+    expected: str
+
+
+class Changes(TypedDict):
+    added: int
+    replaced: int
+    new_names: list[str]  # of labels or fields
+    rules: list[TriedRule]
+    checked_corrections: int
+    checked_examples: int
+    fixed: list[Flip]
+    broken: list[Flip]
+    still_wrong: list[Flip]
+
+
+class ImproveInput(TypedDict, total=False):
+    prompt: Annotated[dict[str, Any], Field(description="The prompt to improve.")]
+    corrections: Annotated[
+        list[CorrectionJson], Field(description="Inputs, with their right answers."), EphemeralValue
+    ]
+    new_label: Annotated[
+        str | list[str],
+        Field(description="Labels or fields that only look like typos."),
+        EphemeralValue,
+    ]
+
+
+class ImproveOutput(TypedDict, total=False):
+    prompt: dict[str, Any]
+    changes: Changes | None  # None if the prompt held every correction already
+
+
+class ImproveState(ImproveInput, ImproveOutput, Shared, total=False):
+    pass
 
 
 class ImprovePlan(BaseModel):

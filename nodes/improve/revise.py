@@ -4,20 +4,26 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from itertools import chain
+from typing import Any
 
 from langgraph.runtime import Runtime
 
 from induct_learn.answering.ask import answerer
-from induct_learn.answering.confidence import FEWEST_ANSWERS, Answered, calibrate
+from induct_learn.answering.confidence import FEWEST_ANSWERS
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.prompt import Prompt
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction
 from induct_learn.nodes.context import Context, as_result, settings_of, unpacked
-from induct_learn.nodes.improve.corrections import ImprovePlan, corrected
-from induct_learn.nodes.improve.state import Changes, Flip, ImproveState, ReviseState
-from induct_learn.nodes.rules import Trial
+from induct_learn.nodes.improve.corrections import (
+    Changes,
+    Flip,
+    ImprovePlan,
+    ImproveState,
+    corrected,
+)
+from induct_learn.nodes.rules import RulesInput, RulesOutput, Trial
 from induct_learn.nodes.state import Candidate, Result, is_right, numbers_of, right, wrong
 from induct_learn.prompts.record import Calibration, Improvement
 
@@ -27,19 +33,31 @@ SAMPLE = 12
 SAMPLE_TO_CALIBRATE = 24
 
 
+class Revision(RulesOutput, total=False):
+    """What the stage `revise` reads and writes."""
+
+    edited: bool  # in the review
+    before: list[Result]  # the earlier prompt's answers
+    doubt: dict[str, Any] | None
+    changes: Changes
+
+
+class ReviseState(Revision, RulesInput, total=False):
+    pass
+
+
 class ImproveContext(Context):
+    """The context of `revise`. Its examples are the corrections, then the prompt's own."""
+
     needs = "all"
 
     def __init__(self, state: ImproveState, runtime: Runtime[Any]) -> None:
-        self.plan, self.earlier = (
-            ImprovePlan.model_validate(state["plan"]),
-            Prompt.from_dict(state["prompt"]),
-        )
-        earlier, settings = self.earlier, settings_of(state, runtime)
+        self.plan = ImprovePlan.model_validate(state["plan"])
+        self.earlier = earlier = Prompt.from_dict(state["prompt"])
+        settings = settings_of(state, runtime)
         settings = settings.but(judge_criteria=settings.judge_criteria or earlier.judge_criteria)
         learner = settings.named_model or settings.answer_model
         super().__init__(state, settings, learner, answerer(earlier, settings))
-        self.model = self.answerer.model.name
         self.corrections = [
             replace(example, origin=row)
             for example, row in zip(unpacked(state["dataset"], state), self.plan.rows, strict=True)
@@ -60,7 +78,7 @@ class ImproveContext(Context):
         use = earlier.classifier
         stands = use and use.measured_on == earlier.digest and not state["draft"]["edited"]
         self._beaten = use.only_for if use and stands else None
-        self._checked = {result["number"] for result in state["draft"].get("results", ())}
+        self._checked = set(numbers_of(state["draft"].get("results", ())))
 
     def prompt(self, wording: Candidate) -> Prompt:
         """Make the corrected prompt, with this instruction and these rules."""
@@ -92,24 +110,17 @@ class ImproveContext(Context):
             own, embeddings = prompt.but(demonstrations=kept), self.settings.embeddings
             return Exchange(own, embeddings, model=self.model, leave_one_out=True)
 
-        trials = [(without(hidden), self.numbered(own)) for hidden, own in groups.items()]
-        marks = self.scorer.score(trials, self.answerer, step)
-        results = [
-            result
-            for own, marked in zip(groups.values(), marks, strict=True)
-            for result in map(as_result, own, marked)
-        ]
+        scored = self.score([(without(hidden), own) for hidden, own in groups.items()], step)
+        results = list(chain(*scored))
         if len(results) > 1 and all(r["verdict"] == "failed" and r["error"] for r in results):
             raise InductLearnError(f"No call of the check succeeded: {results[0]['error']}")
         return [result for result in results if result["verdict"] != "failed"]
 
 
-def was_edited(state: ReviseState) -> Literal["first time", "edited"]:
-    return "edited" if state["edited"] else "first time"
-
-
 def answer_before(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
     """Find what the earlier prompt got wrong. A run's output says so, and needs no call."""
+    if state["edited"]:  # this is the second time, after a review
+        return {}
     context = runtime.context
     given = dict(enumerate(context.plan.given, 1))
     numbers = _drawn(list(given), MOST_CORRECTIONS)
@@ -160,13 +171,8 @@ def measure_confidence(state: ReviseState, runtime: Runtime[ImproveContext]) -> 
         wanted = max(0, SAMPLE_TO_CALIBRATE - len(done.intersection(fair)))
         more = _drawn([number for number in fair if number not in done], wanted)
         results = results + context.ask(state["candidate"], more, "measure_confidence")
-    answered = [
-        Answered(context.examples[r["number"]], r["answer"], is_right(r), r["logprob"], 1)
-        for r in results
-        if r["number"] in fair and r["answer"] is not None
-    ]
-    doubt = calibrate(prompt, answered, context.settings.embeddings, context.model, prompt.has_bank)
-    return {"results": results, "doubt": doubt.model_dump() if doubt else None}
+    weighted = [(result, 1) for result in results if result["number"] in fair]
+    return {"results": results, "doubt": context.calibration(prompt, weighted, prompt.has_bank)}
 
 
 def compare(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
@@ -209,6 +215,7 @@ def compare(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState
 
 
 def assemble_prompt(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
+    """Build the improved prompt, with the record of what it fixed and broke."""
     context, draft = ImproveContext(state, runtime), state["draft"]
     prompt, changes = context.prompt(draft["candidate"]), draft["changes"]
     last = context.earlier.improved or context.earlier.learned

@@ -1,77 +1,63 @@
-"""The stage's state, and the candidates that it chooses among."""
+"""The candidates that `auto` chooses among, and the labels' descriptions that some of them show."""
 
 import random
+from collections import defaultdict
 from itertools import accumulate
+from math import ceil
 from statistics import mean
-from typing import Any, Literal
+from typing import Any
 
-from langgraph.runtime import Runtime
+import numpy as np
 
+from induct_learn.answering.index import index_of
+from induct_learn.answering.ngrams import unit
 from induct_learn.answering.prompt import Prompt
-from induct_learn.core.answers.answer_set import covering
+from induct_learn.core.answers.answer_set import classes
+from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
 from induct_learn.core.example import Example
-from induct_learn.core.message import CHARACTERS_PER_TOKEN, estimate_tokens, user
+from induct_learn.core.message import (
+    CHARACTERS_PER_TOKEN,
+    Request,
+    estimate_tokens,
+    system,
+    user,
+    whole_characters,
+)
 from induct_learn.nodes.context import LearnContext
-from induct_learn.nodes.practise import plain_examples
-from induct_learn.nodes.rules import RulesInput
-from induct_learn.nodes.select.descriptions import describe_labels
-from induct_learn.nodes.state import Candidate, Notes, Result, Shown, numbers_of, right
-from induct_learn.prompts.record import Check
+from induct_learn.nodes.induce.induction import masked
+from induct_learn.nodes.induce.privacy import quotes, without_samples
+from induct_learn.nodes.induce.sections import json_within
+from induct_learn.nodes.practise import plain_examples, without_reasoning
+from induct_learn.nodes.state import Candidate, Shown, numbers_of
+from induct_learn.prompts.rendering import object_schema
+from induct_learn.prompts.templates import fill
 
 MANY_TOKENS = 10_000
 SHORTEST_CACHED = 1024
 CACHED_PRICE = 0.1
 OUTPUT_PRICE = 5
 
-
-class SelectInput(Notes, total=False):
-    instruction: str
-    reviewed: bool
-    shown: list[Shown]
-
-
-class SelectOutput(Notes, total=False):
-    candidate: Candidate  # the winner
-    check: dict[str, Any]
-    doubt: dict[str, Any] | None
-    cut_short: bool  # a limit or failed calls ended the comparison early
+KEY = "meaning of "  # under a field's bare name, a small model writes a value for it
+NAMES_IN_A_CALL = 10
+MOST_CALLS_TO_DESCRIBE = 12
+EXAMPLES_OF_EACH = 4
+EXAMPLE_CHARACTERS = 300
 
 
-class SelectState(SelectInput, SelectOutput, RulesInput, total=False):
-    candidates: dict[str, Candidate]
-    costs: dict[str, float]  # of an answer, by candidate
-    items: list[int]  # those not yet asked
-    scores: dict[str, list[Result]]  # by candidate
-    running: list[str]
-
-
-def build_candidates(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
-    """List the ways of using the examples. Until they are compared, the likeliest stands."""
-    context, instruction, shown = runtime.context, state["instruction"], state["shown"]
-    learned = Candidate(instruction=instruction, reasoning=context.method.reasoning, shown=shown)
+def for_a_check(learned: Candidate, context: LearnContext) -> dict[str, Candidate]:
+    """List the learned prompt and the plainer ones. They all show the same examples."""
+    plain = without_reasoning(numbers_of(learned["shown"]))
+    plain += plain_examples(context, beside=plain)
     found = {"learned": learned}
-    if context.plan.held_out:
-        found = _for_a_race(learned, context)
-    elif context.answers:
-        # The same examples for every candidate leave the most to check on.
-        plain = _plainly(numbers_of(shown))
-        plain += plain_examples(context, beside=plain)
-        if any(item["reasoning"] for item in shown):
-            found["instruction-with-examples"] = Candidate(instruction=instruction, shown=plain)
-        found["few-shot"] = Candidate(method="few-shot", shown=plain)
-    likeliest = found.get("nearest") or next(iter(found.values()))
-    return {
-        "candidates": found,
-        "candidate": likeliest if instruction else found.get("few-shot", likeliest),
-    }
+    if any(item["reasoning"] for item in learned["shown"]):
+        found["instruction-with-examples"] = Candidate(
+            instruction=learned["instruction"], shown=plain
+        )
+    return found | {"few-shot": Candidate(method="few-shot", shown=plain)}
 
 
-def wants_race(state: SelectState, runtime: Runtime[LearnContext]) -> Literal["many", "few"]:
-    return "many" if runtime.context.plan.held_out else "few"
-
-
-def _for_a_race(learned: Candidate, context: LearnContext) -> dict[str, Candidate]:
-    """These differ in kind: reasoning, the nearest examples, or many that never vary."""
+def for_a_race(learned: Candidate, context: LearnContext) -> dict[str, Candidate]:
+    """List prompts that differ in kind: reasoning, the nearest examples, or many fixed ones."""
     instruction, bare = learned["instruction"], Candidate(method="auto")
     descriptions = describe_labels(context) if instruction else {}
     told = bare | {"instruction": instruction, "descriptions": descriptions}
@@ -93,10 +79,12 @@ def _for_a_race(learned: Candidate, context: LearnContext) -> dict[str, Candidat
 def many_examples(context: LearnContext, saved: bool = False) -> list[Shown]:
     """Pick as many as fit, covering the answers. For the `saved` prompt, held-out ones follow."""
     mixed = random.Random(0).sample(context.visible, len(context.visible))
-    numbers = covering(mixed, lambda number: context.examples[number].output)
+    numbers = context.covering(mixed)
     numbers += context.plan.held_out if saved else []
     sizes = (estimate_tokens([user(e.input), user(e.answer)]) for e in context.numbered(numbers))
-    return _plainly(numbers[: max(1, sum(total <= MANY_TOKENS for total in accumulate(sizes)))])
+    return without_reasoning(
+        numbers[: max(1, sum(total <= MANY_TOKENS for total in accumulate(sizes)))]
+    )
 
 
 def tokens_to_pay(prompt: Prompt) -> float:
@@ -109,13 +97,72 @@ def tokens_to_pay(prompt: Prompt) -> float:
     return fixed * cached + prompt.bank.nearest * varying + output
 
 
-def check_record(scores: dict[str, list[Result]], chosen: str, **details: Any) -> dict[str, Any]:
-    """Sum up a comparison for the prompt's record."""
-    counts = {name: len(right(results)) for name, results in scores.items()}
-    credit = {name: round(sum(r["credit"] for r in results), 2) for name, results in scores.items()}
-    details["credit"] = None if credit == counts else credit
-    return Check(items=len(scores[chosen]), scores=counts, chosen=chosen, **details).model_dump()
+# The labels' descriptions
 
 
-def _plainly(numbers: list[int]) -> list[Shown]:
-    return [Shown(number=number, reasoning="") for number in numbers]
+def describe_labels(context: LearnContext) -> dict[str, str]:
+    """Have the model describe each label or field that the user has not, several to a call."""
+    answer, examples = context.answer, context.numbered(context.visible)
+    if answer.type not in ("label", "labels", "json"):
+        return {}
+    places = defaultdict(list)  # in `examples`, of those that have each label or field
+    for place, example in enumerate(examples):
+        for name in classes(answer, example.answer):
+            places[name].append(place)
+    cases = {
+        name: [examples[place] for place in places[name]]
+        for name in answer.json_schema("").get("properties") or getattr(answer, "labels", ())
+        if name in places and name not in getattr(answer, "descriptions", {})
+    }
+    if not cases:
+        return {}
+    vectors = index_of([example.input for example in examples], context.settings.embeddings).vectors
+    names = _alike_together(list(cases), [vectors[places[name]].mean(axis=0) for name in cases])
+    size = ceil(len(names) / min(ceil(len(names) / NAMES_IN_A_CALL), MOST_CALLS_TO_DESCRIBE))
+    groups = [names[start : start + size] for start in range(0, len(names), size)]
+
+    def request(group: list[str]) -> Request:
+        wording = "describe_fields" if answer.type == "json" else "describe_labels"
+        listed = "\n\n".join(_listed(name, cases[name], context) for name in group)
+        text = fill(wording, task=context.task, examples=listed)
+        schema = object_schema({KEY + name: {"type": "string"} for name in group})
+        return Request([system(fill("analyst")), user(text)], schema)
+
+    replies = context.learner.batch(list(map(request, groups)), "describe_labels", "optional")
+    lines = {
+        name: _tidied(said[KEY + name], context, cases[name])
+        for group, reply in zip(groups, replies, strict=True)
+        if not reply.problem and isinstance(said := json_within(strip_thinking(reply.text)), dict)
+        for name in group
+        if said.get(KEY + name)
+    }
+    return {name: lines[name] for name in cases if lines.get(name)}
+
+
+def _alike_together(names: list[str], centres: Any) -> list[str]:
+    """Order the names each before its nearest, so that a call sees those it could confuse."""
+    centres = unit(np.array(centres))
+    similarity, order = centres @ centres.T, [0]
+    while len(order) < len(names):
+        similarity[:, order[-1]] = -np.inf
+        order.append(int(similarity[order[-1]].argmax()))
+    return [names[at] for at in order]
+
+
+def _listed(name: str, examples: list[Example], context: LearnContext) -> str:
+    """List a name's clearest examples, which are those with the fewest other names."""
+    lines = [f"{name}:"]
+    clearest = sorted(examples, key=lambda example: len(classes(context.answer, example.answer)))
+    for example in clearest[:EXAMPLES_OF_EACH]:
+        fields = context.answer.type == "json" and parse_json(example.answer)
+        value = f" => {json_text(fields[name])}" if isinstance(fields, dict) else ""
+        lines.append(f"- {example.input[:EXAMPLE_CHARACTERS]}{value[:EXAMPLE_CHARACTERS]}")
+    return "\n".join(lines)
+
+
+def _tidied(said: object, context: LearnContext, seen: list[Example]) -> str:
+    """Tidy a description, and drop one that quotes an example."""
+    inputs = [example.input[:EXAMPLE_CHARACTERS].rstrip(".?!") for example in seen]
+    line = without_samples(whole_characters(" ".join(json_text(said).split())), inputs)
+    is_quote = any(quotes(line, text) for text in inputs if text.count(" ") > 2)
+    return "" if is_quote else masked(line, context.answer, seen)

@@ -1,28 +1,44 @@
-"""Comparing the candidates: a check for few examples, and a race for many.
+"""The nodes that choose a prompt: a check for few examples, and a race for many.
 
 In the check, the learned prompt is kept unless something plainer clearly wins. In the race, the
 candidates answer held-out items round by round, and one that is clearly behind drops out.
+Then the winner takes its final form, and gets its confidence.
 """
 
+from collections import Counter
+from dataclasses import replace
 from operator import sub
 from statistics import fmean, stdev
-from typing import Literal
+from typing import Any, Literal
 
 from langgraph.runtime import Runtime
 
 from induct_learn.answering.bank import Bank
+from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.prompt import Prompt
+from induct_learn.core.answers.answer_set import have_classes
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.stats import LEVEL, balanced_weights, sign_test
-from induct_learn.nodes.context import MANY_EXAMPLES, LearnContext, as_result
-from induct_learn.nodes.rules import Trial
+from induct_learn.nodes.context import MANY_EXAMPLES, MOST_CALLS, LearnContext, as_result
+from induct_learn.nodes.rules import RulesInput, Trial
 from induct_learn.nodes.select.candidates import (
-    SelectState,
-    check_record,
+    for_a_check,
+    for_a_race,
     many_examples,
     tokens_to_pay,
 )
-from induct_learn.nodes.state import Result, is_right, numbers_of, right, without_failures, wrong
+from induct_learn.nodes.state import (
+    Candidate,
+    Notes,
+    Result,
+    Shown,
+    is_right,
+    numbers_of,
+    right,
+    without_failures,
+    wrong,
+)
+from induct_learn.prompts.record import Check
 
 MARGIN = 2  # one example's lead is noise
 CALLS_WITHOUT_FALLBACKS = 25
@@ -42,36 +58,78 @@ AS_CHEAP = 1.5  # times the lowest cost: a smaller saving is not worth a lower s
 
 Points = dict[str, list[float]]  # by candidate, for each item
 
+SPARES_TO_CALIBRATE = 24  # where there was no race
+
+
+class SelectInput(Notes, total=False):
+    instruction: str
+    reviewed: bool
+    shown: list[Shown]
+
+
+class SelectOutput(Notes, total=False):
+    candidate: Candidate  # the winner
+    check: dict[str, Any]
+    doubt: dict[str, Any] | None
+    cut_short: bool  # a limit or failed calls ended the comparison early
+
+
+class SelectState(SelectInput, SelectOutput, RulesInput, total=False):
+    candidates: dict[str, Candidate]
+    costs: dict[str, float]  # of an answer, by candidate
+    items: list[int]  # those not yet asked
+    scores: dict[str, list[Result]]  # by candidate
+    running: list[str]
+
+
+def wants_race(state: SelectState, runtime: Runtime[LearnContext]) -> Literal["many", "few"]:
+    return "many" if runtime.context.plan.held_out else "few"
+
 
 # The check
 
 
 def pick_items(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
-    """Pick examples that no candidate shows, as many as the limits allow."""
-    context, plan = runtime.context, runtime.context.plan
-    shown = numbers_of(state["candidates"].get("few-shot", {}).get("shown", []))
-    spares = [number for number in plan.spares if number not in shown][:MOST_SPARES]
-    if not (shown and state["instruction"]) or (context.method.is_for_media and not spares):
+    """List the candidates, and pick the items to check them on. The likeliest stands for now."""
+    context = runtime.context
+    if not context.answers:
         return {"items": []}
-    # One or two spares could never show a clear lead, so seen examples make up the number.
-    seen = [number for number in plan.chosen if number not in shown]
-    items, allowed = spares + seen[: max(0, ENOUGH_ITEMS - len(spares))], context.answers_affordable
+    candidates = for_a_check(context.learned(state), context)
+    if not state["instruction"]:
+        return {"items": [], "candidate": candidates["few-shot"]}
+    allowed = context.answers_affordable
     if len(context.visible) <= EXAMPLES_IN_STATED_BUDGET and not context.scorer.judge:
         most = CALLS_WITH_FALLBACKS if state["fallbacks"] else CALLS_WITHOUT_FALLBACKS
         allowed = max(0, min(allowed, most - context.usage.calls))
-    return {"items": items[: int(min(allowed / len(state["candidates"]), len(items)))]}
+    items = _not_shown(numbers_of(candidates["few-shot"]["shown"]), context)
+    items = items[: int(min(allowed / len(candidates), len(items)))]
+    return {"items": items, "candidates": candidates, "candidate": candidates["learned"]}
 
 
-def can_check(state: SelectState) -> Literal["check", "too few to check on"]:
-    return "check" if len(state["items"]) >= MARGIN else "too few to check on"
+def _not_shown(shown: list[int], context: LearnContext) -> list[int]:
+    """Pick examples that no candidate shows: spares first, as the inducer has not seen those."""
+    spares = [number for number in context.plan.spares if number not in shown][:MOST_SPARES]
+    if not shown or (context.method.is_for_media and not spares):
+        return []
+    # One or two spares could never show a clear lead, so seen examples make up the number.
+    seen = [number for number in context.plan.chosen if number not in shown]
+    return spares + seen[: max(0, ENOUGH_ITEMS - len(spares))]
+
+
+def can_check(
+    state: SelectState, runtime: Runtime[LearnContext]
+) -> Literal["check", "measure", "too few"]:
+    return "check" if len(state["items"]) >= MARGIN else wants_confidence(state, runtime)
 
 
 def score_candidates(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Have every candidate answer the items. The learned one stays unless it is clearly beaten."""
     context, items = runtime.context, state["items"]
     asked = context.compare(state["candidates"], items, "score_candidates")
-    errors = (r["error"] for own in asked.values() for r in own if not r["reasoning"])
-    problem = next(filter(None, errors), None)
-    notes = [f"Calls of the check failed: {problem.partition(' (')[0]}"] if problem else []
+    errors = [
+        r["error"] for own in asked.values() for r in own if r["error"] and not r["reasoning"]
+    ]
+    notes = [f"Calls of the check failed: {error.partition(' (')[0]}" for error in errors[:1]]
     scores = without_failures(asked)
     fair = numbers_of(scores["learned"])
     if len(fair) < MARGIN:
@@ -99,11 +157,15 @@ def wants_confidence(
 
 
 def start_race(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
-    """Line the candidates up, each priced as it would be saved."""
-    context, saved = runtime.context, dict(state["candidates"])
+    """List the candidates, each priced as it would be saved. The likeliest stands for now."""
+    context = runtime.context
+    candidates = for_a_race(context.learned(state), context)
+    saved = dict(candidates)
     if "many" in saved:
         saved["many"] = saved["many"] | {"shown": many_examples(context, saved=True)}
     return {
+        "candidates": candidates,
+        "candidate": candidates.get("nearest") or next(iter(candidates.values())),
         "costs": {name: tokens_to_pay(context.prompt(own, True)) for name, own in saved.items()},
         "scores": {name: [] for name in saved},
         "running": list(saved),
@@ -112,6 +174,7 @@ def start_race(state: SelectState, runtime: Runtime[LearnContext]) -> SelectStat
 
 
 def race_round(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Have those still running answer the next items, and drop any that is clearly behind."""
     context, running, count = runtime.context, state["running"], _round_size(state, runtime.context)
     items, left = state["items"][:count], state["items"][count:]
     entrants = {name: state["candidates"][name] for name in running}
@@ -202,6 +265,14 @@ def classify(prompt: Prompt, results: list[Result], context: LearnContext) -> li
     return [marked(result["number"], guess.answer) if guess else result for result, guess in pairs]
 
 
+def check_record(scores: dict[str, list[Result]], chosen: str, **details: Any) -> dict[str, Any]:
+    """Sum up a comparison for the prompt's record."""
+    counts = {name: len(right(results)) for name, results in scores.items()}
+    credit = {name: round(sum(r["credit"] for r in results), 2) for name, results in scores.items()}
+    details["credit"] = None if credit == counts else credit
+    return Check(items=len(scores[chosen]), scores=counts, chosen=chosen, **details).model_dump()
+
+
 def near_the_leader(points: Points, standard_errors: float) -> list[str]:
     leader = max(points.values(), key=sum)
 
@@ -216,7 +287,8 @@ def near_the_leader(points: Points, standard_errors: float) -> list[str]:
 def best(points: Points, costs: dict[str, float]) -> str:
     """Of those that cannot be told from the leader, pick the best of the cheapest."""
     level = near_the_leader(points, TOLD_APART)
-    cheap = [name for name in level if costs[name] <= AS_CHEAP * min(map(costs.__getitem__, level))]
+    lowest = min(costs[name] for name in level)
+    cheap = [name for name in level if costs[name] <= AS_CHEAP * lowest]
     return max(cheap, key=lambda name: (round(sum(points[name]), 9), -costs[name]))
 
 
@@ -237,3 +309,51 @@ def _points(results: list[Result], context: LearnContext) -> list[float]:
     """Score each item so that every label counts alike, and a partly right answer a little."""
     pairs = zip(results, _weights(results, context), strict=True)
     return [weight * (is_right(result) + result["credit"]) / 2 for result, weight in pairs]
+
+
+# The winner
+
+
+def measure_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Have the winner answer the items that it has not answered in its final wording."""
+    context, candidate, results = runtime.context, state["candidate"], state.get("results", [])
+    if not context.can_mark:
+        return {"results": []}
+    if context.plan.held_out and not candidate.get("rules"):
+        return {}
+    done = numbers_of([*results, *candidate.get("shown", [])])
+    items = context.plan.held_out or context.plan.spares[:SPARES_TO_CALIBRATE]
+    numbers = [number for number in items if number not in done][: int(context.calls_left)]
+    return {"results": results + context.ask(candidate, numbers, "measure_winner")}
+
+
+def try_all_examples(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Add the held-out examples to a prompt of many, if one call shows that the model takes it."""
+    context = runtime.context
+    if state.get("check", {}).get("chosen") != "many" or context.usage.calls >= MOST_CALLS:
+        return {}
+    whole = state["candidate"] | {"shown": many_examples(context, saved=True)}
+    longest = max(context.numbered(context.all_numbers), key=lambda example: len(example.input))
+    [request] = Exchange(context.prompt(whole)).requests([longest])
+    requests = [replace(request, validator=None)]
+    [reply] = context.answerer.batch(requests, "try_all_examples", "optional")
+    return {} if reply.failed else {"candidate": whole}
+
+
+def calibrate(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Fit the confidence on the winner's answers."""
+    context, results, check = runtime.context, state["results"], state.get("check", {})
+    prompt, bank = context.prompt(state["candidate"], saved=True), context.settings.bank
+    # A prompt of reasoning takes the examples in only where they can give a second opinion.
+    has_use = check.get("chosen") != "learned" or have_classes(context.answer, context.answers)
+    if uses_bank := bank == "yes" or (bank != "no" and has_use and bool(context.plan.held_out)):
+        prompt = context.with_bank(prompt, saved=True)
+    if check.get("classifier_won"):
+        results = classify(prompt, results, context) or results
+
+    # Rare labels have more than their share of the items, which the weights undo.
+    labels = [context.labels[number] for number in numbers_of(results)]
+    totals = Counter(context.labels.values())
+    shares = [totals[label] / labels.count(label) for label in labels]
+    weights = [share / fmean(shares) for share in shares]
+    return {"doubt": context.calibration(prompt, zip(results, weights, strict=True), uses_bank)}

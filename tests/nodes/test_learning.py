@@ -480,3 +480,12 @@ def test_a_repair_that_is_about_our_request_is_never_practised_or_saved(provider
     assert "repair" in prompt.learned.fallbacks
     assert prompt.instruction == INSTRUCTION
     assert kinds(provider).count("practice") == len(PAIRS)
+
+
+def test_many_examples_give_a_confidence_even_where_there_is_nothing_to_check(provider):
+    examples = {
+        f"Ticket number {number}.": ("billing", "shipping")[number % 2] for number in range(40)
+    }
+    provider.respond = Scripted(examples)
+    prompt = learn(examples.items(), TASK, n=25, k=0, model=MODEL)
+    assert (prompt.learned.check, prompt.doubt.items) == (None, 15)

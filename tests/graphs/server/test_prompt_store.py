@@ -6,7 +6,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
 
 from induct_learn import InductLearnError, Prompt
-from induct_learn.graphs.server.store import load_prompt, save_improved
+from induct_learn.graphs.server.store import load_prompt, save_prompt
 
 
 class RemoteStore(InMemoryStore):
@@ -23,7 +23,7 @@ def test_of_two_improvements_that_save_at_once_one_is_refused():
     async def improve(rule):
         state = await load_prompt({"name": "routing"}, runtime)
         prompt = state["prompt"] | {"rules": [rule]}
-        return await save_improved(state | {"prompt": prompt, "save_as": "routing"}, runtime)
+        return await save_prompt(state | {"prompt": prompt, "save_as": "routing"}, runtime)
 
     async def race():
         outcomes = await asyncio.gather(improve("first"), improve("second"), return_exceptions=True)
@@ -33,3 +33,17 @@ def test_of_two_improvements_that_save_at_once_one_is_refused():
     assert (latest["stored"], latest["prompt"]["rules"]) == (saved["stored"], ["first"])
     assert isinstance(refused, InductLearnError)
     assert "meanwhile" in str(refused)
+
+
+def test_an_improvement_never_buries_a_prompt_that_is_learned_while_it_saves(monkeypatch):
+    monkeypatch.setattr("induct_learn.graphs.server.store._saving", asyncio.Lock())
+    runtime = Runtime(store=RemoteStore())
+    runtime.store.put(("prompts", "routing"), "latest", {"version": "1"})
+    improved = {"save_as": "routing", "latest": "1", "prompt": {"task": "the old one, improved"}}
+    learned = {"save_as": "routing", "prompt": {"task": "learned anew"}}
+
+    async def race():
+        await asyncio.gather(save_prompt(improved, runtime), save_prompt(learned, runtime))
+        return await load_prompt({"name": "routing"}, runtime)
+
+    assert asyncio.run(race())["prompt"] == learned["prompt"]
