@@ -7,7 +7,7 @@ no call is needed. A `Caller` sends the requests, and `predictions_from` reads t
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -76,8 +76,8 @@ class Exchange:
         always_ask: bool = False,
     ) -> None:
         self.prompt, self.prefix = prompt, rendering.prefix(prompt)
-        # Not a cached_property, whose lock on Python 3.11 would hold up every other prompt's bank.
-        self._bank = cache(partial(_open_bank, prompt, embeddings, leave_one_out, model))
+        self._bank_options = embeddings, leave_one_out, model
+        self._bank: Bank | None = None
         self._reasons, self._needs = prompt.reasons, prompt.needs
         known = [] if always_ask or leave_one_out else prompt.all_examples
         self._corrected = {each.identity: each.answer for each in known if each.corrected}
@@ -86,7 +86,7 @@ class Exchange:
         remaining = iter(questions)
         while chunk := list(islice(remaining, QUESTIONS_AT_ONCE)):
             asked = [self.check(question) for question in chunk if not question.is_empty]
-            found = iter(self._bank().search(asked) if asked and self.prompt.has_bank else ())
+            found = iter(self._search(asked) if asked and self.prompt.has_bank else ())
             for question in chunk:
                 yield EMPTY if question.is_empty else self._prepare(question, next(found, None))
 
@@ -119,6 +119,13 @@ class Exchange:
         typical = TYPICAL_REASONING_TOKENS if self._reasons else TYPICAL_ANSWER_TOKENS
         reply = max(typical, estimate_tokens(shown) // max(len(shown), 1))
         return model.estimate(1, estimate_tokens(request.messages), reply)
+
+    def _search(self, questions: list[Example]) -> "list[Evidence]":
+        from induct_learn.answering.bank import Bank  # NumPy is slow to import
+
+        # Not a cached_property, whose lock on Python 3.11 would hold up every other prompt's bank.
+        self._bank = self._bank or Bank(self.prompt, *self._bank_options)
+        return self._bank.search(questions)
 
     def _prepare(self, question: Example, evidence: "Evidence | None") -> Prepared:
         text, doubt = question.input, self.prompt.doubt
@@ -168,7 +175,7 @@ class Exchange:
         self, prediction: Prediction, question: str, evidence: "Evidence | None"
     ) -> Prediction:
         doubt = self.prompt.doubt
-        if not (doubt and doubt.is_measured) or (evidence and not self._bank().is_as_measured):
+        if not (doubt and doubt.is_measured) or (self._bank and not self._bank.is_as_measured):
             return prediction
         from induct_learn.answering.confidence import with_confidence
 
@@ -185,9 +192,3 @@ class Exchange:
         except InvalidAnswer as reason:
             return fill("ask_again", reason=str(reason).rstrip("."))
         return None
-
-
-def _open_bank(*options: Any) -> "Bank":
-    from induct_learn.answering.bank import Bank  # NumPy is slow to import
-
-    return Bank(*options)
