@@ -115,7 +115,7 @@ class Index:
     def _nearest(self, similarity: Vectors) -> Neighbours:
         examples = _highest(similarity[: self._count], CONSIDERED)
         names = self._count + _highest(similarity[self._count :], NAMES_CONSIDERED)
-        places = [*examples, *names]
+        places = examples.tolist() + names.tolist()
         vectors = self.vectors[places]
         return Neighbours(places, similarity[places], vectors @ vectors.T, len(examples))
 
