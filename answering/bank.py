@@ -16,7 +16,7 @@ import numpy as np
 from induct_learn.answering import embeddings, tagger
 from induct_learn.answering.index import Neighbours, index_of, one_blas_thread
 from induct_learn.answering.tagger import Guess
-from induct_learn.core.answers.answer_set import classes, have_classes
+from induct_learn.core.answers.answer_set import have_classes
 from induct_learn.core.answers.types import Labels
 from induct_learn.core.errors import tell
 from induct_learn.core.example import Example
@@ -55,7 +55,7 @@ class Bank:
         names = [re.sub(r"[_-]+", " ", label) for label in labels]
         self.index = index_of([example.input for example in examples], embedder, names)
         self._examples = [*examples, *map(Example, names, labels)]
-        self._classes = cache(partial(classes, prompt.answer))
+        self._classes = cache(prompt.answer.classes)
         self._tagger_without = lru_cache(1)(partial(tagger.fit, prompt.answer, examples, embedder))
         self._hidden = defaultdict[tuple[str, ...], list[int]](list)
         for place, example in enumerate(examples if leave_one_out else ()):

@@ -12,8 +12,7 @@ import numpy as np
 
 from induct_learn.answering.bank import Bank, Evidence, kernel_logistic
 from induct_learn.answering.index import WORD
-from induct_learn.core.answers.answer_set import classes
-from induct_learn.core.answers.markup import parse_json
+from induct_learn.core.answers.json_parsing import parse_json
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.example import Example
 from induct_learn.core.prediction import Prediction
@@ -130,7 +129,7 @@ def signals(kind: AnswerType, question: str, answer: str, evidence: Evidence | N
     found = {}
     if evidence:
         # How far its labels, or the fields that it fills, are from those that its neighbours have.
-        given, votes = classes(kind, answer), evidence.votes
+        given, votes = kind.classes(answer), evidence.votes
         gaps = ((name in given) - min(max(votes.get(name, 0), 0), 1) for name in {*given, *votes})
         found = {"dispute": math.fsum(gap**2 for gap in gaps), "nearness": evidence.nearness}
     if kind.type == "json":

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from induct_learn.core.answers.replies import Read, read
+from induct_learn.core.answers.grading import Read, read
 from induct_learn.core.answers.types import InvalidAnswer
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
 from induct_learn.core.answers.declared import declare
-from induct_learn.core.answers.types.listed import Listed
+from induct_learn.core.answers.types import Listed
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
-from induct_learn.core.media.base import Attachment, Kind
-from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.media.kinds import KINDS, Attachment, Kind
 from induct_learn.core.message import Message
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
@@ -184,7 +183,7 @@ def read_question(prompt: Prompt, given: Question, media: Mapping[Kind, Any]) ->
 
 def _read_questions(prompt: Prompt, given: Iterable[Question]) -> list[Example]:
     if hasattr(given, "columns"):
-        from induct_learn.core.files.objects import frame_rows
+        from induct_learn.core.files.inputs import frame_rows
 
         given = frame_rows(given)
     if isinstance(given, str | Mapping):  # it would be asked letter by letter, or key by key
@@ -196,7 +195,7 @@ def _as_example(prompt: Prompt, given: object, origin: str) -> Example:
     if isinstance(given, Example):
         return given
     if isinstance(given, Mapping):
-        from induct_learn.core.files.objects import question_from
+        from induct_learn.core.files.inputs import question_from
 
         return replace(question_from(given, prompt.input_columns), origin=origin)
     if not isinstance(given, str | None):

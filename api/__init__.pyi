@@ -8,9 +8,9 @@ from .core.media.kinds import Clip as Clip
 from .core.media.kinds import Document as Document
 from .core.media.kinds import Image as Image
 from .core.prediction import Prediction as Prediction
-from .evals.evaluation import aevaluate as aevaluate
-from .evals.evaluation import evaluate as evaluate
 from .evals.report import Report as Report
+from .evals.run import aevaluate as aevaluate
+from .evals.run import evaluate as evaluate
 from .graphs.learning import aimprove as aimprove
 from .graphs.learning import alearn as alearn
 from .graphs.learning import improve as improve

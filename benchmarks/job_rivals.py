@@ -9,7 +9,6 @@ from induct_learn import learn as learn_prompt
 from induct_learn.answering.embeddings import ENGLISH, embed
 from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
 from induct_learn.answering.index import Index
-from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.calls.caller import Caller
 from induct_learn.core.message import estimate_tokens
@@ -98,7 +97,7 @@ def _classifier(job: Job) -> Learned:
     binariser, targets = MultiLabelBinarizer(), [one.answer for one in job.examples]
     if several := job.answer.type == "labels":
         model = OneVsRestClassifier(model.set_params(class_weight="balanced"))  # each is rare
-        targets = binariser.fit_transform([classes(job.answer, text) for text in targets])
+        targets = binariser.fit_transform([job.answer.classes(text) for text in targets])
     model.fit(vectors(job.examples), targets)
 
     def answer(items: list[Example]) -> list[Prediction]:

@@ -14,7 +14,7 @@ from statistics import fmean
 import job_rivals
 from job_rivals import Job
 
-from induct_learn.core.answers.inference import conform, settle
+from induct_learn.core.answers.conform import conform, settle
 from induct_learn.core.files.examples import read_examples
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage

@@ -24,8 +24,7 @@ def ask(
     **options: Any,
 ) -> None:
     """Answer one question with a saved prompt."""
-    from induct_learn.answering.ask import Inference, answerer, read_question
-    from induct_learn.answering.prompt import Prompt
+    from induct_learn.answering.prompt import Inference, Prompt, answerer, read_question
     from induct_learn.core.settings import Settings
 
     prompt = Prompt.load(prompt_file)

@@ -12,7 +12,7 @@ from induct_learn.cli.options import Repeated, option, switch
 from induct_learn.core.errors import InductLearnError
 
 if TYPE_CHECKING:
-    from induct_learn.evals.plan import Plan
+    from induct_learn.evals.plan import EvalPlan
     from induct_learn.evals.report import Report
 
 
@@ -110,8 +110,8 @@ def eval(
     elif source is None:
         raise InductLearnError("Name a file of examples, bbh-induct, evals-induct, bba or mmar.")
     else:
-        from induct_learn.evals.estimate import estimate_plan
-        from induct_learn.evals.evaluation import plan_evaluation
+        from induct_learn.evals.plan import plan_evaluation
+        from induct_learn.evals.run import estimate_plan
 
         gates.require_prompts(options["prompts"] or ())
         columns = flags.pop_columns(options)
@@ -135,18 +135,18 @@ def eval(
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
-        from induct_learn.cli import eval_detail, eval_verdict
+        from induct_learn.cli import eval_display
 
-        eval_verdict.print_table(report)
-        eval_detail.print_detail(report)
+        eval_display.print_table(report)
+        eval_display.print_detail(report)
     for note in report.notes:
         say(with_flags(note))
     say(f"The full report is {output / 'report.html'}.")
-    report.require(gates)
+    gates.check(report)
 
 
-def _run(plan: "Plan", folder: Path, langsmith: bool) -> "Report":
-    from induct_learn.evals.evaluation import carry_out
+def _run(plan: "EvalPlan", folder: Path, langsmith: bool) -> "Report":
+    from induct_learn.evals.run import carry_out
 
     budget = plan.settings.open_budget()
     try:
@@ -161,13 +161,12 @@ def _run(plan: "Plan", folder: Path, langsmith: bool) -> "Report":
 
 
 def _rebuild(folder: Path, langsmith: bool, is_gated: bool) -> "Report":
-    from induct_learn.evals.experiment import upload
-    from induct_learn.evals.report import Report, require_finished
-    from induct_learn.evals.saved import Saved
+    from induct_learn.evals.report import Report, require_finished, upload
+    from induct_learn.evals.saved import SavedEval
 
     if is_gated:
         require_finished(folder)
     report = Report.rebuild(folder)
     if langsmith:
-        upload(report, Saved.read(folder))
+        upload(report, SavedEval.read(folder))
     return report

@@ -21,7 +21,7 @@ from induct_learn.core.errors import InductLearnError
 
 if TYPE_CHECKING:
     from induct_learn.answering.prompt import Prompt
-    from induct_learn.nodes.improve.state import Changes, Flip
+    from induct_learn.nodes.improve.corrections import Changes, Flip
     from induct_learn.runs.corrections import Correction
 
 ROWS_SHOWN = 10

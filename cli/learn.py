@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from induct_learn.answering.prompt import Prompt
     from induct_learn.core.example import Example
     from induct_learn.core.settings import Settings
-    from induct_learn.prompts.record import Check, Record
+    from induct_learn.prompts.fields import Check, Record
 
 NAMES_SHOWN = 8
 EXAMPLES_PRICED = 20

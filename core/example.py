@@ -8,8 +8,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from induct_learn.core.errors import InductLearnError, naming
-from induct_learn.core.media.base import Kind, Media
-from induct_learn.core.media.kinds import KINDS, Clip, Document, Image
+from induct_learn.core.media.kinds import KINDS, Clip, Document, Image, Kind, Media
 
 
 class ExampleJson(TypedDict, total=False):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from induct_learn.answering.classifier import ridge_weights, support
+from induct_learn.answering.bank import ridge_weights, support
 from induct_learn.answering.embeddings import NONE, for_prompt
 from induct_learn.answering.exchange import QUESTIONS_AT_ONCE
 from induct_learn.answering.index import Index, Neighbours
@@ -14,7 +14,7 @@ from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark
 from induct_learn.evals.grid import Task
 from induct_learn.evals.metrics import first_listed, labels_in
-from induct_learn.prompts.record import Data
+from induct_learn.prompts.fields import Data
 
 LEAST_LEAD = 0.25  # below it, the neighbours and the model often just share a mistake
 MOST_VOTERS = 5000  # so that the time grows with the items, and not with their square

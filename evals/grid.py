@@ -11,7 +11,7 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.methods import Demonstrations, Method, find_method, method_for
 from induct_learn.core.settings import Settings
-from induct_learn.prompts.record import Data
+from induct_learn.prompts.fields import Data
 
 OWN_META_PROMPT = "built-in"
 # The others are what they are because of their demonstrations, or have no instruction.

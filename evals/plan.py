@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from induct_learn.answering.ask import answerer
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.answering.scorer import criteria_of, judge_of
 from induct_learn.core.answers.answer_set import in_proportion, is_sorted_by_label
 from induct_learn.core.answers.conform import conform
@@ -382,6 +381,3 @@ def _inputs(examples: Sequence[Example]) -> set[object]:
 def _counted(items: list[Example]) -> str:
     rows = named_rows([item.origin for item in items], MOST_ROWS_NAMED)
     return f"{len(items):,} item{'s' if len(items) > 1 else ''} ({rows})"
-
-
-Plan = EvalPlan  # SHIM induct_learn.evals.plan.Plan -> induct_learn.evals.plan.EvalPlan

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError
@@ -29,7 +28,7 @@ from induct_learn.evals.results import (
     score_cell,
 )
 from induct_learn.evals.saved import REPORT_HTML, REPORT_JSON, UNFINISHED, SavedEval
-from induct_learn.prompts.record import Data
+from induct_learn.prompts.fields import Data
 
 MOST_PAIRED = 10  # results, of which every two are compared
 LANGSMITH_PURPOSE = "record the evaluation in LangSmith"
@@ -86,10 +85,6 @@ class Report(Data):
 
     def name_of(self, result: EvalResult) -> str:
         return f"{result.label}, {result.model}" if len(self.models) > 1 else result.label
-
-    def require(self, gates: Any) -> None:
-        # SHIM report.require(gates) -> gates.check(report)
-        gates.check(self)
 
 
 def write_report(saved: SavedEval, folder: Path) -> Report:

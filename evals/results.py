@@ -15,7 +15,7 @@ from induct_learn.evals import metrics, stats
 from induct_learn.evals.grid import GridCell
 from induct_learn.evals.metrics import group_by, percent
 from induct_learn.evals.saved import EvalRun, MarkedRow, SavedEval
-from induct_learn.prompts.record import Data
+from induct_learn.prompts.fields import Data
 
 FEWEST_LOST = 3  # rows of a label, for its loss to count where no test could be sure
 

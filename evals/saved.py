@@ -14,8 +14,7 @@ from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals.disputes import Dispute
 from induct_learn.evals.grid import GridCell
 from induct_learn.evals.metrics import group_by
-from induct_learn.prompts.fields import answer_json
-from induct_learn.prompts.record import Data
+from induct_learn.prompts.fields import Data, answer_json
 
 JOURNAL = "journal.sqlite"
 RUN = "run.json"
@@ -128,6 +127,3 @@ def refuse_unrelated(folder: Path) -> None:
 def _json_line(data: Data) -> bytes:
     # A reply can hold half a surrogate pair, which UTF-8 cannot.
     return json.dumps(data.model_dump(), ensure_ascii=False).encode(errors="replace") + b"\n"
-
-
-Saved = SavedEval  # SHIM induct_learn.evals.saved.Saved -> induct_learn.evals.saved.SavedEval

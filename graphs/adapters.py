@@ -15,13 +15,11 @@ from langgraph.prebuilt import InjectedState
 from langsmith import Client
 from langsmith.utils import LangSmithConflictError
 
-from induct_learn.answering.ask import answerer
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, NoAnswer
 from induct_learn.core.example import Example, kinds_in
-from induct_learn.core.media.base import Kind
-from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.media.kinds import KINDS, Kind
 from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, Unpack, cast
 
 from induct_learn.answering.prompt import Prompt
-from induct_learn.core.calls.threads import in_own_thread
+from induct_learn.core.calls.caller import in_own_thread
 from induct_learn.core.errors import BudgetSpent
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.columns import AUTOMATIC, Columns

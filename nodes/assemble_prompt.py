@@ -4,16 +4,15 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from induct_learn.answering.ask import Inference
 from induct_learn.answering.confidence import calibrate
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Inference, Prompt
 from induct_learn.core.example import kinds_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
 from induct_learn.nodes.context import LearnContext, settings_of, unpacked
 from induct_learn.nodes.induce.privacy import quotes
 from induct_learn.nodes.state import Result, State, numbers_of, right, wrong
-from induct_learn.prompts.record import Calibration, Record
+from induct_learn.prompts.fields import Calibration, Record
 
 QUOTED_CHARACTERS = 120
 

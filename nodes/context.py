@@ -29,8 +29,7 @@ from induct_learn.core.methods import Method
 from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
 from induct_learn.nodes.state import Candidate, Result, Shared, is_right, without_failures
-from induct_learn.prompts.fields import NEAREST, BankUse, answer_json
-from induct_learn.prompts.record import Calibration
+from induct_learn.prompts.fields import NEAREST, BankUse, Calibration, answer_json
 from induct_learn.prompts.templates import fill, media_words
 
 MANY_EXAMPLES = 30  # from which there is a race, and a confidence

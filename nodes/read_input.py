@@ -14,13 +14,13 @@ from langgraph.runtime import Runtime
 from induct_learn.answering import embeddings
 from induct_learn.answering.prompt import Prompt
 from induct_learn.core.answers import answer_set
+from induct_learn.core.answers.conform import refuse_conflicts, settle
 from induct_learn.core.answers.declared import declare
-from induct_learn.core.answers.inference import refuse_conflicts, settle
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, kinds_in
 from induct_learn.core.files.examples import check_answers
-from induct_learn.core.files.objects import columns_joined
+from induct_learn.core.files.inputs import columns_joined
 from induct_learn.core.methods import Method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings

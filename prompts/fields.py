@@ -21,8 +21,7 @@ from pydantic import (
 from induct_learn.core.answers.types import AnswerType, InvalidAnswer, Text
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example, decode
-from induct_learn.core.media.base import Kind
-from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.media.kinds import KINDS, Kind
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.prompts.file import FORMAT_VERSION, upgraded
 

@@ -10,12 +10,11 @@ from typing import Any
 
 import yaml
 
-from induct_learn.core.answers.markup import parse_json
+from induct_learn.core.answers.json_parsing import parse_json
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
-from induct_learn.core.media.base import Media
-from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.media.kinds import KINDS, Media
 
 FORMAT_VERSION = 3
 MAX_BYTES = 20 * 2**20

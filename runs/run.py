@@ -17,9 +17,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from induct_learn.answering.ask import answerer
 from induct_learn.answering.exchange import EMPTY, Exchange, Pending, Prepared, predictions_from
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.core.calls.journal import Journal, ReplyCache, journal_path
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns, FieldRow

@@ -13,11 +13,6 @@ FREE_TEXT_WORDS = 6
 T = TypeVar("T")
 
 
-def classes(answer: AnswerType, text: str) -> list[str]:
-    """List what an example is a case of: its labels, its filled fields or its whole answer."""
-    return answer.classes(text)
-
-
 def have_classes(answer: AnswerType, answers: Sequence[str]) -> bool:
     """Tell whether like inputs share answers: labels, fields, or texts that mostly recur."""
     if answer.type == "text":

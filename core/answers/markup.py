@@ -3,11 +3,7 @@
 import re
 from typing import Any
 
-# SHIM induct_learn.core.answers.markup.json_text -> induct_learn.core.answers.json_parsing.json_text  # noqa: E501
-# SHIM induct_learn.core.answers.markup.parse_json -> induct_learn.core.answers.json_parsing.parse_json  # noqa: E501
-from induct_learn.core.answers.json_parsing import json_text as json_text
-from induct_learn.core.answers.json_parsing import parse_json as parse_json
-from induct_learn.core.answers.json_parsing import parse_loose_json
+from induct_learn.core.answers.json_parsing import parse_json, parse_loose_json
 
 NOTHING = ("", "none", "null", "n/a")  # ways to say that there was nothing to find
 _ASIDE = r"(?i)reason|expla|thought|rational|justif|confiden"  # a key that holds no answer

@@ -122,6 +122,3 @@ class RetryPolicy:
                 f"Stopped after {RATE_LIMIT_SECONDS // 60} minutes of rate limits. Try later, or "
                 f"with `requests_per_minute=`. The last: {self._last_problem}"
             )
-
-
-Patience = RetryPolicy  # SHIM induct_learn.core.calls.retry.Patience -> induct_learn.core.calls.retry.RetryPolicy  # fmt: skip  # noqa: E501

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, get_args
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.media.base import Kind
+from induct_learn.core.media.kinds import Kind
 
 INPUT_NAMES = {"input", "inputs", "question", "questions", "text", "prompt", "query", "messages"}
 OUTPUT_NAMES = {"output", "outputs", "answer", "answers", "target", "label", "ideal", "completion"}

@@ -23,8 +23,7 @@ from induct_learn.core.files.layout import (
 )
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
-from induct_learn.core.media.base import Media
-from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.media.kinds import KINDS, Media
 from induct_learn.core.tracing import connected
 
 DATASET_PREFIX = "langsmith:"

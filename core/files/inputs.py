@@ -12,8 +12,7 @@ from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, Fi
 from induct_learn.core.files.layout import choose_layout, is_chat, media_path
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import quote
-from induct_learn.core.media.base import Kind
-from induct_learn.core.media.kinds import KINDS
+from induct_learn.core.media.kinds import KINDS, Kind
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.
 HEAD_ROWS = 100

@@ -19,7 +19,7 @@ from induct_learn.core.files.columns import (
     folded,
 )
 from induct_learn.core.files.values import as_text, is_blank, listed, quote
-from induct_learn.core.media.base import Kind, Media
+from induct_learn.core.media.kinds import Kind, Media
 
 # Beside a question these are usually part of it, so they are not dropped unasked.
 PART_OF_THE_INPUT = {"instruction", "context", "passage", "document", "choices", "options"}

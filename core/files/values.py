@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
-from induct_learn.core.media.base import Media
+from induct_learn.core.media.kinds import Media
 
 _dump = json.JSONEncoder(ensure_ascii=False).encode
 

@@ -13,7 +13,7 @@ from langgraph.config import get_config
 from langgraph.graph import END, StateGraph
 from langgraph.runtime import Runtime
 
-from induct_learn.core.calls.threads import in_own_thread
+from induct_learn.core.calls.caller import in_own_thread
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.methods import METHODS
 from induct_learn.core.settings import Settings

@@ -9,10 +9,9 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from induct_learn.answering.ask import answerer
 from induct_learn.answering.confidence import FEWEST_ANSWERS
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction
 from induct_learn.nodes.context import Context, as_result, settings_of, unpacked
@@ -25,7 +24,7 @@ from induct_learn.nodes.improve.corrections import (
 )
 from induct_learn.nodes.rules import RulesInput, RulesOutput, Trial
 from induct_learn.nodes.state import Candidate, Result, is_right, numbers_of, right, wrong
-from induct_learn.prompts.record import Calibration, Improvement
+from induct_learn.prompts.fields import Calibration, Improvement
 
 FEW_DEMONSTRATIONS = 8
 MOST_CORRECTIONS = 40  # that are checked; all of them go into the bank

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from induct_learn.answering.embeddings import unit
 from induct_learn.answering.index import index_of
-from induct_learn.answering.ngrams import unit
 from induct_learn.answering.prompt import Prompt
-from induct_learn.core.answers.answer_set import classes
-from induct_learn.core.answers.markup import json_text, parse_json, strip_thinking
+from induct_learn.core.answers.json_parsing import json_text, parse_json
+from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.core.example import Example
 from induct_learn.core.message import (
     CHARACTERS_PER_TOKEN,
@@ -107,7 +107,7 @@ def describe_labels(context: LearnContext) -> dict[str, str]:
         return {}
     places = defaultdict(list)  # in `examples`, of those that have each label or field
     for place, example in enumerate(examples):
-        for name in classes(answer, example.answer):
+        for name in answer.classes(example.answer):
             places[name].append(place)
     cases = {
         name: [examples[place] for place in places[name]]
@@ -152,7 +152,7 @@ def _alike_together(names: list[str], centres: Any) -> list[str]:
 def _listed(name: str, examples: list[Example], context: LearnContext) -> str:
     """List a name's clearest examples, which are those with the fewest other names."""
     lines = [f"{name}:"]
-    clearest = sorted(examples, key=lambda example: len(classes(context.answer, example.answer)))
+    clearest = sorted(examples, key=lambda example: len(context.answer.classes(example.answer)))
     for example in clearest[:EXAMPLES_OF_EACH]:
         fields = context.answer.type == "json" and parse_json(example.answer)
         value = f" => {json_text(fields[name])}" if isinstance(fields, dict) else ""

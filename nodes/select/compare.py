@@ -38,7 +38,7 @@ from induct_learn.nodes.state import (
     without_failures,
     wrong,
 )
-from induct_learn.prompts.record import Check
+from induct_learn.prompts.fields import Check
 
 MARGIN = 2  # one example's lead is noise
 CALLS_WITHOUT_FALLBACKS = 25

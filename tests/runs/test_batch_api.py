@@ -26,7 +26,7 @@ from scripted import MODEL, write_csv
 
 from induct_learn import Prompt
 from induct_learn.core.models import bodies
-from induct_learn.prompts.record import Calibration
+from induct_learn.prompts.fields import Calibration
 from induct_learn.runs import batch_jobs
 from induct_learn.runs.batch_services import SERVICES
 

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from induct_learn.cli.flags import with_flags
+from induct_learn.cli.display import with_flags
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns
 from induct_learn.core.files.examples import read_examples

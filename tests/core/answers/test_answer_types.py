@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_validator
 
-from induct_learn.core.answers.answer_set import classes
 from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.types import (
     AnswerType,
@@ -293,10 +292,10 @@ def test_the_model_is_told_every_label_and_field():
 
 
 def test_an_example_is_a_case_of_its_labels_or_its_filled_fields():
-    assert classes(Labels(labels=TEAMS), "shipping, billing") == ["billing", "shipping"]
-    assert classes(Label(labels=TEAMS), "refunds") == ["refunds"]
-    assert classes(Json(), '{"a": 0, "b": null, "c": ""}') == ["a"]
-    assert classes(Number(), "5") == ["5"]
+    assert Labels(labels=TEAMS).classes("shipping, billing") == ["billing", "shipping"]
+    assert Label(labels=TEAMS).classes("refunds") == ["refunds"]
+    assert Json().classes('{"a": 0, "b": null, "c": ""}') == ["a"]
+    assert Number().classes("5") == ["5"]
 
 
 words = st.text('ab,#|" 1.-[]{}:\n', max_size=8)

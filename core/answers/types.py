@@ -28,8 +28,6 @@ from induct_learn.core.answers.json_parsing import (
     label_text,
     parse_loose_json,
 )
-
-# SHIM induct_learn.core.answers.types.InvalidAnswer -> induct_learn.core.answers.json_parsing.InvalidAnswer  # noqa: E501
 from induct_learn.core.answers.json_parsing import InvalidAnswer as InvalidAnswer
 from induct_learn.core.answers.json_values import NUMERAL, overlap
 from induct_learn.core.answers.markup import NOTHING, unboxed, unwrap
