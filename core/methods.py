@@ -75,8 +75,8 @@ def find_method(name: str, demonstrations: Demonstrations | None = None) -> Meth
 def method_for(method: Method, examples: "list[Example]", instruction: str) -> Method:
     """What `auto` stands for here, or the method itself, once the data is what it needs."""
     has = {
-        "answers": any(one.output is not None for one in examples),
-        "clips": any(one.media for one in examples),  # images and PDFs count as clips
+        "answers": any(example.output is not None for example in examples),
+        "clips": any(example.media for example in examples),  # images and PDFs count as clips
         "instruction": bool(instruction),
     }
     if not examples and (method.steps or method.demonstrations != "none"):
