@@ -52,6 +52,8 @@ class Result(NamedTuple):
 def cli(monkeypatch, capsys, tmp_path):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    # A command with no model named would start the default one, if it is downloaded.
+    monkeypatch.setattr("induct_learn.core.embedded.client.open_early", lambda name: None)
     for setting in ("handlers", "propagate"):  # a command sets them, and other tests read the log
         monkeypatch.setattr(LOGGER, setting, getattr(LOGGER, setting))
 

@@ -14,7 +14,7 @@ from scripted import MODEL, Scripted
 
 pytestmark = pytest.mark.slow
 
-FOLDERS = ("api", "cli", "core", "evals", "graphs", "nodes", "prompts")
+FOLDERS = ("answering", "api", "cli", "core", "evals", "graphs", "nodes", "prompts", "runs")
 LEARN = ("learn", ROOT / "examples/tickets.csv", "--task", "ticket routing")
 LEARN_SPEECH = ("learn", ROOT / "examples/voice/commands.csv", "--task", "commands")
 DOCUMENT = ("--document", ROOT / "examples/receipts/new.pdf")

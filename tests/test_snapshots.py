@@ -128,6 +128,7 @@ def test_commands(snapshot, provider):
     snapshot("eval", "in.csv", "--task", TASK, "--test", "test.csv", "-o", "methods")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("winner", ["tie", "learned", "nearest", "many", "classifier", "rules"])
 def test_race(snapshot, provider, winner):
     def slips(request):

@@ -15,6 +15,8 @@ import av  # noqa: E402
 
 MP3_RATE = 22_050
 MP3_BITS_PER_SECOND = 64_000
+# PyAV 18, the last for Python 3.11, needs this for a tag that is not UTF-8. 19 has no such option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
 
 def decoded_seconds(data: bytes, stop_after: float) -> float | None:
@@ -49,5 +51,5 @@ def to_samples(data: bytes, rate: int) -> Any:
 
 
 def _frames(data: bytes) -> Iterator[av.AudioFrame]:
-    with av.open(io.BytesIO(data), "r", metadata_errors="ignore") as container:
+    with av.open(io.BytesIO(data), "r", **ANY_TAGS) as container:
         yield from container.decode(container.streams.audio[0])

@@ -147,6 +147,7 @@ def test_a_lead_must_pass_an_exact_test(provider, slips, wins):
     assert (prompt.learned.check.scores["classifier"], bool(prompt.classifier)) == (30, wins)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("one_in", [20, 4])
 def test_a_rare_label_is_not_traded_for_accuracy(provider, one_in):
     # The clause is one that the classifier cannot see: only the model knows these by number.
