@@ -95,7 +95,9 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", nargs="*", default=list(FEATURES))
-    parser.add_argument("--sizes", type=int, default=3, help="how many of the three to time")
+    parser.add_argument(
+        "--sizes", type=int, choices=(2, 3), default=3, help="how many of the three to time"
+    )
     options, began = parser.parse_args(), time.monotonic()
     limits = {f"INDUCT_LEARN_MAX_{name}": "20000" for name in ("EXAMPLES", "QUESTIONS", "CALLS")}
     with scratch_folder() as folder, provider(0):

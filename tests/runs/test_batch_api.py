@@ -30,6 +30,8 @@ from induct_learn.prompts.fields import Calibration
 from induct_learn.runs import batch_jobs
 from induct_learn.runs.batch_services import SERVICES
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811
 GEMINI = "google_genai:gemini-3.8-flash"
 LABELS = Prompt(task="parity", answer={"type": "label", "labels": ["even", "odd"]})

@@ -24,6 +24,8 @@ from scripted import write_csv
 
 from induct_learn.core.calls import retry
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811
 
 
@@ -122,7 +124,6 @@ def test_every_request_waits_for_the_rate_limit(run, monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
-@pytest.mark.slow
 def test_a_tenth_of_calls_failing_and_three_kills_lose_nothing(run, provider, start):
     write_inputs(120)
     faults = [Response(status=429), Response(status=503), Response(drop=True), Response(delay=2)]

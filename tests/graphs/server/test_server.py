@@ -20,6 +20,8 @@ from servers import CLIP, KEYS, aegra_server, dev_server, run_example
 from induct_learn import Prompt
 from induct_learn.graphs.server.policy import FROM_CALLERS
 
+pytestmark = pytest.mark.slow
+
 HEARING = "google_genai:gemini-3.8-flash"
 OPERATOR = {
     "INDUCT_LEARN_API_KEYS": ",".join(f"{name}:{key}" for name, key in KEYS.items()),
@@ -34,9 +36,8 @@ LEARN = {"task": TASK, "examples": [{"input": text, "output": team} for text, te
 QUESTION, ANSWER = PAIRS[0]
 PROMPT = Prompt(task=TASK).to_dict()
 
-on_aegra = pytest.param("aegra", marks=pytest.mark.slow)
 only_on_dev = pytest.mark.parametrize("kind", ["dev"], indirect=True)
-only_on_aegra = pytest.mark.parametrize("kind", [on_aegra], indirect=True)
+only_on_aegra = pytest.mark.parametrize("kind", ["aegra"], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def model_server():
     provider.close()
 
 
-@pytest.fixture(scope="module", params=["dev", on_aegra])
+@pytest.fixture(scope="module", params=["dev", "aegra"])
 def kind(request):
     return request.param
 
