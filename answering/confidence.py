@@ -72,12 +72,14 @@ def calibrate(
 ) -> Calibration | None:
     """Measure the prompt's bank, and fit its curves. With too few answers, the old ones stay."""
     update: dict[str, Any] = {}
-    bank, count = (
-        Bank(prompt, embeddings, leave_one_out=True) if uses_bank else None,
-        len(prompt.all_examples),
-    )
+    bank = Bank(prompt, embeddings, leave_one_out=True) if uses_bank else None
     if bank:
-        update["unlike_below"] = _unlike_below(bank, count) if count >= FEWEST_EXAMPLES else None
+        update["unlike_below"] = None
+        if (count := len(prompt.all_examples)) >= FEWEST_EXAMPLES:
+            sample = random.Random(0).sample(range(count), min(MOST_SAMPLED, count))
+            nearness = bank.index.nearness_to_others(sample)
+            lowest = quantiles(nearness, n=UNLIKE_ONE_IN, method="inclusive")[0]
+            update["unlike_below"] = round(lowest, 4)
     if len(answered) >= FEWEST_ANSWERS:
         examples = [trial.example for trial in answered]
         evidence = iter(bank.search(examples, classify=True) if bank else ())
@@ -92,14 +94,6 @@ def calibrate(
             update[name] = fit(*zip(*rows, strict=True)) if len(rows) >= FEWEST_ANSWERS else None
     doubt = (prompt.doubt or Calibration()).model_copy(update=update)
     return doubt if doubt.is_measured else None
-
-
-def _unlike_below(bank: Bank, count: int) -> float:
-    """Find how far from every example an input must be to count as unlike them all."""
-    sample, nearness = random.Random(0).sample(range(count), min(MOST_SAMPLED, count)), []
-    for start in range(0, len(sample), 100):
-        nearness += bank.index.nearness_to_others(sample[start : start + 100]).tolist()
-    return float(round(quantiles(nearness, n=UNLIKE_ONE_IN, method="inclusive")[0], 4))
 
 
 def chance(curve: Mapping[str, float], found: Signals) -> float:

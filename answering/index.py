@@ -33,6 +33,7 @@ LONGEST_GRAM = 5
 WIDTH = 2048  # n-grams share these places with random signs, so collisions mostly cancel
 GRAM_BITS = 20
 BYTES_AT_ONCE = 200_000
+ROWS_AT_ONCE = 100
 PASSAGE_WORDS = 60
 SAMPLED = 50
 # Chinese and Japanese have no spaces.
@@ -84,11 +85,12 @@ class Index:
 
     def search(self, questions: Sequence[str], hidden: Sequence[Any] = ()) -> list[Neighbours]:
         """Find each question's neighbours, less the examples at its list of `hidden` places."""
-        return list(map(self._nearest, self._similarity(self.embedded(questions), hidden)))
+        return list(map(self._nearest, self._similarities(self.embedded(questions), hidden)))
 
-    def nearness_to_others(self, places: list[int]) -> Any:
+    def nearness_to_others(self, places: list[int]) -> list[float]:
         """Give the similarity of each of these examples to the nearest other one."""
-        return self._similarity(self.vectors[places], places)[:, : self._count].max(1, initial=0)
+        rows = self._similarities(self.vectors[places], places)
+        return [float(row[: self._count].max(initial=0)) for row in rows]
 
     def embedded(self, texts: Sequence[str], embed: Any = embed_questions) -> Vectors:
         """Give each text a vector of its spelling, followed by that of its meaning."""
@@ -105,12 +107,15 @@ class Index:
         spelling *= (1 - MEANING_SHARE) ** 0.5
         return np.hstack([spelling, embed(self._embeddings, texts) * MEANING_SHARE**0.5])
 
-    def _similarity(self, vectors: Vectors, hidden: Sequence[Any]) -> Vectors:
-        # Rounded, so that the order does not hang on how a sum was split among threads.
-        similarity = (vectors @ self.vectors.T).round(4)
-        for row, places in enumerate(hidden):
-            similarity[row, places] = -np.inf
-        return similarity
+    def _similarities(self, vectors: Vectors, hidden: Sequence[Any]) -> Iterator[Vectors]:
+        """Give each vector's similarity to every text, a block at a time to save memory."""
+        for start in range(0, len(vectors), ROWS_AT_ONCE):
+            block = slice(start, start + ROWS_AT_ONCE)
+            # Rounded, so that the order does not hang on how a sum was split among threads.
+            similarity = (vectors[block] @ self.vectors.T).round(4)
+            for row, places in enumerate(hidden[block]):
+                similarity[row, places] = -np.inf
+            yield from similarity
 
     def _nearest(self, similarity: Vectors) -> Neighbours:
         examples = _highest(similarity[: self._count], CONSIDERED)

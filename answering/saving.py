@@ -56,11 +56,11 @@ def save_improved(prompt: Prompt, output: Path, earlier: bytes) -> None:
 
 def unused_name(path: Path, word: str) -> Path:
     """Find the first of NAME.word.yaml, NAME.word-2.yaml and so on that does not exist."""
-    name, number = f"{path.stem}.{word}{path.suffix}", 1
-    while path.with_name(name).exists():
+    unused, number = path.with_stem(f"{path.stem}.{word}"), 1
+    while unused.exists():
         number += 1
-        name = f"{path.stem}.{word}-{number}{path.suffix}"
-    return path.with_name(name)
+        unused = path.with_stem(f"{path.stem}.{word}-{number}")
+    return unused
 
 
 def _with_checksum(content: bytes) -> bytes:

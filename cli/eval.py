@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from typer import Argument, CallbackParam, Option
 
@@ -10,10 +10,6 @@ from induct_learn.cli import options as flags
 from induct_learn.cli.display import print_estimate, print_json, row_progress, say, with_flags
 from induct_learn.cli.options import Repeated, option, switch
 from induct_learn.core.errors import InductLearnError
-
-if TYPE_CHECKING:
-    from induct_learn.evals.plan import EvalPlan
-    from induct_learn.evals.report import Report
 
 
 def _split(values: Repeated) -> list[str]:
@@ -100,19 +96,25 @@ def eval(
     **options: Any,
 ) -> None:
     """Compare methods, models and saved prompts on items that learning never saw."""
+    from induct_learn.cli import eval_display
     from induct_learn.evals.gates import Gates
+    from induct_learn.evals.plan import plan_evaluation
+    from induct_learn.evals.report import Report, require_finished, upload
+    from induct_learn.evals.run import carry_out, estimate_plan
+    from induct_learn.evals.saved import SavedEval
 
     gates, folder = Gates(fail_under, fail_if_worse, margin), output.expanduser()
     if rebuild and dry_run:
         raise InductLearnError("--rebuild calls no model, so it has no --dry-run. Leave one out.")
     if rebuild:
-        report = _rebuild(folder, langsmith, gates != Gates())
+        if gates != Gates():
+            require_finished(folder)
+        report = Report.rebuild(folder)
+        if langsmith:
+            upload(report, SavedEval.read(folder))
     elif source is None:
         raise InductLearnError("Name a file of examples, bbh-induct, evals-induct, bba or mmar.")
     else:
-        from induct_learn.evals.plan import plan_evaluation
-        from induct_learn.evals.run import estimate_plan
-
         gates.require_prompts(options["prompts"] or ())
         columns = flags.pop_columns(options)
         plan = plan_evaluation(source, flags.as_text(task), columns=columns, **options)
@@ -130,43 +132,23 @@ def eval(
             for note in plan.suite.notes:
                 say(with_flags(note))
             return
-        report = _run(plan, folder, langsmith)
+        budget = plan.settings.open_budget()
+        try:
+            with row_progress(plan.items * len(plan.cells), budget) as advance:
+                report = carry_out(plan, folder, budget, langsmith, advance)
+        except KeyboardInterrupt:
+            say("Interrupted. The same command goes on where it stopped.")
+            raise
+        finally:
+            if budget.spent.calls:
+                say(f"This run: {budget.spent}.")
 
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
-        from induct_learn.cli import eval_display
-
         eval_display.print_table(report)
         eval_display.print_detail(report)
     for note in report.notes:
         say(with_flags(note))
     say(f"The full report is {output / 'report.html'}.")
     gates.check(report)
-
-
-def _run(plan: "EvalPlan", folder: Path, langsmith: bool) -> "Report":
-    from induct_learn.evals.run import carry_out
-
-    budget = plan.settings.open_budget()
-    try:
-        with row_progress(plan.items * len(plan.cells), budget) as advance:
-            return carry_out(plan, folder, budget, langsmith=langsmith, on_answer=advance)
-    except KeyboardInterrupt:
-        say("Interrupted. The same command goes on where it stopped.")
-        raise
-    finally:
-        if budget.spent.calls:
-            say(f"This run: {budget.spent}.")
-
-
-def _rebuild(folder: Path, langsmith: bool, is_gated: bool) -> "Report":
-    from induct_learn.evals.report import Report, require_finished, upload
-    from induct_learn.evals.saved import SavedEval
-
-    if is_gated:
-        require_finished(folder)
-    report = Report.rebuild(folder)
-    if langsmith:
-        upload(report, SavedEval.read(folder))
-    return report

@@ -65,10 +65,22 @@ class BenchmarkFiles:
         # Names come from the data too, which must not be able to send any file to a model.
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise InductLearnError(f"The data names {name}, which is outside {self.folder}.")
-        if not path.is_file():
-            if not self.url:
-                raise InductLearnError(f"{path} is missing. Check the folder given with `data=`.")
-            _download(f"{self.url}/{name}", path)
+        if path.is_file():
+            return path
+        if not self.url:
+            raise InductLearnError(f"{path} is missing. Check the folder given with `data=`.")
+        require("eval", "Downloading a benchmark", "pooch")
+        import pooch
+
+        url = f"{self.url}/{name}"
+        logger.info("Downloading %s", url)
+        pooch.get_logger().setLevel(logging.WARNING)  # Its advice on hashes is not for our users.
+        try:
+            pooch.retrieve(url, None, path.name, path.parent)
+        except OSError as error:
+            raise InductLearnError(
+                f"Cannot download {url}: {error}. Try again, or give a copy's folder with `data=`."
+            ) from None
         return path
 
     def text(self, name: str) -> str:
@@ -107,20 +119,6 @@ class BenchmarkFiles:
                 f"Cannot unpack {path}: {error}. Delete it and try again, or use `data=`."
             ) from None
         path.unlink()
-
-
-def _download(url: str, path: Path) -> None:
-    require("eval", "Downloading a benchmark", "pooch")
-    import pooch
-
-    logger.info("Downloading %s", url)
-    pooch.get_logger().setLevel(logging.WARNING)  # Its advice on hashes is not for our users.
-    try:
-        pooch.retrieve(url, known_hash=None, fname=path.name, path=path.parent)
-    except OSError as error:
-        raise InductLearnError(
-            f"Cannot download {url}: {error}. Try again, or give a copy's folder with `data=`."
-        ) from None
 
 
 def _bbh_induct(files: BenchmarkFiles, sample: Sample) -> Suite:
@@ -221,14 +219,14 @@ def _audio_suite(
 ) -> Suite:
     """Make a task of each value of `field`. The split is ours: its first rows are its examples."""
     n = max(sample.examples, AUDIO_EXAMPLES)
-    by_phrase = group_by(rows, lambda row: str(row[field]).replace("_", " "))
-    phrases = {re.sub(r"\W+", "_", phrase.lower()): phrase for phrase in by_phrase}
+    by_name = group_by(rows, lambda row: re.sub(r"\W+", "_", str(row[field]).lower()))
     tasks, notes = [], [f"The first {n} rows of each task are its examples, and are not tested."]
-    for name in sample.names({name: name for name in phrases}):
-        rows = by_phrase[phrases[name]]
+    for name in sample.names({name: name for name in by_name}):
+        rows = by_name[name]
         # Sampled before any clip is opened, since the clips are large.
         if test := list(map(example, sample.items(name, rows[n:]))):
-            tasks.append(Task(name, name, phrases[name], list(map(example, rows[:n])), test))
+            phrase = str(rows[0][field]).replace("_", " ")
+            tasks.append(Task(name, name, phrase, list(map(example, rows[:n])), test))
         else:
             notes.append(f"{name} is left out: it has no row to test on.")
     return Suite(tasks, notes)

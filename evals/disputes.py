@@ -1,7 +1,6 @@
 """Likely mistakes in labelled data: items whose neighbours and answers agree on another label."""
 
 import random
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -13,7 +12,7 @@ from induct_learn.answering.index import Index, Neighbours
 from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark
 from induct_learn.evals.grid import Task
-from induct_learn.evals.metrics import first_listed, labels_in
+from induct_learn.evals.metrics import first_listed, group_by, labels_in
 from induct_learn.prompts.fields import Data
 
 LEAST_LEAD = 0.25  # below it, the neighbours and the model often just share a mistake
@@ -47,11 +46,10 @@ def find_disputes(
     suspects = []  # items to which most results gave one and the same other label
     for item, *marks in zip(task.test, *(marks for _, marks in marked), strict=True):
         wrong = [mark.prediction for mark in marks if mark.verdict == "wrong"]
-        for label, count in Counter(label_of(given.answer) for given in wrong).items():
-            answered = sum(mark.prediction.answer is not None for mark in marks)
-            if 2 * count > answered and label != label_of(item.answer):
-                sources = [given.source for given in wrong if label_of(given.answer) == label]
-                suspects.append((item, label, "model" in sources))
+        answered = sum(mark.prediction.answer is not None for mark in marks)
+        for label, same in group_by(wrong, lambda given: label_of(given.answer)).items():
+            if 2 * len(same) > answered and label != label_of(item.answer):
+                suspects.append((item, label, any(given.source == "model" for given in same)))
 
     # Each input votes once, so that a row which is repeated never votes for itself.
     held = (example for prompt in prompts for example in prompt.all_examples)

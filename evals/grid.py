@@ -66,7 +66,7 @@ class Sample:
         """Choose the subtasks, given each subtask's group."""
         known = list(dict.fromkeys(groups.values()))
         if isinstance(self.tasks, int):
-            wanted = self._draw(known, self.tasks, "tasks")
+            wanted = self.shuffled(known, "tasks")[: self.tasks]
         else:
             wanted = list(self.tasks) or known
         for name in wanted:
@@ -77,11 +77,11 @@ class Sample:
         return [name for name, group in groups.items() if name in wanted or group in wanted]
 
     def items(self, task: str, items: Sequence[T]) -> list[T]:
-        return self._draw(items, self.limit, task)
+        """Draw a task's test items, and keep their order."""
+        return [items[at] for at in sorted(self.shuffled(range(len(items)), task)[: self.limit])]
 
-    def _draw(self, items: Sequence[T], count: int | None, salt: str) -> list[T]:
-        places = _shuffled(range(len(items)), f"{self.seed} {salt}")[:count]
-        return [items[at] for at in sorted(places)]
+    def shuffled(self, items: Sequence[T], salt: str) -> list[T]:
+        return random.Random(f"{self.seed} {salt}").sample(items, len(items))
 
 
 class GridCell(Data):
@@ -138,18 +138,6 @@ class GridCell(Data):
         shown = self.shown if recipe.demonstrations == "plain" else 0
         return max(shown, (self.n or recipe.n) if self.inducer else 0)
 
-    def examples(self, task: Task, seed: int) -> list[Example]:
-        """Pick exactly N examples: the first ones, unless another draw or order is asked for."""
-
-        def varied(examples: list[Example], axis: str) -> list[Example]:
-            number = getattr(self, axis) or 1
-            salt = f"{seed} {task.name} {axis} {number}"
-            return _shuffled(examples, salt) if number > 1 else examples
-
-        # A method that learns nothing still reads the answers' format from them.
-        count = max(self.examples_needed(task), self.n or self.recipe_for(task).n)
-        return varied(varied(task.examples, "draw")[:count], "order")
-
 
 def make_cells(
     options: Mapping[str, Any], inducers: list[str], answerers: list[str], saved: list[str]
@@ -171,8 +159,7 @@ def make_cells(
     }
     cells = []
     for model in answerers or inducers:
-        if not answerers:
-            axes["inducer"] = [model]
+        axes["inducer"] = inducers if answerers else [model]
         sweep = product(*(axis or [None] for axis in axes.values()))
         for method, values in product(methods, sweep):
             settings = dict(zip(axes, values, strict=True))
@@ -198,10 +185,8 @@ def baseline_pairs(cells: Sequence[GridCell], baseline: str) -> Places:
     """Pair each cell with the baseline's most similar. The baseline's variants meet its first."""
 
     def rival(cell: GridCell) -> GridCell:
-        peers = [peer for peer in cells if peer.method == baseline and peer.model == cell.model]
-        if cell.method == baseline:
-            return peers[0]
-        axes = "inducer", *AXES
+        peers = (peer for peer in cells if peer.method == baseline and peer.model == cell.model)
+        axes = () if cell.method == baseline else ("inducer", *AXES)
         return max(
             peers, key=lambda peer: sum(getattr(peer, axis) == getattr(cell, axis) for axis in axes)
         )
@@ -224,7 +209,3 @@ def prompt_pairs(cells: Sequence[GridCell]) -> Places:
 
 def _numbered(count: int | None) -> Sequence[int]:
     return range(1, count + 1) if count and count > 1 else ()
-
-
-def _shuffled(items: Sequence[T], seed: str) -> list[T]:
-    return random.Random(seed).sample(items, len(items))

@@ -126,10 +126,10 @@ def score_labels(answer: Listed, answers: Answers) -> LabelScores:
 
 def score_fields(answer: Json, answers: Answers) -> list[FieldScore]:
     """Score each field of JSON answers. Those with the most mistakes come first."""
-    schema, tallies = answer.expanded, defaultdict[str, Counter[str]](Counter)
+    tallies = defaultdict[str, Counter[str]](Counter)
     for texts, count in Counter(answers).items():
-        given, wanted = (None if text is None else answer.shown(text, "") for text in texts)
-        for field, outcome in _outcomes(given, wanted, schema, ""):
+        given, wanted = (text and answer.shown(text, "") for text in texts)
+        for field, outcome in _outcomes(given, wanted, answer.expanded, ""):
             tallies[field or WHOLE][outcome] += count
     scores = [
         FieldScore(field, tally["right"] / tally.total(), **tally)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -86,7 +87,17 @@ class EvalPlan:
         return sum(len(task.test) for task in self.suite.tasks)
 
     def examples(self, cell: GridCell, task: Task) -> list[Example]:
-        return cell.examples(task, self.sample.seed) if self.picks_examples else task.examples
+        """Pick exactly N examples: the first ones, unless another draw or order is asked for."""
+        if not self.picks_examples:
+            return task.examples
+
+        def varied(examples: list[Example], axis: str, number: int | None) -> list[Example]:
+            salt = f"{task.name} {axis} {number}"
+            return examples if number in (None, 1) else self.sample.shuffled(examples, salt)
+
+        # A method that learns nothing still reads the answers' format from them.
+        count = max(cell.examples_needed(task), cell.n or cell.recipe_for(task).n)
+        return varied(varied(task.examples, "draw", cell.draw)[:count], "order", cell.order)
 
     def prompt(self, cell: GridCell, task: Task, settings: Settings) -> Prompt:
         """Give the cell's saved prompt, or learn it. Cells share calls through the journal."""
@@ -146,7 +157,7 @@ def plan_evaluation(source: Examples, task: str = "", **given: Unpack[EvalOption
     learners = [cell for cell in cells if not cell.saved]
 
     largest_n = max(options["n"], default=0)
-    most = max([largest_n, *(cell.k or 0 for cell in cells)])
+    most = max(largest_n, *(cell.k or 0 for cell in cells))
     sample = Sample(options["tasks"], options["limit"], options["seed"] or 0, most)
     options["task"] = task.strip()
     if benchmark:
@@ -206,9 +217,8 @@ def _read_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], Settings]:
         raise InductLearnError("`limit=` should be 1 or more.")
     for name in PlanOptions.__optional_keys__:
         options.setdefault(name, given.pop(name, None))
-    for name in ("n", "k"):
-        for value in options[name]:
-            Settings.of(**{name: value})
+    for n, k in zip_longest(options["n"], options["k"]):
+        Settings.of(n=n, k=k)  # raises at a value that is out of range
     return options, Settings.of(**given)
 
 
@@ -220,9 +230,8 @@ def _refuse(options: dict[str, Any], reason: str, *names: str) -> None:
 
 def _baseline(named: str | None, cells: list[GridCell]) -> str:
     methods = dict.fromkeys(cell.method for cell in cells)
-    if named is None:
-        return USUAL_BASELINE if USUAL_BASELINE in methods else cells[0].method
-    for name in (named, named.replace("_", "-"), Path(named).name):
+    spellings = named and (named, named.replace("_", "-"), Path(named).name)
+    for name in spellings or (USUAL_BASELINE, *methods):
         if name in methods:
             return name
     raise InductLearnError(f"`baseline=` should be one of those compared: {', '.join(methods)}.")
@@ -242,7 +251,7 @@ def _read_task(
     if learners and not options["task"]:
         raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
     columns = options["columns"] or Columns()
-    inputs = {prompt.input_columns for prompt in prompts if prompt.input_columns}
+    inputs = {prompt.input_columns for prompt in prompts} - {()}
     if len(inputs) > 1 and max(map(len, inputs)) > 1 and not columns.input:
         raise InductLearnError(
             "The prompts were learned on different input columns. Name those to send to them all "
@@ -339,7 +348,7 @@ def _split(
             f"Learning would use all {len(examples)} examples, so none is left to test on. "
             "Give a test set with `test=`, add examples, or lower `n=` and `k=`."
         )
-    answers, places = [example.output or "" for example in examples], list(range(len(examples)))
+    answers, places = [example.answer for example in examples], list(range(len(examples)))
     if (task.answer and task.answer.type == "label") or is_sorted_by_label(answers):
         places = in_proportion(places, answers.__getitem__)
     test = [examples[at] for at in sorted(places[needed:])]

@@ -1,6 +1,7 @@
 """From marked predictions to each cell's result, and to the comparison of two cells."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cache, partial
 from importlib.util import find_spec
 from statistics import fmean
@@ -19,7 +20,7 @@ from induct_learn.prompts.fields import Data
 
 FEWEST_LOST = 3  # rows of a label, for its loss to count where no test could be sure
 
-Rows = list[MarkedRow]
+Rows = Sequence[MarkedRow]
 
 
 class Spread(Data):
@@ -61,7 +62,7 @@ class Pair(Comparison):
     broken: list[str]
     lost_labels: dict[str, tuple[int, int]]  # how many of its rows each result found
     # For the page: under "fixed" and "broken", each of those items' two predictions.
-    flips: dict[str, list[Rows]] = Field(default={}, exclude=True, repr=False)
+    flips: dict[str, Sequence[Rows]] = Field(default={}, exclude=True, repr=False)
 
 
 class Cost(Data):
@@ -135,7 +136,7 @@ def score_cell(
 ) -> EvalResult:
     """Work out the result of the cell at this place."""
     run, rows = saved.run, saved.by_cell[at]
-    replied = _not_failed(rows)
+    replied = [row for row in rows if row.verdict != "failed"]
     answers, listed = list(map(_given_and_expected, replied)), listed_type(run)
     by_label = metrics.score_labels(listed, answers) if listed and replied else None
     learned = [learning for learning in run.learned if learning.cell == at]
@@ -170,17 +171,17 @@ def score_cell(
 def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
     """Compare two cells, given their places. It gives None if one or both failed on every item."""
     run = saved.run
-    earlier = {(row.task, row.item): row for row in _not_failed(saved.by_cell[before])}
-    new = [row for row in _not_failed(saved.by_cell[after]) if (row.task, row.item) in earlier]
-    if not new:
+    earlier = {(row.task, row.item): row for row in saved.by_cell[before]}
+    pairs = [
+        (was, now)
+        for now in saved.by_cell[after]
+        if (was := earlier.get((now.task, now.item))) and "failed" not in (was.verdict, now.verdict)
+    ]
+    if not pairs:
         return None
-    old = [earlier[row.task, row.item] for row in new]
-    fixed, broken = [], []
-    for was, now in zip(old, new, strict=True):
-        if was.verdict != "correct" == now.verdict:
-            fixed.append([was, now])
-        elif was.verdict == "correct" != now.verdict:
-            broken.append([was, now])
+    old, new = zip(*pairs, strict=True)
+    fixed = [(was, now) for was, now in pairs if was.verdict != "correct" == now.verdict]
+    broken = [(was, now) for was, now in pairs if was.verdict == "correct" != now.verdict]
 
     ours, theirs = _marks(new), _marks(old)
     gap, p = stats.difference(ours, theirs, _weights(new, run)), stats.paired_test(ours, theirs)
@@ -205,7 +206,7 @@ def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
         after=after,
         fixed=[row.origin for _, row in fixed],
         broken=[row.origin for _, row in broken],
-        lost_labels=_lost_labels(_found(old, listed), _found(new, listed)) if listed else {},
+        lost_labels=_lost_labels(pairs, listed) if listed else {},
         flips={"fixed": fixed, "broken": broken},
     )
 
@@ -213,10 +214,6 @@ def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
 def listed_type(run: EvalRun) -> Listed | None:
     """Give the labels that all results are scored by. A benchmark's tasks each have their own."""
     return metrics.first_listed(learning.answer for learning in run.learned if len(run.groups) == 1)
-
-
-def _not_failed(rows: Rows) -> Rows:
-    return [row for row in rows if row.verdict != "failed"]
 
 
 def _marks(rows: Rows) -> list[bool]:
@@ -259,18 +256,15 @@ def _review(rows: Rows) -> Review | None:
     )
 
 
-def _found(rows: Rows, answer: Listed) -> dict[str, set[int]]:
-    """List, for each label, the items that have it and were given it."""
-    labels_in, found = cache(partial(metrics.labels_in, answer)), defaultdict(set)
-    for row in rows:
-        given, expected = _given_and_expected(row)
-        for label in labels_in(given) & labels_in(expected):
-            found[label].add(row.item)
-    return found
-
-
-def _lost_labels(old: dict[str, set[int]], new: dict[str, set[int]]) -> dict[str, tuple[int, int]]:
+def _lost_labels(pairs: Sequence[Rows], answer: Listed) -> dict[str, tuple[int, int]]:
     """Find the labels whose recall fell by half, or significantly. Accuracy can hide a rare one."""
+    labels_in = cache(partial(metrics.labels_in, answer))
+    # For each label, the items that have it and were given it.
+    old, new = defaultdict[str, set[int]](set), defaultdict[str, set[int]](set)
+    for pair in pairs:
+        for found, row in zip((old, new), pair, strict=True):
+            for label in set.intersection(*map(labels_in, _given_and_expected(row))):
+                found[label].add(row.item)
     lost = {}
     for label, was in old.items():
         now = new[label]

@@ -1,11 +1,11 @@
 """Running an evaluation: for each task and cell, learn a prompt, answer the items and mark them."""
 
-import asyncio
 import hashlib
 import logging
 import re
 from collections.abc import Callable
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from typing import Unpack
 
@@ -16,10 +16,10 @@ from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark, Scorer
 from induct_learn.core.answers.conform import conform
 from induct_learn.core.atomic import write_atomically
-from induct_learn.core.calls.caller import Caller, in_own_thread
+from induct_learn.core.calls.caller import Caller
 from induct_learn.core.calls.journal import Journal
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, require
-from induct_learn.core.example import Example
+from induct_learn.core.example import kinds_in
 from induct_learn.core.files.examples import Examples
 from induct_learn.core.message import estimate_tokens, user
 from induct_learn.core.prediction import Prediction
@@ -40,8 +40,9 @@ from induct_learn.evals.saved import (
     refuse_unrelated,
 )
 from induct_learn.graphs.estimate import INSTRUCTION_TOKENS, estimate_learning
+from induct_learn.graphs.learning import async_twin
 
-DEFAULT_FOLDER = "eval-report"
+JUDGE_FAILED = "the judge's call failed"
 
 OnAnswer = Callable[[object], None]  # called for each test item of each cell
 
@@ -52,7 +53,7 @@ def evaluate(
     examples: Examples,
     task: str = "",
     *,
-    output: PathName = DEFAULT_FOLDER,
+    output: PathName = "eval-report",
     langsmith: bool = False,
     fail_under: Floors = None,
     fail_if_worse: bool = False,
@@ -67,34 +68,14 @@ def evaluate(
     """
     plan = plan_evaluation(examples, task, **options)
     gates = Gates(fail_under, fail_if_worse, margin)
-    return _gated(plan, output, plan.settings.open_budget(), langsmith, gates)
-
-
-async def aevaluate(
-    examples: Examples,
-    task: str = "",
-    *,
-    output: PathName = DEFAULT_FOLDER,
-    langsmith: bool = False,
-    fail_under: Floors = None,
-    fail_if_worse: bool = False,
-    margin: float | None = None,
-    **options: Unpack[EvalOptions],
-) -> Report:
-    """Run `evaluate` on a thread, as it reads and writes many files. Cancelling stops the calls."""
-    plan = await asyncio.to_thread(plan_evaluation, examples, task, **options)
-    budget, gates = plan.settings.open_budget(), Gates(fail_under, fail_if_worse, margin)
-    return await in_own_thread(lambda: _gated(plan, output, budget, langsmith, gates), budget)
-
-
-def _gated(
-    plan: EvalPlan, output: PathName, budget: Budget, langsmith: bool, gates: Gates
-) -> Report:
     gates.check_plan(plan)
-    report = carry_out(plan, Path(output), budget, langsmith=langsmith)
+    report = carry_out(plan, Path(output), plan.settings.open_budget(), langsmith)
     if gates != Gates():
         gates.check(report)
     return report
+
+
+aevaluate = async_twin(evaluate)
 
 
 def carry_out(
@@ -134,45 +115,58 @@ def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) 
     suite, budget, scorer = plan.suite, settings.open_budget(), Scorer(settings)
     reporting = settings.but(on_progress=lambda event: on_answer(event) if event["done"] else None)
     callers = {name: Caller(choice, reporting) for name, choice in plan.models.items()}
-    if kinds := {media.kind for task in suite.tasks for item in task.test for media in item.media}:
+    if kinds := kinds_in(item for task in suite.tasks for item in task.test):
         for caller in callers.values():
             caller.model.require_senses(kinds)
 
     learned, rows, messages, marked = [], [], {}, []
-    for task in suite.tasks:
-        for at, cell in enumerate(plan.cells):
-            learning, items, caller = (
-                Learning(cell=at, task=task.name),
-                task.test,
-                callers[cell.model],
+    for task, (at, cell) in product(suite.tasks, enumerate(plan.cells)):
+        learned.append(learning := Learning(cell=at, task=task.name))
+        items, caller = task.test, callers[cell.model]
+        try:
+            prompt = plan.prompt(cell, task, settings)
+            learning.file = _save(prompt, cell, task, folder)
+        except InductLearnError as error:
+            if isinstance(error, BudgetSpent | ModelUnusable) or budget.cancelled:
+                raise
+            learning.error = f"Learning failed. {error}"
+            marks = [Mark(Prediction(None, "", "failed", learning.error), "failed", 0)] * len(items)
+            for mark in marks:
+                on_answer(mark)
+        else:
+            learning.answer, messages[learning.file] = prompt.answer, _as_text(prompt)
+            if not cell.saved and (record := prompt.learned):
+                learning.usage, learning.pass_rate = record.usage, record.pass_rate
+                if record.pass_rate is not None:
+                    learning.filled = len(record.passed) >= cell.shown
+            items = conform(items, prompt.answer)
+            exchange = Exchange(prompt, settings.embeddings, model=cell.model)
+            [marks] = scorer.score([(exchange, items)], caller, "inference")
+            if not plan.benchmark:
+                marked.append((prompt, marks))
+        for number, (item, (given, verdict, _)) in enumerate(zip(items, marks, strict=True), 1):
+            rows.append(
+                MarkedRow(
+                    cell=at,
+                    method=cell.method,
+                    model=cell.model,
+                    task=task.name,
+                    item=number,
+                    origin=item.origin,
+                    input=item.input,
+                    expected=[item.answer, *item.also_accepted],
+                    answer=given.answer,
+                    reasoning=given.reasoning,
+                    verdict=verdict,
+                    error=given.error or (JUDGE_FAILED if verdict == "failed" else None),
+                    usage=given.usage,
+                    confidence=given.confidence,
+                    needs_review=given.needs_review,
+                )
             )
-            try:
-                prompt = plan.prompt(cell, task, settings)
-                learning.file = _save(prompt, cell, task, folder)
-            except InductLearnError as error:
-                if isinstance(error, BudgetSpent | ModelUnusable) or budget.cancelled:
-                    raise
-                learning.error = f"Learning failed. {error}"
-                failure = Mark(Prediction(None, "", "failed", learning.error), "failed", 0)
-                marks = [failure] * len(items)
-                for mark in marks:
-                    on_answer(mark)
-            else:
-                learning.answer, messages[learning.file] = prompt.answer, _as_text(prompt)
-                if not cell.saved and (record := prompt.learned):
-                    learning.usage, learning.pass_rate = record.usage, record.pass_rate
-                    if record.pass_rate is not None:
-                        learning.filled = len(record.passed) >= cell.shown
-                items = conform(items, prompt.answer)
-                exchange = Exchange(prompt, settings.embeddings, model=caller.model.name)
-                [marks] = scorer.score([(exchange, items)], caller, "inference")
-                if not plan.benchmark:
-                    marked.append((prompt, marks))
-            learned.append(learning)
-            rows += _rows(at, cell, task, items, marks)
-            right = sum(mark.verdict == "correct" for mark in marks)
-            outcome = learning.error or f"{right} of {len(marks)} correct"
-            logger.info(f"{task.name}, {cell.label}, {cell.model}: {outcome}")
+        right = sum(mark.verdict == "correct" for mark in marks)
+        outcome = learning.error or f"{right} of {len(marks)} correct"
+        logger.info(f"{task.name}, {cell.label}, {cell.model}: {outcome}")
 
     notes = list(suite.notes)
     if scorer.judge and settings.judge_criteria:
@@ -211,31 +205,6 @@ def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) 
     return SavedEval(run, rows)
 
 
-def _rows(
-    at: int, cell: GridCell, task: Task, items: list[Example], marks: list[Mark]
-) -> list[MarkedRow]:
-    return [
-        MarkedRow(
-            cell=at,
-            method=cell.method,
-            model=cell.model,
-            task=task.name,
-            item=number,
-            origin=item.origin,
-            input=item.input,
-            expected=[item.output or "", *item.also_accepted],
-            answer=given.answer,
-            reasoning=given.reasoning,
-            verdict=verdict,
-            error=given.error or ("the judge's call failed" if verdict == "failed" else None),
-            usage=given.usage,
-            confidence=given.confidence,
-            needs_review=given.needs_review,
-        )
-        for number, (item, (given, verdict, _)) in enumerate(zip(items, marks, strict=True), 1)
-    ]
-
-
 def _save(prompt: Prompt, cell: GridCell, task: Task, folder: Path) -> str:
     """Save a prompt under its digest, so that cells share a file and no run overwrites one."""
     digest = hashlib.sha256(prompt.model_dump_json().encode()).hexdigest()[:8]
@@ -256,29 +225,27 @@ def _as_text(prompt: Prompt) -> list[tuple[str, str]]:
     ]
 
 
+@tracing_context(enabled=False)
 def estimate_plan(plan: EvalPlan, folder: Path) -> Usage:
     """Estimate what is still to pay, by replaying the journal under a budget of no calls."""
     no_calls, journal = Budget(max_calls=0), folder / JOURNAL
     no_calls.strict = True
     settings = plan.settings.but(budget=no_calls, journal=journal if journal.exists() else None)
-    with tracing_context(enabled=False):
-        return sum((_estimate_task(plan, task, settings) for task in plan.suite.tasks), NO_USAGE)
-
-
-def _estimate_task(plan: EvalPlan, task: Task, settings: Settings) -> Usage:
     callers = {name: Caller(choice, settings) for name, choice in plan.models.items()}
     answering, learning = NO_USAGE, dict[object, Usage]()
-    for cell in plan.cells:
+    for task, cell in product(plan.suite.tasks, plan.cells):
         caller = callers[cell.model]
         try:
             prompt = plan.prompt(cell, task, settings)
         except BudgetSpent:  # it is not learned yet
-            own = plan.learning_settings(cell, settings)
-            examples, instruction = plan.examples(cell, task), cell.instruction(task)
             usual = estimate_learning(
-                examples, own, cell.method, cell.demonstrations, instruction
+                plan.examples(cell, task),
+                plan.learning_settings(cell, settings),
+                cell.method,
+                cell.demonstrations,
+                cell.instruction(task),
             ).usual
-            key = _shared_learning(cell)
+            key = task.name, _shared_learning(cell)
             learning[key] = max(learning.get(key, usual), usual, key=lambda usage: usage.calls)
             size = _guess_request_tokens(cell, task)
             answering += caller.model.estimate(len(task.test), size, TYPICAL_REASONING_TOKENS)
@@ -287,7 +254,7 @@ def _estimate_task(plan: EvalPlan, task: Task, settings: Settings) -> Usage:
         except InductLearnError:
             continue  # it failed on replies that are kept, and would again
         else:
-            exchange = Exchange(prompt, settings.embeddings, model=caller.model.name)
+            exchange = Exchange(prompt, settings.embeddings, model=cell.model)
             for request in caller.unpaid(exchange.requests(task.test)):
                 answering += exchange.estimate(request, caller.model)
     return sum(learning.values(), answering)

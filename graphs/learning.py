@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, Unpack, cast
+from typing import Any, ParamSpec, TypeVar, Unpack, cast
 
 from induct_learn.answering.prompt import Prompt
 from induct_learn.core.calls.caller import in_own_thread
@@ -21,6 +21,7 @@ from induct_learn.nodes.improve.corrections import Changes
 from induct_learn.runs.corrections import Correction, read_corrections
 
 P = ParamSpec("P")
+T = TypeVar("T")
 
 _graph, _improve_graph = cache(build_graph), cache(build_improve_graph)
 
@@ -93,11 +94,11 @@ def improve(
     return run_improve(prompt, given, confirmed, Settings.of(**options))[0]
 
 
-def _async_twin(work: Callable[P, Prompt]) -> Callable[P, Coroutine[Any, Any, Prompt]]:
+def async_twin(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """Make a coroutine function that does the work in a thread. Cancelling it stops the calls."""
 
     @wraps(work)
-    async def twin(*args: P.args, **options: P.kwargs) -> Prompt:
+    async def twin(*args: P.args, **options: P.kwargs) -> T:
         limits = {name: options.get(name) for name in ("budget", "max_calls", "max_cost")}
         budget = options["budget"] = Settings.of(**limits).open_budget()
         return await in_own_thread(lambda: work(*args, **options), budget)
@@ -105,7 +106,7 @@ def _async_twin(work: Callable[P, Prompt]) -> Callable[P, Coroutine[Any, Any, Pr
     return twin
 
 
-alearn, aimprove = _async_twin(learn), _async_twin(improve)
+alearn, aimprove = async_twin(learn), async_twin(improve)
 
 
 def run_improve(

@@ -67,7 +67,10 @@ def table(answered: Answered, columns: Collection[str], answer: AnswerType) -> I
 def csv_lines(rows: Iterable[list[Any]]) -> Iterator[str]:
     start = "\ufeff"  # without the byte-order mark, Excel reads UTF-8 as the local code page
     for cells in rows:
-        csv.writer(line := io.StringIO()).writerow(map(_csv_cell, cells))
+        csv.writer(line := io.StringIO()).writerow(
+            guarded(cell or "") if isinstance(cell, str | None) else as_json(cell, "")
+            for cell in cells
+        )
         yield start + line.getvalue()
         start = ""
 
@@ -149,10 +152,6 @@ def _fits_a_cell(value: Any) -> bool:
         return True
     is_number = isinstance(value, int | float) and not isinstance(value, TypedFloat | bool)
     return is_number and len(repr(value)) <= MOST_DIGITS
-
-
-def _csv_cell(value: Any) -> str:
-    return guarded(value or "") if isinstance(value, str | None) else as_json(value, "")
 
 
 def _is_formula(cell: str) -> bool:

@@ -237,6 +237,10 @@ class Listed(BaseType):
             return text
         return self._by_key.get(label_key(text))
 
+    def classes(self, answer: str) -> list[str]:
+        labels = self.shown(answer, "")
+        return labels if isinstance(labels, list) else [labels]
+
     def read_prose(self, text: str, question: str, bare: bool) -> Reading:
         reading = super().read_prose(text, question, bare)
         # A label may read like a refusal, and a list of them like reasoning that just stops.
@@ -265,9 +269,6 @@ class Label(Listed):
 
     def plain(self, value: Any) -> str:
         return label_text(value)
-
-    def classes(self, answer: str) -> list[str]:
-        return [self.shown(answer, "")]
 
     def read_prose(self, text: str, question: str, bare: bool) -> Reading:
         reading = super().read_prose(text, question, bare)
@@ -324,10 +325,6 @@ class Labels(Listed):
     def credit(self, given: str, expected: str, question: str) -> float:
         both = map(self.items, (given, expected))
         return overlap(*({self.lookup(item) or label_key(item) for item in side} for side in both))
-
-    def classes(self, answer: str) -> list[str]:
-        labels = self.shown(answer, "")
-        return labels if isinstance(labels, list) else [answer]
 
     def read_prose(self, text: str, question: str, bare: bool) -> Reading:
         said, reasoning = super().read_prose(text, question, bare)

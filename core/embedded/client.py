@@ -78,21 +78,19 @@ class Client:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         try:
-            self._await_loading()
+            for message in map(json.loads, self._process.stdout):
+                if "ready" in message:
+                    break
+                if "error" in message:
+                    raise ValueError(message["error"])
+                logger.info(message["progress"])
+            else:
+                raise self._ended()
         except BaseException:
             self._process.stdin.close()
             raise
         if not folder:
             self._process.communicate()
-
-    def _await_loading(self) -> None:
-        for message in map(json.loads, self._process.stdout):
-            if "ready" in message:
-                return
-            if "error" in message:
-                raise ValueError(message["error"])
-            logger.info(message["progress"])
-        raise self._ended()
 
     def _send(self, **message: Any) -> None:
         with self._sending, suppress(OSError):  # if the worker has ended, _deliver says so

@@ -3,14 +3,14 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.media.kinds import Kind
+from induct_learn.core.media.kinds import KINDS, Kind
 
 INPUT_NAMES = {"input", "inputs", "question", "questions", "text", "prompt", "query", "messages"}
 OUTPUT_NAMES = {"output", "outputs", "answer", "answers", "target", "label", "ideal", "completion"}
-MEDIA_NAMES = set(get_args(Kind))
+MEDIA_NAMES = set(KINDS)
 
 
 @dataclass(frozen=True)

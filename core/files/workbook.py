@@ -183,7 +183,10 @@ def _choose_sheet(book: Book, columns: Columns) -> str:
         chosen = [title for title in titles if fold(title) == fold(columns.sheet)]
         problem = f"has no sheet {quote(columns.sheet)}"
     else:
-        tops = {title: _top_cells(book, title) for title in book.visible}
+        tops = {}
+        for title in book.visible:
+            rows = islice(without_empty_rows(book.rows(title)), 10)
+            tops[title] = {fold(cell) for row in rows for cell in row.filled}
         titles = list(filter(tops.get, tops)) or book.visible[:1]
         # A sheet of notes beside the data is no reason to ask.
         for names in columns.expected, INPUT_NAMES, MEDIA_NAMES:
@@ -202,11 +205,6 @@ def _choose_sheet(book: Book, columns: Columns) -> str:
             f"{book.name} {problem}. Give `Columns(sheet=)` one of {listed(titles, 'or')}."
         )
     return chosen[0]
-
-
-def _top_cells(book: Book, title: str) -> set[str]:
-    rows = islice(without_empty_rows(book.rows(title)), 10)
-    return {fold(cell) for row in rows for cell in row.filled}
 
 
 def _as_shown(value: object, number_format: str) -> str:

@@ -1,7 +1,6 @@
 """Decoding and encoding images with Pillow, from the images extra."""
 
 import io
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -97,15 +96,10 @@ def _is_clean(picture: Image.Image, data: bytes) -> bool:
         only_header = [(marker, len(body)) for marker, body in picture.applist] == [("APP0", 14)]
         # Phones append a video, and more, after the marker that ends the picture.
         return only_header and data.find(b"\xff\xd9") == len(data) - 2
-    return picture.format == "PNG" and set(_png_chunks(data)) == {b"IHDR", b"IDAT", b"IEND"}
-
-
-def _png_chunks(data: bytes) -> Iterator[bytes]:
-    """Yield the names of a PNG's chunks. Pillow skips those that it does not know."""
-    at = 8
-    while at < len(data):
-        yield data[at + 4 : at + 8]
+    at = 8  # Pillow skips the chunks of a PNG that it does not know, so they are read here
+    while data[at + 4 : at + 8] in (b"IHDR", b"IDAT", b"IEND"):
         at += 12 + int.from_bytes(data[at : at + 4])
+    return picture.format == "PNG" and at == len(data) and data[-8:-4] == b"IEND"
 
 
 def _flat(picture: Image.Image) -> Image.Image:
