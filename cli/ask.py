@@ -24,7 +24,8 @@ def ask(
     **options: Any,
 ) -> None:
     """Answer one question with a saved prompt."""
-    from induct_learn.answering.prompt import Inference, Prompt, answerer, read_question
+    from induct_learn.answering.inference import Inference, answerer
+    from induct_learn.answering.prompt import Prompt, read_question
     from induct_learn.core.settings import Settings
 
     prompt = Prompt.load(prompt_file)

@@ -14,6 +14,6 @@ def push(
 ) -> None:
     """Save a prompt in LangSmith's prompt store, and print its address."""
     from induct_learn.answering.prompt import Prompt
-    from induct_learn.graphs.adapters import push_prompt
+    from induct_learn.graphs.hub import push_prompt
 
     print(push_prompt(Prompt.load(prompt_file), name, public=public))

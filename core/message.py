@@ -83,3 +83,6 @@ class Request:
     validator: Callable[[str], str | None] | None = None
     shared: int = 0  # how many of the first messages other requests start with too
     logprobs_from: str = ""  # the model that is asked for them, as another's would mean nothing
+    # For a trace. The first runs in each attempt's own context, and the second gets the last reply.
+    on_send: Callable[[], object] = lambda: None
+    on_reply: Callable[[Reply], object] = lambda reply: None

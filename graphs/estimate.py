@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from induct_learn.answering.exchange import TYPICAL_ANSWER_TOKENS, TYPICAL_REASONING_TOKENS
-from induct_learn.answering.prompt import Prompt, answerer
+from induct_learn.answering.inference import answerer
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.example import Example
 from induct_learn.core.message import estimate_tokens, user
 from induct_learn.core.methods import Demonstrations, find_method, method_for

@@ -5,7 +5,8 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from induct_learn.answering.confidence import calibrate
-from induct_learn.answering.prompt import Inference, Prompt
+from induct_learn.answering.inference import Inference
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.example import kinds_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run

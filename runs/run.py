@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from induct_learn.answering.exchange import EMPTY, Exchange, Pending, Prepared, predictions_from
-from induct_learn.answering.prompt import Prompt, answerer
+from induct_learn.answering.inference import answerer
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.calls.journal import Journal, ReplyCache, journal_path
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns, FieldRow

@@ -5,6 +5,7 @@ import bisect
 import itertools
 import logging
 import math
+import os
 import queue
 import time
 from collections import Counter, deque
@@ -13,20 +14,25 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from functools import cache, partial
-from threading import Semaphore, Thread
+from operator import length_hint
+from threading import Thread, current_thread
 from typing import Any, Literal, TypeVar
 
 from induct_learn.core.calls.journal import Journal, ReplyCache
 from induct_learn.core.calls.retry import Job, RetryPolicy
 from induct_learn.core.errors import BudgetSpent, InductLearnError, Outage
-from induct_learn.core.message import Reply, Request
+from induct_learn.core.message import Reply, Request, media_in
+from induct_learn.core.models.http import CallLoop
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import redacted
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
 LOOK_AHEAD = 100_000  # rows that may pass a slow one; only their keys stay in memory
+WORKER = "induct-learn"  # the name of our threads, whose work can be cancelled
+LONG_BATCH = 32  # requests, which are worth connections of their own
 TICK_SECONDS = 0.02
+TURN_SECONDS = 0.002  # the longest that other work keeps a batch's own loop waiting
 GRACE_SECONDS = 5  # for the calls in flight when the model turns out to be unusable
 
 # When a batch that is stopped gives failed replies for its gaps, in place of the error.
@@ -34,6 +40,7 @@ GRACE_SECONDS = 5  # for the calls in flight when the model turns out to be unus
 Needs = Literal["all", "any", "optional"]
 Observer = Callable[[Reply], None]
 Loop = asyncio.AbstractEventLoop | None
+Attempt = Future[Reply] | asyncio.Task[Reply]
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
@@ -49,8 +56,8 @@ class Caller:
     """
 
     def __init__(self, choice: Any, settings: Settings) -> None:
-        self.model, self.budget = Model(choice, settings), settings.open_budget()
-        self.settings = settings
+        self.model = choice if isinstance(choice, Model) else Model(choice, settings)
+        self.settings, self.budget = settings, settings.open_budget()
         self.used = NO_USAGE  # by the replies of its batches, whichever run paid for them
         self.cancelled = False
         self._counted: set[bytes] = set()
@@ -66,9 +73,9 @@ class Caller:
 
         `observe` is told each reply as soon as it is known, in any order. A stop is raised after
         the replies up to the first gap, or with `fill_in` after one for every request. The calls
-        run on the event `loop`, or else each in a thread.
+        run on a long batch's own event loop, or else on `loop`, or else each in a thread.
         """
-        with self._cache() as cache:
+        with self.cache() as cache:
             yield from Scheduler(self, cache, requests, observe, loop).run(fill_in)
 
     def batch(
@@ -105,7 +112,7 @@ class Caller:
 
     def unpaid(self, requests: Iterable[Request]) -> Iterator[Request]:
         """Yield the requests that would need a call, each only once. Nothing is sent."""
-        with self._cache() as cache:
+        with self.cache() as cache:
             for request in requests:
                 key = cache.key(request)
                 if not (key in self._counted or cache.is_final(cache.find(key, request), request)):
@@ -113,7 +120,8 @@ class Caller:
                     yield request
 
     @contextmanager
-    def _cache(self) -> Iterator[ReplyCache]:
+    def cache(self) -> Iterator[ReplyCache]:
+        """Open the replies that are paid for."""
         given = self.settings.journal
         is_open = isinstance(given, Journal | None)
         with nullcontext(given) if is_open else closing(Journal(given)) as journal:
@@ -144,12 +152,14 @@ class Scheduler:
         self._failed_before: list[Job] = []
         self._queued: deque[Job] = deque()
         self._admitted: list[Job] = []
-        self._in_flight: dict[Future[Reply], Job] = {}
-        self._threads = DaemonPool()
-        self._ended = queue.SimpleQueue[Future[Reply]]()
+        self._in_flight: dict[Attempt, Job] = {}
+        self._is_long = length_hint(requests, LONG_BATCH) >= LONG_BATCH
+        self._is_lone = length_hint(requests) == 1 and current_thread().name != WORKER
+        self._own_loop: CallLoop | None = None
+        self._ended = queue.SimpleQueue[Attempt]()
         self._all_read, self._may_send = False, True
         self._stop: Exception | None = None
-        self._give_up_at = math.inf
+        self._give_up_at, self._next_turn = math.inf, 0.0
         with redacted():
             self._context = copy_context()  # it carries the tracing into each call
 
@@ -162,17 +172,18 @@ class Scheduler:
                     is_busy = True
                     if entry := self._cache.entries.get(self._order.popleft()):
                         yield entry.reply
-                with suppress(queue.Empty):
-                    self._collect(self._ended.get(not is_busy, TICK_SECONDS))
+                self._wait(0 if is_busy else TICK_SECONDS)
         finally:
             self._may_send = False
-            self._threads.close()
             for call in list(self._in_flight):
                 if call.done():  # it is paid for, so it goes into the journal
-                    self._collect(call)
+                    with suppress(KeyboardInterrupt):  # that landed in it, and is on its way up
+                        self._collect(call)
                 call.cancel()
             for job in (*self._admitted, *self._in_flight.values()):
                 self._budget.settle(job.reserved)
+            if self._own_loop:
+                self._own_loop.finish()
         if self._stop:
             unread = (self._cache.find(self._cache.key(left), left) for left in self._requests)
             for entry in itertools.chain(map(self._cache.entries.get, self._order), unread):
@@ -187,6 +198,16 @@ class Scheduler:
             has_calls = self._in_flight or (self._may_send and self._admitted)
             return bool(has_calls) and time.monotonic() < self._give_up_at
         return not self._all_read or bool(self._order)
+
+    def _wait(self, seconds: float) -> None:
+        """Wait this long at most for an attempt to end, and collect it."""
+        if self._own_loop and self._in_flight:
+            if self._ended.empty() and (seconds or time.monotonic() > self._next_turn):
+                self._own_loop.wait(seconds)
+                self._next_turn = time.monotonic() + TURN_SECONDS
+            seconds = 0
+        with suppress(queue.Empty):
+            self._collect(self._ended.get(timeout=seconds))
 
     def _advance(self) -> bool:
         """Time out, admit and send what is due. Say whether there may be more to do at once."""
@@ -211,7 +232,7 @@ class Scheduler:
         for job in [job for job in self._admitted if self._may_send and job.not_before <= now]:
             if rate and not _rate_limiter(self._model.name, rate).acquire(blocking=False):
                 break
-            self._context.run(self._send, job)
+            self._context.copy().run(self._send, job)
         return progressed
 
     def _admit(self) -> bool:
@@ -268,15 +289,23 @@ class Scheduler:
 
         self._admitted.remove(job)
         job.deadline = math.inf
-        call = (
-            asyncio.run_coroutine_threadsafe(self._model.asend(job.sent, start_clock), self._loop)
-            if self._loop
-            else self._threads.submit(self._model.send, job.sent, start_clock)
-        )
+        job.request.on_send()
+        call: Attempt
+        if self._is_long:
+            self._own_loop = self._own_loop or self._model.call_loop()
+        if (own := self._own_loop) and not media_in(job.sent.messages):  # it is slow to convert
+            call = own.start(self._model.asend(job.sent, start_clock))
+        elif self._loop:
+            work = self._model.asend(job.sent, start_clock)
+            call = asyncio.run_coroutine_threadsafe(work, self._loop)
+        elif self._is_lone and self._model.timeout == math.inf:  # there is nothing else to watch
+            call = _settle(Future(), partial(self._model.send, job.sent, start_clock))
+        else:
+            call = in_thread(partial(self._model.send, job.sent, start_clock))
         self._in_flight[call] = job
         call.add_done_callback(self._ended.put)
 
-    def _collect(self, call: Future[Reply]) -> None:
+    def _collect(self, call: Attempt) -> None:
         """Take the outcome of an attempt that has ended, unless it has timed out already."""
         if job := self._in_flight.pop(call, None):
             try:
@@ -309,6 +338,7 @@ class Scheduler:
         self._cache.entries[job.key] = entry = job.entry(reply)
         self._budget.failed += reply.failed
         if reply.failed or self._cache.is_final(entry, job.request):
+            job.request.on_reply(entry.reply)
             for _ in range(self._awaited.pop(job.key)):
                 self._observe(entry.reply)
         else:
@@ -336,8 +366,7 @@ async def in_own_thread(work: Callable[[], T], owner: Budget | Caller) -> T:
 
     Cancelling it stops the calls of their `owner`.
     """
-    with closing(DaemonPool()) as threads:
-        result = asyncio.wrap_future(threads.submit(work))
+    result = asyncio.wrap_future(in_thread(work))
     try:
         return await asyncio.shield(result)
     except asyncio.CancelledError:
@@ -347,33 +376,37 @@ async def in_own_thread(work: Callable[[], T], owner: Budget | Caller) -> T:
         raise
 
 
-class DaemonPool:
-    """Runs work on as many threads as it takes. A ThreadPoolExecutor's would hold up the exit."""
+def in_thread(work: Callable[[], T]) -> Future[T]:
+    """Start work on an idle thread or a new one. A ThreadPoolExecutor's would hold up the exit."""
+    future = Future[T]()
+    future.set_running_or_notify_cancel()
+    try:
+        inbox = _idle_threads(os.getpid()).pop()
+    except IndexError:
+        inbox = queue.SimpleQueue()
+        Thread(target=_serve, args=[inbox], name=WORKER, daemon=True).start()
+    inbox.put(partial(copy_context().run, _settle, future, work))
+    return future
 
-    def __init__(self) -> None:
-        self._tasks = queue.SimpleQueue[Any]()
-        self._idle = Semaphore(0)
 
-    def submit(self, work: Callable[..., T], *args: object) -> Future[T]:
-        future = Future[T]()
-        future.set_running_or_notify_cancel()
-        self._tasks.put((future, partial(copy_context().run, work, *args)))
-        if not self._idle.acquire(blocking=False):
-            Thread(target=self._serve, daemon=True).start()
-        return future
+def _settle(future: Future[T], work: Callable[[], T]) -> Future[T]:
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
+    return future
 
-    def close(self) -> None:
-        """Let each thread end once the work that was submitted is done."""
-        self._tasks.put(None)
 
-    def _serve(self) -> None:
-        for future, work in iter(self._tasks.get, None):
-            try:
-                future.set_result(work())
-            except BaseException as error:
-                future.set_exception(error)
-            self._idle.release()
-        self.close()  # for the next thread
+def _serve(inbox: queue.SimpleQueue[Any]) -> None:
+    while True:
+        inbox.get()()
+        _idle_threads(os.getpid()).append(inbox)
+
+
+@cache
+def _idle_threads(process: int) -> list[queue.SimpleQueue[Any]]:
+    """List the inboxes of this process's idle threads. A fork has none of its parent's."""
+    return []
 
 
 @cache

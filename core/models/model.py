@@ -5,10 +5,13 @@ import json
 import math
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.request import getproxies
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable, describe_error, remember_keys
 from induct_learn.core.media.kinds import TOKENS_PER_SECOND, Kind, Media
@@ -22,6 +25,7 @@ from induct_learn.core.message import (
     media_in,
 )
 from induct_learn.core.models import bodies, ollama, providers, wire
+from induct_learn.core.models.http import CallLoop
 from induct_learn.core.models.parameters import Call, parameters_for
 from induct_learn.core.models.replies import Failure, read_reply
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
@@ -46,6 +50,7 @@ class Model:
         self._choice = choice or settings.named_model or DEFAULT_MODEL
         self._settings, self._is_ours = settings, isinstance(self._choice, str)
         self._loaded: Any = None
+        self._identities: dict[int | None, str] = {}
         self._loading = threading.Lock()
         self.provider, self._id = providers.identify(self._choice)
         self._traits = providers.traits(self.provider)
@@ -58,6 +63,14 @@ class Model:
         )
         # A chat model of the user's own keeps its own timeout.
         self.timeout = settings.timeout if self._is_ours and not local else math.inf
+
+    def call_loop(self) -> CallLoop | None:
+        """Make an event loop for a long batch, if this model and this thread can use one."""
+        with suppress(RuntimeError):
+            asyncio.get_running_loop()
+            return None
+        is_socks = "socks" in str(getproxies())  # which aiohttp does not speak
+        return CallLoop() if self._is_ours and self.provider == "openai" and not is_socks else None
 
     def send(self, request: Request, on_send: Callable[[], object]) -> Reply:
         """Make one attempt. `on_send` is called once all is ready for the request to go."""
@@ -74,7 +87,12 @@ class Model:
         """Make one attempt as `send` does, with the chat model's async client."""
         call = None
         try:
-            call = await asyncio.to_thread(self._prepare, request)
+            is_slow = self._loaded is None or media_in(request.messages)
+            call = (
+                await asyncio.to_thread(self._prepare, request)
+                if is_slow
+                else self._prepare(request)
+            )
             on_send()
             message = await call.chat.ainvoke(call.messages, CONFIG, **call.options)
             return self._read(message, request, call)
@@ -101,6 +119,8 @@ class Model:
 
     def identity(self, cap: int | None = None) -> str:
         """Describe all that decides a reply, but for the request. It needs no key or download."""
+        if known := self._identities.get(cap):
+            return known
         family = self.provider[:5].upper()  # google_genai reads GOOGLE_*, and mistralai MISTRAL_*
         endpoints = sorted(
             os.environ[name].rstrip("/")
@@ -109,7 +129,8 @@ class Model:
             if os.environ[name] and self.provider != "local"
         )
         facts = [self.provider, _describe(self._choice), endpoints, cap, self._settings.transcriber]
-        return json.dumps(facts, sort_keys=True, default=_describe_field)
+        self._identities[cap] = json.dumps(facts, sort_keys=True, default=_describe_field)
+        return self._identities[cap]
 
     def estimate(self, calls: int, input_tokens: int, output_tokens: int) -> Usage:
         """Give the usage of `calls` calls of this size each, with nothing sent."""
@@ -176,7 +197,8 @@ class Model:
                 self._parameters = parameters_for(
                     self.provider, self.name, self.max_tokens, self.identity()
                 )
-                self.estimate(1, 1, 1)  # reads the price table now, off any event loop
+                if "genai_prices" not in sys.modules:
+                    self.estimate(1, 1, 1)  # reads the price table now, off any event loop
                 self._loaded = chat
             return self._loaded
 

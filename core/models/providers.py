@@ -1,18 +1,15 @@
 """What is particular to each provider, and how a LangChain chat model is made for it."""
 
-import asyncio
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from urllib.request import getproxies
 
-import httpx2
-
 from induct_learn.core.errors import ModelUnusable, describe_error, require
+from induct_learn.core.models.http import http_clients
 
 Options = dict[str, Any]
 
@@ -178,7 +175,20 @@ def identify(model: Any) -> tuple[str, str]:
 def connect(model: Any, cap: int, timeout: float) -> Any:
     """Give the chat model for a `provider:name` string, or a copy of the user's own."""
     provider, name = identify(model)
-    chat = _make_chat(provider, name, cap, timeout) if isinstance(model, str) else model
+    if not isinstance(model, str):
+        return _pinned(model, name)
+    # Only these clients work on any event loop, and so can be kept for the next question.
+    environment = frozenset(os.environ.items()) if provider == "openai" else object()
+    return _connected(provider, name, cap, timeout, environment)
+
+
+@lru_cache(maxsize=8)
+def _connected(provider: str, name: str, cap: int, timeout: float, environment: object) -> Any:
+    return _pinned(_make_chat(provider, name, cap, timeout), name)
+
+
+def _pinned(chat: Any, name: str) -> Any:
+    """Copy a chat model, so that it never streams and always uses one API."""
     fields = {"disable_streaming": True}  # or a parent graph's message stream makes calls stream
     # Left to itself the client would choose an API for each call, and we must know which.
     if uses_responses_api(chat) is None:
@@ -224,7 +234,7 @@ def _make_chat(provider: str, name: str, cap: int, timeout: float) -> Any:
     if provider in ("openai", "azure_openai"):
         options["use_responses_api"] = bool(RESPONSES_MODELS.match(name))
         if not os.getenv("OPENAI_PROXY"):  # LangChain allows that only with its own HTTP clients
-            options |= _http_clients(str(getproxies()))
+            options |= http_clients(str(getproxies()))
     if known.keys and not any(map(os.getenv, known.keys)):
         if provider != "openai" or not any(map(os.getenv, ["OPENAI_BASE_URL", "OPENAI_API_BASE"])):
             raise ModelUnusable(f"There is no key for {provider}. Set {known.keys[0]}.")
@@ -249,48 +259,3 @@ def _make_chat(provider: str, name: str, cap: int, timeout: float) -> Any:
     elif (most := facts.get("max_output_tokens") or cap) < cap and hasattr(chat, "max_tokens"):
         fields["max_tokens"] = most
     return chat.model_copy(update=fields)
-
-
-@cache
-def _http_clients(proxies: str) -> Options:
-    """Give the HTTP clients that all OpenAI models share, so a connection outlasts a question.
-
-    They lend each request a client with one connection. One large pool polls every idle connection
-    on every request, and so falls behind at a hundred calls at once. A client reads the proxy
-    settings when it is made, so other `proxies` get other clients.
-    """
-    import openai
-
-    certificates = httpx2.create_ssl_context()  # they are slow to load
-    idle: dict[Any, list[Any]] = {}  # by event loop, as a connection works on no other
-
-    @contextmanager
-    def borrowed(make: Any, loop: object) -> Iterator[Any]:
-        for known in list(idle):
-            if known and known.is_closed():
-                idle.pop(known, None)
-        spare = idle.setdefault(loop, [])
-        try:
-            client = spare.pop()
-        except IndexError:
-            client = make(verify=certificates)
-        try:
-            yield client
-        finally:
-            spare.append(client)
-
-    class Lender(httpx2.Client):
-        def send(self, request: Any, **options: Any) -> Any:
-            with borrowed(openai.DefaultHttpxClient, None) as client:
-                return client.send(request, **options)
-
-    class AsyncLender(httpx2.AsyncClient):
-        async def send(self, request: Any, **options: Any) -> Any:
-            with borrowed(openai.DefaultAsyncHttpxClient, asyncio.get_running_loop()) as client:
-                return await client.send(request, **options)
-
-    return {
-        "http_client": Lender(verify=certificates),
-        "http_async_client": AsyncLender(verify=certificates),
-        "http_socket_options": (),  # or LangChain warns of a transport that is not in use
-    }

@@ -11,7 +11,8 @@ from langgraph.runtime import Runtime
 
 from induct_learn.answering.confidence import FEWEST_ANSWERS
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.prompt import Prompt, answerer
+from induct_learn.answering.inference import answerer
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction
 from induct_learn.nodes.context import Context, as_result, settings_of, unpacked
