@@ -54,7 +54,8 @@ def improve(
     from induct_learn.answering import saving
     from induct_learn.answering.prompt import Prompt
     from induct_learn.core.settings import Settings
-    from induct_learn.graphs import estimate, learning
+    from induct_learn.graphs import learning
+    from induct_learn.graphs.improve import estimate_improving
     from induct_learn.runs.corrections import read_corrections
 
     output = output or prompt_file
@@ -67,7 +68,7 @@ def improve(
     new_labels = _confirm_new_labels(prompt, given, flags.as_text(new_label or []))
     settings = Settings.of(model=model, answer_model=answer_model, bank=bank, **options)
     if dry_run:
-        usage, most = estimate.estimate_improving(prompt, given, new_labels, settings)
+        usage, most = estimate_improving(prompt, given, new_labels, settings)
         print_estimate(usage, as_json, corrections=len(given), most_calls=most)
         return
 
@@ -99,7 +100,7 @@ def _confirm_new_labels(prompt: "Prompt", given: "list[Correction]", new: list[s
     in_sheet = any(correction.given is not None for correction in given)
     while True:
         try:
-            widened(prompt.answer, [example for example, _ in given], new, in_sheet)
+            widened(prompt.answer, [example for example, _, _ in given], new, in_sheet)
             return new
         except LikelyTypo as typo:
             if not (sys.stdin.isatty() and sys.stderr.isatty()):

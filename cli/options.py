@@ -217,6 +217,7 @@ class LimitFlags:
     )
     max_tokens: int = option("The most tokens in one reply.", min=1)
     timeout: float = option("Seconds to wait for one reply. Default: 120.")
+    max_retries: int = option("Further tries of a call that fails. Default: 5.", min=0)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """An example: an input of text, media or both, with its answer where that is known."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
@@ -9,6 +10,8 @@ from typing_extensions import TypedDict
 
 from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.media.kinds import KINDS, Clip, Document, Image, Kind, Media
+
+_TWO_TURNS = re.compile(r"(?s)(system|user|assistant|tool): .*\n\n(system|user|assistant|tool): ")
 
 
 class ExampleJson(TypedDict, total=False):
@@ -55,6 +58,11 @@ class Example:
     @property
     def media(self) -> tuple[Media, ...]:
         return tuple(filter(None, (self.audio, self.image, self.document)))
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether the input is several messages, as the reader of chats writes them."""
+        return bool(_TWO_TURNS.match(self.input))
 
     @property
     def is_empty(self) -> bool:

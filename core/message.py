@@ -83,6 +83,7 @@ class Request:
     validator: Callable[[str], str | None] | None = None
     shared: int = 0  # how many of the first messages other requests start with too
     logprobs_from: str = ""  # the model that is asked for them, as another's would mean nothing
+    metadata: dict[str, Any] | None = None  # what a trace says that the call is for
     # For a trace. The first runs in each attempt's own context, and the second gets the last reply.
     on_send: Callable[[], object] = lambda: None
     on_reply: Callable[[Reply], object] = lambda reply: None

@@ -56,12 +56,15 @@ class Settings(BaseModel):
     labels: list[str] | dict[str, str] | None = _described("All the labels.")
     answer_format: str | None = _described("What an answer looks like.")
     meta_prompt: str | None = _described("Other wording for the inducer.")
+    policy: str = _described("Your own rules, sent word for word.", "")
+    all_checked: bool = _described("A person checked every row, not only mistakes.", False)
     review: bool = _described("Pause for approval of the instruction.", False)
     max_calls: int | None = _described("Most model calls.", ge=0)
     max_cost: float | None = _described("Most US dollars.", ge=0)
     price: Price | None = _described("Per million tokens, if not listed.")
     max_tokens: int | None = _described("Most tokens in one reply.", ge=1)
     timeout: float = _described("Seconds to wait for one reply.", 120, gt=0)
+    max_retries: int | None = _described("Further tries of a call that fails.", ge=0, le=20)
     concurrency: int | None = _described("Most calls at once.", ge=1, le=1024)
     requests_per_minute: float | None = Field(default=None, gt=0)
 
@@ -156,6 +159,7 @@ class CallOptions(TypedDict, total=False):
     price: tuple[float, float] | str | None
     max_tokens: int | None
     timeout: float | None
+    max_retries: int | None
     concurrency: int | None
     requests_per_minute: float | None
 
@@ -171,7 +175,6 @@ class JudgeOptions(TypedDict, total=False):
 class AnswerOptions(JudgeOptions, total=False):
     """The settings that say what an answer is, and when it is right."""
 
-    answer: Any
     labels: Sequence[str] | Mapping[str, str] | None
     schema: Mapping[str, Any] | None
     answer_format: str | None
@@ -182,6 +185,7 @@ class ImproveOptions(CallOptions, JudgeOptions, total=False):
 
     answer_model: Any
     bank: KeepExamples | None
+    all_checked: bool
     on_progress: Progress | None
     budget: Budget | None
     journal: str | os.PathLike[str] | None
@@ -193,3 +197,4 @@ class LearnOptions(ImproveOptions, AnswerOptions, total=False):
     n: int | None
     k: int | None
     meta_prompt: str | None
+    policy: str | None

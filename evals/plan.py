@@ -65,6 +65,7 @@ class EvalOptions(PlanOptions, CallOptions, AnswerOptions, total=False):
     """Those, and the ones that mean the same as in `learn`."""
 
     method: str
+    answer: Any
     answer_model: Any
     bank: Literal["auto", "yes", "no"] | None
     budget: Budget | None

@@ -4,8 +4,9 @@ from induct_learn.core.errors import NoAnswer
 from induct_learn.core.methods import METHODS
 from induct_learn.core.tracing import redact_traces
 from induct_learn.graphs.adapters import as_node, as_template, as_tool
-from induct_learn.graphs.builder import build_graph, build_improve_graph, with_settings
+from induct_learn.graphs.builder import build_graph, with_settings
 from induct_learn.graphs.hub import push_prompt
+from induct_learn.graphs.improve import build_improve_graph
 
 __all__ = [
     "METHODS",

@@ -1,7 +1,6 @@
-"""The builders: one turns a row of the method table into its graph, and one makes `improve`.
+"""The builder, which turns a row of the method table into its graph.
 
 read_input -> induce -> (review_instruction) -> practise -> select -> assemble_prompt -> inference
-read_corrections -> revise -> (review_changes) -> assemble_prompt
 """
 
 from collections.abc import Callable
@@ -20,19 +19,10 @@ from induct_learn.graphs import stages
 from induct_learn.graphs.inline import Inline
 from induct_learn.nodes import review
 from induct_learn.nodes.assemble_prompt import ainference, assemble_prompt, inference
-from induct_learn.nodes.improve import revise
-from induct_learn.nodes.improve.corrections import (
-    ImproveInput,
-    ImproveOutput,
-    ImproveState,
-    has_corrections,
-    read_corrections,
-)
 from induct_learn.nodes.read_input import any_questions, learn_or_answer, read_input
 from induct_learn.nodes.state import Input, Output, State
 
 Graph = CompiledStateGraph[State, Settings, Input, Output]
-ImproveGraph = CompiledStateGraph[ImproveState, Settings, ImproveInput, ImproveOutput]
 Builder = StateGraph[Any, Any, Any, Any]
 Step = Callable[[Any, Runtime[Any]], Any] | stages.Stage
 
@@ -83,35 +73,6 @@ def add_learning(graph: Builder, method: Method, wrap: Callable[[Step], Any]) ->
     graph.add_node("assemble_prompt", wrap(assemble_prompt))
 
 
-def build_improve_graph(checkpointer: Checkpointer = None) -> ImproveGraph:
-    """Compile the graph that takes a `prompt` and `corrections`, and gives a better `prompt`."""
-    graph = StateGraph(
-        ImproveState, Settings, input_schema=ImproveInput, output_schema=ImproveOutput
-    )
-    graph.add_node(read_corrections)
-    add_improving(graph, plain_node)
-    return graph.compile(checkpointer, name="improve")
-
-
-def add_improving(graph: Builder, wrap: Callable[[Step], Any]) -> None:
-    """Add the nodes that follow `read_corrections`."""
-    graph.add_node("revise", wrap(stages.revise_stage()))
-    graph.add_node("review_changes", wrap(review.review_changes))
-    graph.add_node("assemble_prompt", wrap(revise.assemble_prompt))
-    graph.add_edge(START, "read_corrections")
-    graph.add_conditional_edges(
-        "read_corrections", has_corrections, {"some are new": "revise", "all known": END}
-    )
-    graph.add_conditional_edges(
-        "revise",
-        review.wants_changes_reviewed,
-        {"review": "review_changes", "go on": "assemble_prompt"},
-    )
-    graph.add_conditional_edges(
-        "review_changes", review.after_review, {"approved": "assemble_prompt", "edited": "revise"}
-    )
-
-
 def run_step(step: Step, state: Any, runtime: Runtime[Any]) -> Any:
     """Run a node's function, or a stage on the draft.
 
@@ -134,6 +95,10 @@ def plain_node(step: Step) -> Any:
     return node
 
 
-def with_settings(graph: Graph, *, review: bool = False, **options: Unpack[LearnOptions]) -> Graph:
+def with_settings(
+    graph: Graph, *, review: bool = False, answer: Any = None, **options: Unpack[LearnOptions]
+) -> Graph:
     """Copy the graph, so that it uses these settings and ignores whatever context it is given."""
-    return graph.with_config(configurable={OWN_SETTINGS: Settings.of(review=review, **options)})
+    return graph.with_config(
+        configurable={OWN_SETTINGS: Settings.of(review=review, answer=answer, **options)}
+    )

@@ -1,10 +1,8 @@
-"""What learning or improving would use, worked out with nothing sent."""
+"""What learning would use, worked out with nothing sent."""
 
 from typing import NamedTuple
 
-from induct_learn.answering.exchange import TYPICAL_ANSWER_TOKENS, TYPICAL_REASONING_TOKENS
-from induct_learn.answering.inference import answerer
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.exchange import TYPICAL_REASONING_TOKENS
 from induct_learn.core.example import Example
 from induct_learn.core.message import estimate_tokens, user
 from induct_learn.core.methods import Demonstrations, find_method, method_for
@@ -12,16 +10,12 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes.context import MANY_EXAMPLES, MOST_CALLS
-from induct_learn.nodes.improve.corrections import plan_changes
-from induct_learn.nodes.improve.revise import MOST_CORRECTIONS, SAMPLE, SAMPLE_TO_CALIBRATE
 from induct_learn.nodes.induce.sections import TEXT_SECTIONS
 from induct_learn.nodes.practise import SPARES_PER_DEMONSTRATION
 from induct_learn.nodes.read_input import are_many
-from induct_learn.nodes.rules import MOST_MISTAKES, MOST_RULES
 from induct_learn.nodes.select import compare
 from induct_learn.nodes.select.candidates import MANY_TOKENS
 from induct_learn.prompts.fields import NEAREST
-from induct_learn.runs.corrections import Correction
 
 WORDING_TOKENS = 180
 INSTRUCTION_TOKENS = 250
@@ -48,7 +42,7 @@ def estimate_learning(
         len(examples),
     )
     n, k = min(settings.n or row.n, count), min(settings.k, count)
-    size, spares = _tokens(examples[:n]), count - n
+    size, spares = example_tokens(examples[:n]), count - n
     each = size // max(n, 1)
     learning = Model(settings.model, settings).estimate
     answering = Model(settings.answering_model, settings).estimate
@@ -94,29 +88,5 @@ def estimate_learning(
     return Forecast(row.name, usual, fewest, most_written + most_marked * (1 + settings.is_judged))
 
 
-def estimate_improving(
-    prompt: Prompt, corrections: list[Correction], confirmed: list[str], settings: Settings
-) -> tuple[Usage, int]:
-    """Estimate the usual usage, and the most calls if every answer fits its type."""
-    plan, new = plan_changes(prompt, corrections, confirmed, settings)
-    if not new:
-        return NO_USAGE, 0
-    share = min(1, MOST_CORRECTIONS / len(plan.given))
-    checked, unknown = round(share * len(plan.given)), round(share * plan.given.count(None))
-    earlier = len(prompt.all_examples)
-    sample = [example for example, _ in corrections[:50]]
-    each, mistakes = _tokens(sample) // len(sample), min(checked, MOST_MISTAKES)
-    size = estimate_tokens(prompt.messages()) + (1 + (prompt.bank.nearest or NEAREST)) * each
-    reply = TYPICAL_REASONING_TOKENS if prompt.reasons else TYPICAL_ANSWER_TOKENS
-    calls = unknown + checked + min(earlier, SAMPLE) + MOST_RULES * mistakes
-    usual = answerer(prompt, settings).model.estimate(calls, size, reply)
-    learner = Model(settings.named_model or settings.answer_model, settings)
-    usual += learner.estimate(1, WORDING_TOKENS + MOST_MISTAKES * each, INSTRUCTION_TOKENS)
-    # Each item before, after and with each rule, and the mistakes with all the rules together.
-    most = (2 + MOST_RULES) * (checked + min(earlier, SAMPLE_TO_CALIBRATE)) + mistakes
-    is_judged = settings.is_judged or prompt.judge_criteria
-    return usual, 1 + most * (2 if is_judged else 1)
-
-
-def _tokens(examples: list[Example]) -> int:
+def example_tokens(examples: list[Example]) -> int:
     return estimate_tokens([user(*e.media, e.input, e.answer) for e in examples])

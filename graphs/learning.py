@@ -15,8 +15,9 @@ from induct_learn.core.files.examples import Examples, ExampleSet, read_example_
 from induct_learn.core.methods import Demonstrations, find_method
 from induct_learn.core.settings import ImproveOptions, LearnOptions, Settings
 from induct_learn.core.tracing import redacted
-from induct_learn.graphs.builder import build_graph, build_improve_graph
+from induct_learn.graphs.builder import build_graph
 from induct_learn.graphs.estimate import estimate_learning
+from induct_learn.graphs.improve import build_improve_graph
 from induct_learn.nodes.improve.corrections import Changes
 from induct_learn.runs.corrections import Correction, read_corrections
 
@@ -34,13 +35,14 @@ def learn(
     demonstrations: Demonstrations | None = None,
     instruction: str = "",
     columns: Columns | None = None,
+    answer: Any = None,
     **options: Unpack[LearnOptions],
 ) -> Prompt:
     """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s.
 
     With a `journal` file, a repeat after a stop pays only for the calls that are missing.
     """
-    settings, given = Settings.of(**options), read_given(examples, columns)
+    settings, given = Settings.of(answer=answer, **options), read_given(examples, columns)
     method = method_meant(method, instruction)
     # A limit that would stop learning part-way is refused before anything is paid for.
     if settings.max_calls is not None and not (
@@ -112,7 +114,10 @@ alearn, aimprove = async_twin(learn), async_twin(improve)
 def run_improve(
     prompt: Prompt, corrections: list[Correction], confirmed: list[str], settings: Settings
 ) -> tuple[Prompt, Changes | None]:
-    given: Any = [{**_as_input(example), "given": answered} for example, answered in corrections]
+    given: Any = [
+        {**_as_input(example), "given": answered, "reason": reason}
+        for example, answered, reason in corrections
+    ]
     with redacted():
         result = _improve_graph().invoke(
             {"prompt": prompt.to_dict(), "corrections": given, "new_label": confirmed},

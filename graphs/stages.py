@@ -3,8 +3,7 @@
 induce    (strategy generation), instruction induction
 practise  CoT rewriting, answer verification, and for `auto` what to do when too few pass
 select    for `auto`, the check against plainer prompts, or with many examples the race
-revise    for `improve`, the check of a corrected prompt
-rules     the rules loop, which is a node of the last two
+rules     the rules loop, which is a node of `select`, and of `improve`
 """
 
 from typing import Any
@@ -15,7 +14,6 @@ from langgraph.graph.state import CompiledStateGraph
 from induct_learn.core.methods import Method
 from induct_learn.nodes import practise, rules
 from induct_learn.nodes.context import Context, LearnContext
-from induct_learn.nodes.improve import revise
 from induct_learn.nodes.induce import induction
 from induct_learn.nodes.select import compare
 from induct_learn.nodes.state import Notes
@@ -131,21 +129,6 @@ def select_stage() -> Stage:
     graph.add_edge("pick_mistakes", "rules").add_edge("rules", "measure_winner")
     graph.add_sequence([compare.measure_winner, compare.try_all_examples, compare.calibrate])
     return graph.compile(name="select")
-
-
-def revise_stage() -> Stage:
-    graph = StateGraph(
-        revise.ReviseState,
-        revise.ImproveContext,
-        input_schema=revise.Revision,
-        output_schema=revise.Revision,
-    )
-    graph.add_edge(START, "answer_before")
-    graph.add_sequence([revise.answer_before, revise.check_corrections])
-    graph.add_node("rules", rules_loop())
-    graph.add_edge("check_corrections", "rules").add_edge("rules", "measure_confidence")
-    graph.add_sequence([revise.measure_confidence, revise.compare])
-    return graph.compile(name="revise")
 
 
 def rules_loop() -> Stage:

@@ -10,7 +10,7 @@ from induct_learn.answering.prompt import Prompt
 from induct_learn.core.example import kinds_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
-from induct_learn.nodes.context import LearnContext, settings_of, unpacked
+from induct_learn.nodes.context import MANY_EXAMPLES, LearnContext, settings_of, unpacked
 from induct_learn.nodes.induce.privacy import quotes
 from induct_learn.nodes.state import Result, State, numbers_of, right, wrong
 from induct_learn.prompts.fields import Calibration, Record
@@ -32,6 +32,12 @@ def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
         doubt = calibrate(prompt, [], context.settings.embeddings, "", uses_bank=True)
     beaten = context.model if check.get("classifier_won") else None
     prompt = prompt.but(doubt=doubt).with_classifier_for(beaten)
+    prompt = prompt.but(conversation=any(e.is_conversation for e in context.examples.values()))
+    if context.method.steps and not draft["reviewed"]:  # what a person approved is theirs
+        prompt = prompt.with_induced(prompt.lines)
+    if context.method.selects or not context.answers:
+        raced = len(context.answers) if context.plan.held_out else 0
+        prompt = prompt.but(relearn_at=max(MANY_EXAMPLES, 2 * raced))
     prompt = prompt.but(learned=_record(prompt, draft, context))
     describe_graph_run(prompt.trace_metadata())
     return {"prompt": prompt.to_dict()}

@@ -83,6 +83,7 @@ class Context(ABC):
     """What the stages of learning and of `improve` have in common."""
 
     task: str
+    policy: str
     answer: AnswerType
     examples: dict[int, Example]
     needs: Needs  # what a stop does to the calls that write rules
@@ -92,6 +93,10 @@ class Context(ABC):
         self.learner, self.answerer = Caller(learner, settings), answerer
         self.model = answerer.model.name  # of the one that answers
         self._used_before = Usage(**state["usage"])
+
+    @abstractmethod
+    def prompt(self, candidate: Candidate) -> Prompt:
+        """Make a candidate's prompt."""
 
     @abstractmethod
     def ask(self, candidate: Candidate, numbers: Sequence[int], step: str) -> list[Result]:
@@ -147,6 +152,7 @@ class Plan(BaseModel):
     """What a run will learn, and how. `read_input` writes it into the state."""
 
     task: str
+    policy: str = ""
     method: Method  # for `auto`, the one that it stands for
     model: str
     answer: dict[str, Any]
@@ -175,7 +181,7 @@ class LearnContext(Context):
         )
         if settings.model is None and self.learner.model.name != plan.model:
             raise InductLearnError("The run began with another model. Pass its context again.")
-        self.task, self.method = plan.task, plan.method
+        self.task, self.policy, self.method = plan.task, plan.policy, plan.method
         self.examples = dict(enumerate(unpacked(state["dataset"], state), 1))
         self.chosen = self.numbered(plan.chosen)
         self.answers = [example.answer for example in self.examples.values() if example.output]
@@ -233,6 +239,7 @@ class LearnContext(Context):
         }
         prompt = Prompt(
             task=self.task,
+            policy=self.policy,
             method=candidate.get("method", self.method.name),
             instruction=candidate.get("instruction", ""),
             rules=candidate.get("rules", []),

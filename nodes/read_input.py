@@ -38,6 +38,10 @@ logger = logging.getLogger(__name__)
 
 def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     """Check the input and plan the learning. A prompt that is learned already needs no plan."""
+    if (question := state.get("question")) is not None:
+        if state.get("questions"):
+            raise InductLearnError("Give `question` or `questions`, not both.")
+        state = state | {"questions": [question]}
     settings = settings_of({}, runtime)
     earlier = Prompt.from_dict(state["prompt"]) if state.get("prompt") else None
     given = _decode(state, "examples")
@@ -142,11 +146,12 @@ def _plan(
     models = [Model(choice, settings).name for choice in choices]
     # Stored prompts have this fingerprint, so what goes into it must not change.
     wording = [task, instruction, answer_json(answer), settings.answer_format, settings.meta_prompt]
-    wording += [settings.bank, embedder, *filter(None, [settings.judge_criteria])]
+    wording += [settings.bank, embedder, *filter(None, [settings.judge_criteria, settings.policy])]
     row = {name: value for name, value in asdict(asked).items() if name != "selects"}
     identity = json.dumps([row, wording, packed(examples), n, settings.k, models])
     return Plan(
         task=task,
+        policy=settings.policy,
         method=method if settings.k else replace(method, demonstrations="none"),
         model=models[0],
         answer=answer_json(answer),

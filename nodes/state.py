@@ -19,6 +19,7 @@ class Input(TypedDict, total=False):
     task: Annotated[str, Field(description="The task, in a short phrase."), EphemeralValue]
     examples: Annotated[list[ExampleJson], Field(description="To learn from."), EphemeralValue]
     instruction: Annotated[str, Field(description="For the method `human`."), EphemeralValue]
+    question: Annotated[str | ExampleJson, Field(description="One, to answer."), EphemeralValue]
     questions: Annotated[list[str | ExampleJson], Field(description="To answer."), EphemeralValue]
     prompt: Annotated[dict[str, Any], Field(description="A prompt that was learned earlier.")]
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from operator import not_
 from typing import Annotated, Any, Literal, Self
 
@@ -79,6 +79,8 @@ class Improvement(Data):
     fixed: list[str] = []
     broken: list[str] = []
     usage: Usage = NO_USAGE
+    notes: list[str] = []
+    origin: str | None = None  # the id of the prompt's first version
     digest: str | None = None  # of the wording, if no person had edited it
 
 
@@ -183,6 +185,8 @@ class PromptFields(Data):
     method: str = "human"
     input_columns: tuple[str, ...] = ()
     output_column: str | None = None
+    conversation: bool = Field(default=False, exclude_if=not_)  # an adapter sends all the messages
+    policy: str = Field(default="", exclude_if=not_)  # the user's own rules, never reworded
     instruction: str = ""
     rules: list[str] = []
     answer: Annotated[AnswerType, PlainSerializer(answer_json)] = Text()
@@ -197,6 +201,8 @@ class PromptFields(Data):
     bank: BankUse = BankUse()
     classifier: ClassifierUse | None = None
     doubt: Calibration | None = None
+    relearn_at: int | None = None  # examples, from which `improve` learns afresh
+    induced: str = Field(default="", exclude_if=not_)  # a hash of each line that a model wrote
     learned: Record | None = None
     improved: Improvement | None = None
     examples: list[_Example] = []
@@ -228,6 +234,20 @@ class PromptFields(Data):
             tell("The prompt was edited, which the classifier cannot read. The model now answers.")
         return not is_edited
 
+    def with_induced(self, lines: Collection[str]) -> Self:
+        """Record that a model wrote these lines, so that `improve` may amend them."""
+        return self.but(induced=" ".join(_line_hash(line) for line in self.lines if line in lines))
+
+    @property
+    def lines(self) -> list[str]:
+        """The instruction's lines, then the rules."""
+        return list(filter(str.strip, [*self.instruction.split("\n"), *self.rules]))
+
+    @property
+    def own_lines(self) -> list[str]:
+        """The lines that a person wrote or changed. With no record, that is all of them."""
+        return [line for line in self.lines if _line_hash(line) not in self.induced.split()]
+
     @property
     def labels(self) -> list[str]:
         return list(getattr(self.answer, "labels", ()))
@@ -258,7 +278,7 @@ class PromptFields(Data):
     def digest(self) -> str:
         """A hash of the words that tell the model what to answer."""
         words = [self.task, self.instruction, *self.rules, self.answer_format, *sorted(self.labels)]
-        words += sorted(getattr(self.answer, "descriptions", {}).values())
+        words += [self.policy, *sorted(getattr(self.answer, "descriptions", {}).values())]
         if self.answer.type == "json":
             words.append(json.dumps(self.answer.json_schema(""), sort_keys=True))
         return hashlib.sha256(" ".join(" ".join(words).split()).encode()).hexdigest()[:12]
@@ -303,6 +323,10 @@ class PromptFields(Data):
                     raise ValueError(f"{kind} {number} does not fit `answer`: {reason}") from None
                 fitting.add(example.answer)
         return self
+
+
+def _line_hash(line: str) -> str:
+    return hashlib.sha256(line.strip().encode()).hexdigest()[:6]
 
 
 def _describe_mistake(error: ValidationError) -> str:

@@ -20,7 +20,8 @@ FORMAT_VERSION = 3
 MAX_BYTES = 20 * 2**20
 # A list or mapping whose lines were all deleted is read as empty text.
 BLOCKS = (  # noqa: SIM905
-    "demonstrations labels learned improved input_columns rules examples bank classifier doubt"
+    "demonstrations labels learned improved input_columns rules examples bank classifier doubt "
+    "relearn_at"
 ).split()
 HEADER = "# An induct-learn prompt. Edits take effect; `learned` is a record and is never sent.\n"
 MAX_DEPTH = 20
@@ -156,10 +157,11 @@ def _mistake(problem: str, event: Any) -> yaml.MarkedYAMLError:
 
 def upgraded(data: Mapping[str, Any], origin: str) -> dict[str, Any]:
     """Give the fields of a prompt of any format as those of today's."""
-    version = str(data.get("format_version", ""))
+    version = str(data.get("format_version", "")) if isinstance(data, Mapping) else ""
     if not version.isdecimal():
         raise InductLearnError(
-            f"{origin} is not a prompt: it needs the field `format_version: {FORMAT_VERSION}`."
+            f"{origin} is not a prompt: it needs the field `format_version: {FORMAT_VERSION}`. "
+            "A graph takes it as `Prompt.to_dict()` gives it."
         )
     if int(version) > FORMAT_VERSION:
         raise InductLearnError(

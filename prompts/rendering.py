@@ -20,9 +20,13 @@ _RULES = (
 
 def prefix(prompt: PromptFields) -> list[Message]:
     """Render what comes before every question: the system message and the demonstrations."""
-    sections = (f"Task: {prompt.task}", whole_instruction(prompt), formats(prompt))
+    sections = (f"Task: {prompt.task}", policy(prompt), whole_instruction(prompt), formats(prompt))
     opening = system("\n\n".join(filter(None, map(str.strip, sections))))
     return [opening, *_turns(prompt, prompt.demonstrations)]
+
+
+def policy(prompt: PromptFields) -> str:
+    return prompt.policy.strip() and fill("policy", policy=prompt.policy.strip())
 
 
 def whole_instruction(prompt: PromptFields) -> str:

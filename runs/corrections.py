@@ -40,6 +40,7 @@ logger = logging.getLogger(__name__)
 class Correction(NamedTuple):
     example: Example
     given: str | None = None  # the prompt's own answer, if that is known; "" where it gave none
+    reason: str = ""  # the reviewer's
 
 
 def read_corrections(source: Examples, columns: Columns) -> list[Correction]:

@@ -146,7 +146,9 @@ class Scheduler:
         self._model, self._budget, self._settings = caller.model, caller.budget, caller.settings
         self._cache, self._observe, self._loop = cache, observe, loop
         self._caller, self._requests = caller, iter(requests)
-        self._policy = RetryPolicy(has_worked=caller.budget.spent.output_tokens > 0)
+        self._policy = RetryPolicy(
+            caller.settings.max_retries, caller.budget.spent.output_tokens > 0
+        )
         self._order: deque[bytes] = deque()  # the keys of rows that are read and not handed back
         self._awaited = Counter[bytes]()  # those with no reply yet, and by how many rows
         self._failed_before: list[Job] = []
@@ -347,7 +349,7 @@ class Scheduler:
     def _requeue_rate_limited(self) -> None:
         for job, reply in self._policy.rate_limited.items():
             job.attempts = 0
-            if job.rounds_left:
+            if job.rounds_left > 0:
                 self._queued.append(job)
             else:
                 self._close(job, reply)

@@ -53,7 +53,9 @@ class Job:
 class RetryPolicy:
     """Backs off after a passing fault, and tells an outage from a few bad rows."""
 
-    def __init__(self, has_worked: bool) -> None:
+    def __init__(self, max_retries: int | None, has_worked: bool) -> None:
+        self._max_retries = ATTEMPTS - 1 if max_retries is None else max_retries
+        self._may_wait = max_retries is None  # for a rate limit, beyond those retries
         self.has_worked = has_worked
         self.rate_limited: dict[Job, Reply] = {}  # out of attempts, and waiting for another round
         self._failures = 0  # since the last reply
@@ -80,7 +82,9 @@ class RetryPolicy:
         silent_again = reply.fault == "silent" and job in self._timed_out
         if reply.fault == "silent":
             self._timed_out.add(job)
-        if job.attempts >= (ATTEMPTS_IN_SILENCE if silent_again else ATTEMPTS):
+        if job.attempts > self._max_retries or (
+            silent_again and job.attempts >= ATTEMPTS_IN_SILENCE
+        ):
             return False
         if now >= self._next_notice:  # or the program would seem to hang
             self._next_notice = now + SECONDS_BETWEEN_NOTICES
@@ -93,6 +97,7 @@ class RetryPolicy:
             self._timed_out.discard(job)
         if reply.fault == "busy":
             self.rate_limited[job] = reply
+            job.rounds_left *= self._may_wait
         # A rerun sends the rows that failed one after another, which is no sign of an outage.
         # Nor is a rejected request, once the model has accepted any.
         elif reply.fault == "unreachable" or not job.failures:

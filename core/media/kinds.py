@@ -31,7 +31,17 @@ TOKENS_PER_PAGE = 3000  # its text, and a picture of it
 MOST_PASSES = 8
 
 # What the first bytes say, not the file's name: recorders often mislabel their files.
-FORMATS = ("wav", "mp3", "flac", "ogg", "m4a", "mp4", "3gp", "webm", "mkv")
+FORMATS = {
+    "wav": "wav",
+    "mp3": "mp3",
+    "flac": "flac",
+    "ogg": "ogg",
+    "m4a": "m4a",
+    "mp4": "m4a",
+    "3gp": "m4a",
+    "webm": "webm",
+    "mkv": "webm",
+}
 
 ID3V2 = re.compile(rb"ID3[\2-\4]\0.([\0-\x7f]{4})", re.S)  # the group is its size
 EMPTY_ID3V2 = b"ID3\3\0\0\0\0\0\0"
@@ -139,8 +149,8 @@ class Clip(Media):
 
     @classmethod
     def _checked(cls, data: bytes, name: str) -> Self:
-        format = filetype.guess_extension(data)
-        if format not in FORMATS:
+        format = FORMATS.get(filetype.guess_extension(data))
+        if format is None:
             raise InductLearnError(f"{name} is not WAV, MP3, FLAC, Ogg, M4A or WebM audio.")
         strip = {"wav": _bare_wav, "flac": _bare_flac, "mp3": _bare_mp3}.get(format)
         if strip and (bare := strip(data)) != data:

@@ -20,12 +20,6 @@ class CallLoop(asyncio.SelectorEventLoop):
     processor time again.
     """
 
-    def __init__(self) -> None:
-        import openai
-
-        super().__init__()
-        self.client = openai.DefaultAioHttpClient(limits=httpx2.Limits())
-
     def start(self, call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = self.create_task(call)
         task.add_done_callback(lambda _: self.stop())
@@ -37,15 +31,14 @@ class CallLoop(asyncio.SelectorEventLoop):
         self.run_forever()
         timer.cancel()
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         """Do the work here and now, where LangChain would hand each reply to another thread."""
         (done := self.create_future()).set_result(func(*args))
         return done
 
     def finish(self) -> None:
-        """Let the cancelled calls end, and close the connections. Ctrl-C may have broken one."""
+        """Let the cancelled calls end. Ctrl-C may have broken one."""
         self.set_exception_handler(lambda loop, context: None)
-        self.create_task(self.client.aclose())
         for _ in range(CLOSING_TURNS):
             with suppress(KeyboardInterrupt):
                 self.wait(0)
@@ -87,9 +80,7 @@ def http_clients(proxies: str) -> dict[str, Any]:
 
     class AsyncLender(httpx2.AsyncClient):
         async def send(self, request: Any, **options: Any) -> Any:
-            if isinstance(loop := asyncio.get_running_loop(), CallLoop):
-                return await loop.client.send(request, **options)
-            with borrowed(openai.DefaultAsyncHttpxClient, loop) as client:
+            with borrowed(openai.DefaultAsyncHttpxClient, asyncio.get_running_loop()) as client:
                 return await client.send(request, **options)
 
     return {

@@ -11,7 +11,6 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.request import getproxies
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable, describe_error, remember_keys
 from induct_learn.core.media.kinds import TOKENS_PER_SECOND, Kind, Media
@@ -35,7 +34,6 @@ HOSTED_MAX_TOKENS = 8192  # hidden reasoning counts against the cap
 LOCAL_MAX_TOKENS = 1024
 HOSTED_CONCURRENCY = 8
 LOCAL_CONCURRENCY = 32
-CONFIG = {"tags": ["nostream"]}  # which keeps our calls out of a parent graph's message stream
 # Anthropic's client gives the writes by how long they last, and then no total.
 CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 # A new key or a longer timeout is how a stopped run gets fixed, so neither may start it afresh.
@@ -69,8 +67,7 @@ class Model:
         with suppress(RuntimeError):
             asyncio.get_running_loop()
             return None
-        is_socks = "socks" in str(getproxies())  # which aiohttp does not speak
-        return CallLoop() if self._is_ours and self.provider == "openai" and not is_socks else None
+        return CallLoop() if self._is_ours and self.provider == "openai" else None
 
     def send(self, request: Request, on_send: Callable[[], object]) -> Reply:
         """Make one attempt. `on_send` is called once all is ready for the request to go."""
@@ -78,7 +75,7 @@ class Model:
         try:
             call = self._prepare(request)
             on_send()
-            message = call.chat.invoke(call.messages, CONFIG, **call.options)
+            message = call.chat.invoke(call.messages, _config(request), **call.options)
             return self._read(message, request, call)
         except Exception as error:
             return self._read_error(error, request, call)
@@ -94,7 +91,7 @@ class Model:
                 else self._prepare(request)
             )
             on_send()
-            message = await call.chat.ainvoke(call.messages, CONFIG, **call.options)
+            message = await call.chat.ainvoke(call.messages, _config(request), **call.options)
             return self._read(message, request, call)
         except Exception as error:
             return self._read_error(error, request, call)
@@ -302,6 +299,11 @@ class Model:
             if not (price := self._settings.price):
                 return None
             return (counts["input_tokens"] * price[0] + counts["output_tokens"] * price[1]) / 1e6
+
+
+def _config(request: Request) -> dict[str, Any]:
+    """Give a call's config. Its tag keeps the call out of a parent graph's message stream."""
+    return {"tags": ["nostream"], "metadata": request.metadata}
 
 
 def _batchable(chat: Any) -> Any:

@@ -68,8 +68,22 @@ TOO_LONG = (
     r"|(prompt|input) is too long|ContextOverflowError"
 )
 # Classes of error, by name, because the clients use three unrelated HTTP libraries.
-IN_TRANSPORT = {"TransportError", "HTTPClientError", "ConnectionError", "TimeoutError"}
-UNREACHABLE = {"ConnectError", "ConnectTimeout", "ConnectionError", "EndpointConnectionError"}
+# The `Client` ones are aiohttp's, which Gemini uses where it is installed.
+IN_TRANSPORT = {
+    "ClientConnectionError",
+    "ClientPayloadError",
+    "TransportError",
+    "HTTPClientError",
+    "ConnectionError",
+    "TimeoutError",
+}
+UNREACHABLE = {
+    "ClientConnectorError",
+    "ConnectError",
+    "ConnectTimeout",
+    "ConnectionError",
+    "EndpointConnectionError",
+}
 
 
 def read_reply(message: Any, usage: Usage, cap: int) -> Reply:

@@ -18,7 +18,8 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.methods import METHODS
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import Budget, Usage
-from induct_learn.graphs.builder import Step, add_improving, add_learning, run_step
+from induct_learn.graphs.builder import Step, add_learning, run_step
+from induct_learn.graphs.improve import add_improving
 from induct_learn.graphs.server import store
 from induct_learn.graphs.server.policy import (
     FROM_CALLERS,

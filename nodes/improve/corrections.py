@@ -36,6 +36,7 @@ class CorrectionJson(ExampleJson, total=False):
     """An example. `given` is what the prompt answered, if that is known."""
 
     given: str | None
+    reason: str
 
 
 class Flip(TypedDict):
@@ -120,10 +121,10 @@ def plan_changes(
     prompt: Prompt, corrections: list[Correction], confirmed: list[str], settings: Settings
 ) -> tuple[ImprovePlan, list[Example]]:
     """Give the plan, and the corrections that the prompt does not hold yet, each once."""
-    examples = [example for example, _ in corrections]
+    examples = [example for example, *_ in corrections]
     if lacking := [example for example in examples if not example.answer.strip()]:
         raise InductLearnError(f"{lacking[0].origin} has no answer. Give the right one.")
-    given = {example.identity: answered for example, answered in corrections}
+    given = {example.identity: answered for example, answered, _ in corrections}
     in_sheet = any(answered is not None for answered in given.values())
     answer, new_names = widened(prompt.answer, examples, confirmed, in_sheet)
     held = {example.identity: example for example in prompt.all_examples}
@@ -197,6 +198,9 @@ def corrected(prompt: Prompt, corrections: Sequence[Example], plan: ImprovePlan)
 
 
 def _decode(data: object, origin: str) -> Correction:
-    fields = dict(data) if isinstance(data, dict) else {"input": data}
-    given = fields.pop("given", None)
-    return Correction(Example.from_json(fields, origin), None if given is None else str(given))
+    fields: Any = dict(data) if isinstance(data, dict) else data
+    given, reason = (
+        fields.pop(key, None) if isinstance(data, dict) else None for key in ("given", "reason")
+    )
+    example = Example.from_json(fields, origin)
+    return Correction(example, None if given is None else str(given), str(reason or ""))

@@ -73,6 +73,7 @@ class ImproveContext(Context):
         self.examples = dict(enumerate(self.corrections + others, 1))
         self.own_numbers = list(self.examples)[len(self.corrections) :]  # of the prompt's examples
         self._corrected = corrected(earlier, self.corrections, self.plan)
+        self.policy = earlier.policy
         self.task, self.answer = earlier.task, self._corrected.answer
         # The classifier learns from corrections, but would overrule a person's edit.
         use = earlier.classifier

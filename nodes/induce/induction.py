@@ -1,5 +1,6 @@
 """The first stage: the papers' steps that write an instruction, and what follows if it is bad."""
 
+import json
 import logging
 from collections.abc import Sequence
 from typing import Literal
@@ -187,6 +188,11 @@ def around_examples(wording: str, task: str, **values: str) -> tuple[str, str]:
     text = fill(wording, task=task, examples=EXAMPLES_GO_HERE, mistakes=EXAMPLES_GO_HERE, **values)
     before, _, after = text.partition(EXAMPLES_GO_HERE)
     return before.strip(), after.strip()
+
+
+def as_data(**fields: object) -> str:
+    """Write an example as one line of JSON, from which no input can break out."""
+    return json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False)
 
 
 def describe_mistake(example: Example, given: str | None) -> str:

@@ -319,7 +319,7 @@ def test_the_model_s_answers_never_pass_for_corrections(tmp_path, table, found):
     (path := tmp_path / "a.csv").write_text(table)
     with nullcontext() if found else pytest.raises(InductLearnError, match="no row whose"):
         read = read_corrections(path, Columns(remembered=("source",)))
-        assert [(one.input, one.answer) for one, _ in read] == found
+        assert [(one.input, one.answer) for one, *_ in read] == found
 
 
 def test_a_correction_has_the_input_that_the_run_sent(answered, cli, provider):
