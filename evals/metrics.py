@@ -21,6 +21,7 @@ WHOLE = "(the whole answer)"
 
 T = TypeVar("T")
 Answers = Sequence[tuple[str | None, str]]  # each as it was given, if it was, and as expected
+FieldOutcome = tuple[str, str, Any, Any]
 
 
 @dataclass
@@ -124,13 +125,18 @@ def score_labels(answer: Listed, answers: Answers) -> LabelScores:
     return LabelScores(isinstance(answer, Labels), mean_f1, micro_f1, macro_f1, scores, confusions)
 
 
+def compare_fields(answer: Json, given: str | None, expected: str) -> Iterator[FieldOutcome]:
+    """Yield each filled field's name, its outcome, and its given and expected values."""
+    values = given and answer.shown(given, ""), answer.shown(expected, "")
+    return _outcomes(*values, answer.expanded, "")
+
+
 def score_fields(answer: Json, answers: Answers) -> list[FieldScore]:
     """Score each field of JSON answers. Those with the most mistakes come first."""
     tallies = defaultdict[str, Counter[str]](Counter)
     for texts, count in Counter(answers).items():
-        given, wanted = (text and answer.shown(text, "") for text in texts)
-        for field, outcome in _outcomes(given, wanted, answer.expanded, ""):
-            tallies[field or WHOLE][outcome] += count
+        for field, outcome, *_ in compare_fields(answer, *texts):
+            tallies[field][outcome] += count
     scores = [
         FieldScore(field, tally["right"] / tally.total(), **tally)
         for field, tally in tallies.items()
@@ -138,7 +144,7 @@ def score_fields(answer: Json, answers: Answers) -> list[FieldScore]:
     return sorted(scores, key=lambda score: (score.right - score.total, score.field))
 
 
-def _outcomes(given: Any, wanted: Any, schema: Any, path: str) -> Iterator[tuple[str, str]]:
+def _outcomes(given: Any, wanted: Any, schema: Any, path: str) -> Iterator[FieldOutcome]:
     """Walk two JSON values, and say of each field if it is right, wrong, missed or added."""
     if not (filled := list(filter(is_filled, (given, wanted)))):
         return
@@ -149,10 +155,12 @@ def _outcomes(given: Any, wanted: Any, schema: Any, path: str) -> Iterator[tuple
     elif all(map(_are_objects, filled)) and not branch.get("uniqueItems"):
         for ours, theirs in paired_items(given or [], wanted or [], branch.get("items")):
             yield from _outcomes(ours, theirs, branch.get("items"), f"{path}[]")
-    elif len(filled) == 1:
-        yield path, "added" if is_filled(given) else "missed"
     else:
-        yield path, "right" if agreement(given, wanted, schema) == 1 else "wrong"
+        if len(filled) == 1:
+            outcome = "added" if is_filled(given) else "missed"
+        else:
+            outcome = "right" if agreement(given, wanted, schema) == 1 else "wrong"
+        yield path or WHOLE, outcome, given, wanted
 
 
 def _are_objects(values: Any) -> bool:
