@@ -40,6 +40,16 @@ NOT_WESTERN = re.compile(
     rb"|(?<![A-Za-z\xc0-\xff])[\xc0-\xff]{2,}(?![A-Za-z\xc0-\xff])|[\xa1-\xff]{4}"  # other scripts
     rb"|[\x8e\x9f\xb9\xd0\xdd\xde\xf0\xfd\xfe]|[a-ln-z][\xb3\xbf]"  # Polish, Turkish, Mac Roman
 )
+# Bytes that are one letter in cp1250 and another sign in cp1252, such as č and è, or Ł and £.
+MAY_BE_CENTRAL = re.compile(
+    rb"[\x8c\x9c\xc0\xc3\xc5\xc6\xc8\xca\xcc\xcf\xd1\xd2\xd5\xd8\xd9\xdb"
+    rb"\xe0\xe3\xe5\xe6\xe8\xea\xec\xef\xf1\xf2\xf5\xf8\xf9\xfb]"
+    rb"|[\xa3\xa5\xaa\xaf\xb3\xba\xbc\xbe\xbf][A-Za-z\xc0-\xff]|[A-Za-z]{2}[\xa3\xaa\xba\xbe]"
+)
+# Spellings that no Central European language has, and which so settle that doubt.
+ONLY_WESTERN = re.compile(
+    r"ç|[àå]\b|\b[àå]| è |ès\b|ão\b|ñ[aeiouáéíóú]|œu|\b(?:même|être|êtes)\b|¿[A-Z][a-z]|£\d"
+)
 
 # A JSON value, after what messages call its place.
 Located = tuple[str, Any]
@@ -79,7 +89,7 @@ def open_source(source: str | os.PathLike[str], columns: Columns) -> Iterator[So
 
                 yield Source(name, folder, lambda: read_sheet(file, name, columns))
                 return
-            encoding = encoding or _detect_encoding(sample, name)
+            encoding = encoding or _detect_encoding(file, sample, name)
             try:
                 # Universal newlines give a cell's own line breaks the same form on every system.
                 text = io.TextIOWrapper(file, encoding)
@@ -125,7 +135,7 @@ def _open_seekable(path: Path | None, stack: ExitStack) -> IO[bytes]:
     return copy
 
 
-def _detect_encoding(sample: bytes, name: str) -> str:
+def _detect_encoding(file: IO[bytes], sample: bytes, name: str) -> str:
     import chardet
 
     found = chardet.detect(
@@ -137,6 +147,8 @@ def _detect_encoding(sample: bytes, name: str) -> str:
     if found is None or found == "ascii":
         return "utf-8"
     if found == "cp1252" and not NOT_WESTERN.search(sample):
+        if not ONLY_WESTERN.search(sample.decode(found, "replace")):
+            _refuse_two_readings(file, name)
         logger.warning("%s is read as cp1252. If that is wrong, give `Columns(encoding=)`.", name)
     elif found not in UNICODE:
         raise InductLearnError(
@@ -145,6 +157,19 @@ def _detect_encoding(sample: bytes, name: str) -> str:
             "cp1252, Central European cp1250, Cyrillic cp1251 and Turkish cp1254."
         )
     return found
+
+
+def _refuse_two_readings(file: IO[bytes], name: str) -> None:
+    """Stop at the first word that reads one way as Western text, and another as Central."""
+    file.seek(0)
+    for line in filter(MAY_BE_CENTRAL.search, file):
+        word = next(filter(MAY_BE_CENTRAL.search, re.split(rb"[\s,;]", line)))
+        western, central = (quote(word.decode(page, "replace")) for page in ("cp1252", "cp1250"))
+        raise InductLearnError(
+            f"{name} is not UTF-8, and does not show its encoding. If it holds {western}, give "
+            f'`Columns(encoding="cp1252")`, and if {central}, `Columns(encoding="cp1250")`. '
+            "Or save it as UTF-8."
+        )
 
 
 # JSON and JSON Lines

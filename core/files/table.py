@@ -144,7 +144,30 @@ def _find_header(head: list[CellRow], columns: Columns) -> CellRow | None:
             "Move it to the top, or put an empty row between it and a title."
         )
     row = (wide or known or head)[0]
+    if wide and not known:
+        row = _past_title(wide, head, columns)
     return row if columns.header == "yes" or _looks_like_header(row, head, columns) else None
+
+
+def _past_title(wide: list[CellRow], head: list[CellRow], columns: Columns) -> CellRow:
+    """Give the first row of several cells, or a later one that is more like a header."""
+    first = wide[0]
+    if _recurring(first, head) or first.filled[0].islower():  # It is no title.
+        return first
+    rivals = [
+        row
+        for row in wide[1:TITLE_ROWS]
+        if _are_names(row.filled) or len(row.filled) > len(first.filled)
+        if row is wide[1] or _follows_title(row, head, columns)
+    ]
+    best = max([first, *rivals], key=lambda row: _names_standing_out(row, head))
+    if best is first or _follows_title(best, head, columns):
+        return best
+    raise InductLearnError(
+        f"{best.origin} may be a header or data: {listed(best.filled, 'and')}. If it is a header, "
+        "put an empty row between it and the title. If all rows are data, give "
+        '`Columns(header="no")`. If the row above it is the header, name its columns.'
+    )
 
 
 def _follows_title(row: CellRow, head: list[CellRow], columns: Columns) -> bool:
@@ -178,16 +201,11 @@ def _looks_like_header(row: CellRow, head: list[CellRow], columns: Columns) -> b
     below = head[at + 1 :]
     recurring = _recurring(row, below)
     is_names = _are_names(cells)
-    # Beside short names, a year may name a column too.
-    is_terse = all(NAME.fullmatch(cell) or NUMBER.fullmatch(cell) for cell in cells)
-    is_unlike = not any(map(NAME.fullmatch, recurring)) and any(
-        _stands_out(cell, column)
-        for cell, column in _over_columns(row, below)
-        if NAME.fullmatch(cell) or (is_terse and YEAR.fullmatch(cell))
-    )
+    is_unlike = _names_standing_out(row, head) > 0
 
     if is_by_number:
-        is_data = not is_names or recurring or len(columns.named) >= len(cells)
+        is_apart = [_follows_gap(other, head) for other in below[:2]] == [True, False]
+        is_data = recurring or (not is_apart and (not is_names or len(columns.named) >= len(cells)))
     elif len(cells) == 1:
         is_data = not is_names
     else:
@@ -214,6 +232,20 @@ def _looks_like_header(row: CellRow, head: list[CellRow], columns: Columns) -> b
         f"{row.origin} may be a header or data: {shown}. If it is a header, name its columns "
         'with `Columns(input=)`, or give `Columns(header="yes")`. If not, give '
         '`Columns(header="no")`, or `Columns(delimiter="none")` if each line is one question.'
+    )
+
+
+def _names_standing_out(row: CellRow, head: list[CellRow]) -> int:
+    """Count the row's names that are unlike the cells below. A name that recurs is a label."""
+    below = head[head.index(row) + 1 :]
+    if any(map(NAME.fullmatch, _recurring(row, below))):
+        return 0
+    # Beside short names, a year may name a column too.
+    is_terse = all(NAME.fullmatch(cell) or NUMBER.fullmatch(cell) for cell in row.filled)
+    return sum(
+        _stands_out(cell, column)
+        for cell, column in _over_columns(row, below)
+        if NAME.fullmatch(cell) or (is_terse and YEAR.fullmatch(cell))
     )
 
 

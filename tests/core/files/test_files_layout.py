@@ -196,3 +196,70 @@ def test_a_title_that_ends_in_a_year_is_not_taken_for_an_example(tmp_path):
     path.write_text("Tickets of the spring (all teams),2026\nTicket,Team\nIt is late.,shipping\n")
     with pytest.raises(InductLearnError, match="may be a header or data"):
         read_examples(path)
+
+
+@pytest.mark.parametrize("title", ["Tickets of the spring (all),2026", "Export,May", "By:,Ann Lee"])
+@pytest.mark.parametrize("gap", ["", "\n", ",\n"])
+@pytest.mark.parametrize("options", [{"input": "1"}, {"input": "1", "output": "2"}])
+def test_a_title_of_two_cells_is_never_read_as_data(save, title, gap, options):
+    path = save(f"{title}\n{gap}" + table("Ticket,Team", "{0},billing"))
+    assert f"row {3 if gap else 2} may be a header or data" in refusal(path, **options)
+    if gap or ":" in title:
+        assert texts(path, header="yes", **options) == TICKETS
+    else:
+        assert "put an empty row" in refusal(path, header="yes", **options)
+    assert texts(path, header="no", **options)[2:] == TICKETS
+
+
+@pytest.mark.parametrize("header", ["Customer,Message,Team", "Who are you?,Message,Team"])
+def test_the_header_is_found_below_a_title_that_is_narrower(save, header):
+    path = save("Export,2026-01-05,\nRegion,North,\n" + table(header, "Ann{1},{0},billing"))
+    assert "row 3 may be a header" in refusal(path, input="2", output="3")
+    assert texts(path, input="2", output="3", header="yes") == TICKETS
+
+
+def test_a_first_row_that_stands_apart_may_be_a_title(save):
+    path = save("Words of week 3 (French),2026\n\ncat,chat\ndog,chien\n")
+    assert "row 1 may be a header" in refusal(path, input="1", output="2")
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "Dvořák",
+        "Čapek",
+        "č. 5",
+        "děkuji",
+        "dům",
+        "Gdańsk",
+        "się",
+        "Petrović",
+        "Győr",
+        "fără",
+        "veľa",
+    ],
+)
+@pytest.mark.parametrize("rows_before", [1, 12_000])
+def test_a_few_central_european_letters_are_not_read_as_western(tmp_path, word, rows_before):
+    content = "text\n" + "The café was closed\n" * rows_before + f"Ask for {word} today\n"
+    (path := tmp_path / "t.csv").write_text(content, "cp1250")
+    assert "--encoding" in (message := refusal(path)) and "cp1250" in message
+    if rows_before == 1:
+        assert texts(path, encoding="cp1250")[1] == f"Ask for {word} today"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Le colis est arrivé très abîmé à la maison et je voudrais être remboursé",
+        "El paquete llegó dañado y mañana quiero la devolución del dinero",
+        "A encomenda não chegou e quero a devolução do dinheiro",
+        "Il pacco è arrivato in città ma non è più integro e vorrei sapere perché la consegna "
+        "è stata così lenta anche se ho già pagato per la spedizione più veloce",
+        "Die Größe passt nicht und ich möchte das Geld zurück",
+        "I was charged £20 at the café and I don’t know why it’s still on my “final” bill",
+    ],
+)
+def test_text_that_can_only_be_western_needs_no_option(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(f"text\n{text}\n", "cp1252")
+    assert texts(path) == [text]
