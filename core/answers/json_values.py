@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from heapq import heappop, heappush
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -20,7 +21,8 @@ from induct_learn.core.schemas import Schema, branches, broad_kind, kinds, valid
 
 ABSENT = ()  # in place of an array's item: it is empty, yet equals no JSON value
 MOST_REASONS = 3
-LONGEST_GAP = 50  # items in a row that an array may lack, and still be aligned with another
+LONGEST_SHIFT = 50  # places by which arrays of one length can be out of step, and still be aligned
+UNPAIRED = 0.51  # the cost of an item with no counterpart: two cost more than the worst pair
 NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,308})(?:\.[0-9]{1,340})?(?:[eE][-+]?[0-9]{1,3})?")
 
 # The formats that Pydantic writes for the types whose values have several spellings.
@@ -150,22 +152,40 @@ def paired_fields(given: Any, wanted: Any, schema: Any) -> Iterator[tuple[str, A
 
 
 def paired_items(given: list[Any], wanted: list[Any], schema: Any) -> list[tuple[Any, Any]]:
-    """Align two arrays in order, so that one missing item does not shift all those after it.
+    """Align two arrays in order, so that a missed or an added item does not shift the others.
 
-    `schema` is that of an item. An item that has no counterpart is paired with ABSENT.
+    `schema` is that of an item. An item that has no counterpart is paired with ABSENT. This is
+    edit distance by Dijkstra's search, which takes linear time where the arrays are alike.
     """
-    if len(given) > len(wanted):
-        return [pair[::-1] for pair in paired_items(wanted, given, schema)]
-    aligned, start = [ABSENT] * len(wanted), 0
-    for end, item in enumerate(given, len(wanted) - len(given) + 1):
-        # Each item takes the likeliest place that leaves room for the items after it.
-        places = wanted[start:end][:LONGEST_GAP]
-        if places[1:]:  # Comparing here too would double the work at each level of nesting.
-            marks = [agreement(item, other, schema) for other in places]
-            start += marks.index(max(marks))
-        aligned[start] = item
-        start += 1
-    return list(zip(aligned, wanted, strict=True))
+    ours, theirs = ([_parts(item, schema) for item in side] for side in (given, wanted))
+    widest = LONGEST_SHIFT + abs(len(given) - len(wanted))
+    # The search runs from the arrays' ends. A step says from which of them it took an item.
+    queue, steps = [(0.0, len(given), len(wanted), (0, 0))], {}
+    while (0, 0) not in steps:
+        cost, left, right, step = heappop(queue)
+        if (left, right) in steps or min(left, right) < 0 or abs(left - right) > widest:
+            continue
+        steps[left, right] = step
+        heappush(queue, (cost + UNPAIRED, left - 1, right, (1, 0)))
+        heappush(queue, (cost + UNPAIRED, left, right - 1, (0, 1)))
+        if left and right:
+            alike = overlap(ours[left - 1], theirs[right - 1])
+            heappush(
+                queue, (cost + (0 if alike == 1 else 1 - alike / 2), left - 1, right - 1, (1, 1))
+            )
+    pairs, left, right = [], 0, 0
+    while any(step := steps[left, right]):
+        pairs.append((given[left] if step[0] else ABSENT, wanted[right] if step[1] else ABSENT))
+        left, right = left + step[0], right + step[1]
+    return pairs
+
+
+def _parts(item: Any, schema: Any) -> Any:
+    """Return the set by which an item is compared for alignment: its fields, items or value."""
+    form: Any = _canonical(item, schema)
+    if isinstance(item, list):
+        return set(enumerate(form[1]))
+    return form if isinstance(item, dict) else {form}
 
 
 def _is_decimal(schema: Any) -> bool:

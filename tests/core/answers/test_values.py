@@ -16,6 +16,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from scripted import MODEL, PAIRS, TASK, Scripted
 
 from induct_learn import InductLearnError, Prompt, evaluate, grade, improve, learn
+from induct_learn.core.answers.json_values import ABSENT, paired_items
 from induct_learn.nodes.induce.sections import read_list
 
 quick = settings(derandomize=True, max_examples=50, deadline=None, database=None)
@@ -105,6 +106,34 @@ def test_an_invoice_that_lacks_its_first_line_misses_one_line(provider, tmp_path
         score.field: (score.right, score.wrong, score.missed)
         for score in report.results[0].by_field
     } == {"lines[].item": (3, 0, 1), "lines[].price": (2, 1, 1)}
+
+
+@pytest.mark.parametrize("misread", [{}, {"price": 0}])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_missed_line_and_an_invented_one_leave_the_lines_between_right(
+    provider, tmp_path, misread, order
+):
+    lines = [{"item": item, "price": at, "unit": "kg"} for at, item in enumerate("abcde", 1)]
+    learned([{"lines": lines[:1]}]).save(tmp_path / "p.yaml")
+    reply = [*(line | misread for line in lines[1:]), {"item": "z", "price": 9, "unit": "kg"}]
+    provider.respond = Scripted({"": json.dumps({"lines": reply[::order]})})
+    test = [("Invoice", {"lines": lines[::order]})]
+    report = evaluate(test, prompts=[tmp_path / "p.yaml"], model=MODEL, output=tmp_path)
+    [item] = (score for score in report.results[0].by_field if score.field == "lines[].item")
+    assert (item.right, item.wrong, item.missed, item.added) == (4, 0, 1, 1)
+
+
+@quick
+@given(st.lists(st.sampled_from(["keep", "miss", "add"]), max_size=30))
+def test_aligning_keeps_every_item_in_order_and_pairs_those_that_both_have(edits):
+    said = [at for at, edit in enumerate(edits) if edit != "miss"]
+    expected = [at for at, edit in enumerate(edits) if edit != "add"]
+    pairs = paired_items(said, expected, {})
+    assert [[pair[side] for pair in pairs if pair[side] != ABSENT] for side in (0, 1)] == [
+        said,
+        expected,
+    ]
+    assert sum(ours == theirs for ours, theirs in pairs) == edits.count("keep")
 
 
 items = st.lists(st.sampled_from([None, 1, "a", {"a": 1}, {"a": 2, "b": 1}, [1]]), max_size=4)
