@@ -55,12 +55,17 @@ class Tokens:
             {"role": message["role"], "content": f"\0{number}\0"}
             for number, message in enumerate(messages)
         ]
-        frame = self._template.render(
-            messages=stand_ins, add_generation_prompt=True, enable_thinking=False
-        )
-        for message in stand_ins:
-            if message["content"] not in frame:
-                _refuse(f"it has no place for a {message['role']} message there")
+        try:
+            frame = self._template.render(
+                messages=stand_ins, add_generation_prompt=True, enable_thinking=False
+            )
+            for message in stand_ins:
+                if message["content"] not in frame:
+                    _refuse(f"it has no place for a {message['role']} message there")
+        except Exception as error:  # a template is a program, and can raise anything
+            raise ValueError(
+                f"The model's chat template cannot hold these messages: {error}."
+            ) from None
         ids = []
         for part in self._at_special.split(frame):
             if part in self._special:
@@ -84,4 +89,4 @@ class Tokens:
 
 
 def _refuse(reason: str) -> None:
-    raise ValueError(f"The model's chat template cannot hold these messages: {reason}.")
+    raise ValueError(reason)

@@ -161,17 +161,21 @@ def _serve(engine: Engine, tokens: Tokens) -> None:
     while True:
         try:
             call = _inbox.get(timeout=ARRIVAL_SECONDS if engine.requests else 1)
-            if "cancel" in call:
-                engine.drop(call["number"])
-            else:
-                engine.add(_generation(call, tokens, engine.context_size))
-        except (ValueError, OverflowError) as error:
-            _send(number=call["number"], **_failure(error))
         except Empty:
             for request in engine.step() if engine.requests else []:
                 if outcome := request.outcome():
                     engine.drop(request.number)
                     _send(number=request.number, **outcome)
+            continue
+        if "cancel" in call:
+            engine.drop(call["number"])
+            continue
+        try:
+            request = _generation(call, tokens, engine.context_size)
+        except Exception as error:  # a call's own fault must not end the other calls
+            _send(number=call["number"], **_failure(error))
+        else:
+            engine.add(request)
 
 
 def _generation(call: Message, tokens: Tokens, room: int) -> Generation:

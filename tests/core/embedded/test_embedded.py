@@ -21,6 +21,7 @@ from langchain_core.exceptions import ContextOverflowError
 pytest.importorskip("openvino_genai", reason="needs the local extra")
 
 import numpy as np
+from safetensors.numpy import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from induct_learn.core.embedded.chat import LocalChatModel
@@ -29,7 +30,7 @@ from induct_learn.core.embedded.engine import Engine, Generation, StatefulEngine
 from induct_learn.core.embedded.grammar import regex_for
 from induct_learn.core.embedded.hub import chat_model_folder, fetch
 from induct_learn.core.embedded.tokens import Tokens
-from induct_learn.core.embedded.worker import open_model
+from induct_learn.core.embedded.worker import TINY_MODEL, open_model
 from induct_learn.core.errors import ModelUnusable
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -167,6 +168,34 @@ def test_a_template_that_drops_the_system_message_is_refused(tmp_path):
     tokens = tokens_with("{{ messages[-1].content }}", tmp_path)
     with pytest.raises(ValueError, match="no place for a system message"):
         tokens.encode([{"role": "system", "content": "A"}, {"role": "user", "content": "B"}])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["tools.first.name", "1 / 0", "messages + 'x'", "messages.pop()", "raise_exception('No')"],
+)
+def test_an_error_in_a_template_is_named_as_the_templates(tmp_path, fault):
+    with pytest.raises(ValueError, match="chat template"):
+        tokens_with(f"{{{{ {fault} }}}}", tmp_path).encode([{"role": "user", "content": "Hi"}])
+
+
+@slow
+def test_a_call_that_the_template_fails_on_leaves_the_model_running(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path / "converted"))
+    tokens_with("{{ messages[0].content }}{{ messages[1].content.strip() }}", tmp_path)
+    config = TINY_MODEL.model_dump() | {"vocab_size": 258, "tie_word_embeddings": True}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    matrices = [f"self_attn.{part}" for part in "qkvo"] + ["mlp.gate", "mlp.up", "mlp.down"]
+    shapes = {f"layers.0.{name}_proj": (64, 64) for name in matrices} | {"embed_tokens": (258, 64)}
+    shapes |= dict.fromkeys(["layers.0.input_layernorm", "layers.0.post_attention_layernorm"], 64)
+    shapes["norm"] = 64
+    weights = {f"model.{name}.weight": np.ones(shapes[name], np.float32) for name in shapes}
+    save_file(weights, tmp_path / "model.safetensors")
+    chat, client = LocalChatModel(model=str(tmp_path), max_tokens=1), client_for(str(tmp_path))
+    with pytest.raises(ValueError, match="chat template"):
+        chat.invoke("Hi")
+    assert chat.invoke([("system", "A"), ("user", "B")]).usage_metadata["output_tokens"] == 1
+    assert client_for(str(tmp_path)) is client
 
 
 @pytest.mark.parametrize(
