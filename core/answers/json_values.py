@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Set
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
@@ -158,16 +159,20 @@ def paired_items(given: list[Any], wanted: list[Any], schema: Any) -> list[tuple
     edit distance by Dijkstra's search, which takes linear time where the arrays are alike.
     """
     ours, theirs = ([_parts(item, schema) for item in side] for side in (given, wanted))
+    # An item that both have has only moved. It costs twice as much, or a swap would be half right.
+    costs = defaultdict(lambda: UNPAIRED, dict.fromkeys({*ours} & {*theirs}, 2 * UNPAIRED))
     widest = LONGEST_SHIFT + abs(len(given) - len(wanted))
     # The search runs from the arrays' ends. A step says from which of them it took an item.
     queue, steps = [(0.0, len(given), len(wanted), (0, 0))], {}
     while (0, 0) not in steps:
         cost, left, right, step = heappop(queue)
-        if (left, right) in steps or min(left, right) < 0 or abs(left - right) > widest:
+        if (left, right) in steps or abs(left - right) > widest:
             continue
         steps[left, right] = step
-        heappush(queue, (cost + UNPAIRED, left - 1, right, (1, 0)))
-        heappush(queue, (cost + UNPAIRED, left, right - 1, (0, 1)))
+        if left:
+            heappush(queue, (cost + costs[ours[left - 1]], left - 1, right, (1, 0)))
+        if right:
+            heappush(queue, (cost + costs[theirs[right - 1]], left, right - 1, (0, 1)))
         if left and right:
             alike = overlap(ours[left - 1], theirs[right - 1])
             heappush(
@@ -184,8 +189,8 @@ def _parts(item: Any, schema: Any) -> Any:
     """Return the set by which an item is compared for alignment: its fields, items or value."""
     form: Any = _canonical(item, schema)
     if isinstance(item, list):
-        return set(enumerate(form[1]))
-    return form if isinstance(item, dict) else {form}
+        return frozenset(enumerate(form[1]))
+    return form if isinstance(item, dict) else frozenset([form])
 
 
 def _is_decimal(schema: Any) -> bool:
