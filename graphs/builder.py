@@ -64,7 +64,9 @@ def add_learning(graph: Builder, method: Method, wrap: Callable[[Step], Any]) ->
             "induce", review.wants_review, {"review": "review_instruction", "go on": after_review}
         )
         graph.add_node("review_instruction", wrap(review.review_instruction))
-        graph.add_edge("review_instruction", after_review)
+        graph.add_conditional_edges(
+            "review_instruction", review.is_accepted, {"accepted": after_review, "rejected": END}
+        )
     if method.demonstrations != "none":
         graph.add_node("practise", wrap(stages.practise_stage(method)))
         graph.add_edge("practise", after_practise)

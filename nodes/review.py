@@ -1,6 +1,7 @@
-"""Optional review: the graph pauses so that a person can approve or edit the wording.
+"""Optional review: the graph pauses so that a person can approve, edit or reject the wording.
 
-Resuming reruns a node from its start, so these make no model call.
+Resuming reruns a node from its start, so these make no model call. A rejection drops the plan,
+and the run ends with nothing learned or changed.
 """
 
 from typing import Any, Literal
@@ -11,8 +12,10 @@ from langgraph.types import interrupt
 from induct_learn.nodes.context import settings_of
 from induct_learn.nodes.state import Shared
 
-RESUME_WITH = 'true to approve, or {"instruction": "..."} to replace it'
-RESUME_CHANGES_WITH = 'true to approve, or {"rules": [...]} or {"instruction": "..."} to replace'
+RESUME_WITH = 'true to approve, false to reject, or {"instruction": "..."} to replace it'
+RESUME_CHANGES_WITH = (
+    'true to approve, false to reject, or {"rules": [...]} or {"instruction": "..."} to replace'
+)
 
 
 def wants_review(state: Shared) -> Literal["review", "go on"]:
@@ -22,7 +25,13 @@ def wants_review(state: Shared) -> Literal["review", "go on"]:
 
 def review_instruction(state: Shared, runtime: Runtime[Any]) -> Shared:
     question = {"instruction": state["draft"]["instruction"], "resume_with": RESUME_WITH}
-    return {"draft": state["draft"] | _edits(question, runtime) | {"reviewed": True}}
+    if (edits := _edits(question, runtime)) is None:
+        return {"plan": None}
+    return {"draft": state["draft"] | edits | {"reviewed": True}}
+
+
+def is_accepted(state: Shared) -> Literal["accepted", "rejected"]:
+    return "accepted" if state["plan"] else "rejected"
 
 
 def wants_changes_reviewed(state: Shared) -> Literal["review", "go on"]:
@@ -33,18 +42,25 @@ def wants_changes_reviewed(state: Shared) -> Literal["review", "go on"]:
 def review_changes(state: Shared, runtime: Runtime[Any]) -> Shared:
     draft, wording = state["draft"], state["draft"]["candidate"]
     question = wording | {"changes": draft["changes"], "resume_with": RESUME_CHANGES_WITH}
-    edited = wording | _edits(question, runtime)
+    if (edits := _edits(question, runtime)) is None:
+        return {"plan": None}
+    edited = wording | edits
     return {"draft": draft | {"candidate": edited, "edited": edited != wording}}
 
 
-def after_review(state: Shared) -> Literal["approved", "edited"]:
+def after_review(state: Shared) -> Literal["approved", "edited", "rejected"]:
+    if not state["plan"]:
+        return "rejected"
     return "edited" if state["draft"]["edited"] else "approved"
 
 
-def _edits(question: dict[str, Any], runtime: Runtime[Any]) -> dict[str, Any]:
-    """Ask until the reply is usable. That keeps the work so far, which an error would strand."""
+def _edits(question: dict[str, Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+    """Give the reviewer's edits, or None for a rejection.
+
+    It asks until the reply is usable. That keeps the work so far, which an error would strand.
+    """
     longest = settings_of({}, runtime).longest_instruction
-    while (decision := interrupt(question)) is not True:
+    while not isinstance(decision := interrupt(question), bool):
         given, edits = decision if isinstance(decision, dict) else {}, dict[str, Any]()
         if isinstance(text := given.get("instruction"), str) and text.strip():
             edits["instruction"] = text.strip()
@@ -56,4 +72,4 @@ def _edits(question: dict[str, Any], runtime: Runtime[Any]) -> dict[str, Any]:
             question["problem"] = f"That is over the limit of {longest:,} characters. Shorten it."
         else:
             return edits
-    return {}
+    return {} if decision else None
