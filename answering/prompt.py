@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
 
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.inference import Inference
@@ -14,6 +14,7 @@ from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.types import Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.core.files.chat import is_chat
 from induct_learn.core.media.kinds import KINDS, Attachment, Kind
 from induct_learn.core.message import Message
 from induct_learn.core.prediction import Prediction
@@ -22,8 +23,13 @@ from induct_learn.core.tracing import each_call_traced
 from induct_learn.prompts import file, rendering
 from induct_learn.prompts.fields import PromptFields
 
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
 PathName = str | os.PathLike[str]
-Question = str | Example | Mapping[str, Any] | None
+# Text, a dict of the prompt's columns, or messages.
+Asked: TypeAlias = "str | Mapping[str, Any] | Sequence[Any] | BaseMessage"
+Question: TypeAlias = "Asked | Example | None"
 
 
 class Prompt(PromptFields):
@@ -62,14 +68,14 @@ class Prompt(PromptFields):
 
     def ask(
         self,
-        question: str | Mapping[str, Any] = "",
+        question: Asked = "",
         *,
         audio: Attachment | None = None,
         image: Attachment | None = None,
         document: Attachment | None = None,
         **options: Unpack[CallOptions],
     ) -> Prediction:
-        """Answer one question: text, or a dict that has the prompt's input columns."""
+        """Answer one question: text, messages, or a dict that has the prompt's input columns."""
         asked = read_question(
             self, question, {"audio": audio, "image": image, "document": document}
         )
@@ -77,7 +83,7 @@ class Prompt(PromptFields):
 
     async def aask(
         self,
-        question: str | Mapping[str, Any] = "",
+        question: Asked = "",
         *,
         audio: Attachment | None = None,
         image: Attachment | None = None,
@@ -125,6 +131,13 @@ def read_question(prompt: Prompt, given: Question, media: Mapping[Kind, Any]) ->
     return Exchange(prompt).check(question) if prompt.needs or question.is_empty else question
 
 
+def is_one_message(prompt: Prompt, given: object) -> bool:
+    """Tell a lone message from a dict of the prompt's columns, which may have the same names."""
+    return is_chat([given]) and not (
+        isinstance(given, Mapping) and "content" in prompt.input_columns
+    )
+
+
 def _read_questions(prompt: Prompt, given: Iterable[Question]) -> list[Example]:
     if hasattr(given, "columns"):
         from induct_learn.core.files.inputs import frame_rows
@@ -138,6 +151,10 @@ def _read_questions(prompt: Prompt, given: Iterable[Question]) -> list[Example]:
 def _as_example(prompt: Prompt, given: object, origin: str) -> Example:
     if isinstance(given, Example):
         return given
+    if is_one_message(prompt, given):
+        given = [given]
+    if is_chat(given):
+        given = {"messages": given}
     if isinstance(given, Mapping):
         from induct_learn.core.files.inputs import question_from
 
@@ -145,6 +162,6 @@ def _as_example(prompt: Prompt, given: object, origin: str) -> Example:
     if not isinstance(given, str | None):
         raise InductLearnError(
             f"{origin or 'The question'} is a {type(given).__name__}. "
-            "Give text, a dict of columns or an Example."
+            "Give text, messages, a dict of columns or an Example."
         )
     return Example(given or "", origin=origin)

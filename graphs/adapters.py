@@ -1,24 +1,36 @@
-"""A learned prompt inside someone else's graph: as a node, a tool or a template."""
+"""A learned prompt inside someone else's graph: as a Runnable, router, node, tool or template."""
 
 import asyncio
+import logging
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Any, Literal, TypeVar, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
 
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.inference import answerer
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.inference import Inference
+from induct_learn.answering.prompt import Prompt, is_one_message, read_question
+from induct_learn.core.answers.json_parsing import label_text
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, NoAnswer
 from induct_learn.core.example import Example, kinds_in
-from induct_learn.core.media.kinds import KINDS, Kind
+from induct_learn.core.files.chat import (
+    ChatMessage,
+    as_question,
+    read_message,
+    split_reply,
+    turns_of,
+)
+from induct_learn.core.files.columns import fold, folded
+from induct_learn.core.files.values import listed, quote
+from induct_learn.core.media.kinds import KINDS, Kind, Media
+from induct_learn.core.models.model import Model
 from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction
@@ -36,24 +48,110 @@ _BLOCKS: dict[Kind, dict[str, str]] = {
 }
 _TAKEN = {"text", *(block["type"] for block in _BLOCKS.values())}
 
-Update = dict[str, list[AIMessage]]
+# Where a state has the question, if it has neither `messages` nor the prompt's columns.
+_USUAL_KEYS = ("input", "question", "text")
+
+Out = TypeVar("Out")
 _Question = Annotated[str, "The input to answer, in full and in the user's own words."]
 _AgentState = Annotated[Any, InjectedState]
 
+logger = logging.getLogger(__name__)
 
-def as_node(prompt: Prompt, **options: Unpack[CallOptions]) -> Runnable[Any, Update]:
-    """Make a node that answers the last human message in `messages`, or raises `NoAnswer`."""
-    answerer(prompt, Settings.of(**options))  # a missing model is reported now, not mid-run
 
-    def run(state: Any) -> Update:
-        text, media = _question(state)
-        return _as_update(prompt.ask(text, **media, **options))
+def as_runnable(prompt: Prompt, **options: Unpack[CallOptions]) -> Runnable[Any, Any]:
+    """Make a Runnable from text, the prompt's columns or messages to the answer's value.
 
-    async def arun(state: Any) -> Update:
-        text, media = await asyncio.to_thread(_question, state)  # checking media decodes it
-        return _as_update(await prompt.aask(text, **media, **options))
+    It raises `NoAnswer` where there is none, so that `with_fallbacks` works.
+    """
+    at_once = Model(options.get("model"), Settings.of(**options)).concurrency
+    runnable = _runnable(prompt, options, lambda prediction: _read(prediction)[1]["value"])
+    return runnable.with_config(max_concurrency=at_once)
 
-    return Inline(run, arun, _name_for(prompt))
+
+def as_router(
+    prompt: Prompt,
+    routes: Mapping[Any, str] | None = None,
+    fallback: str | None = None,
+    *,
+    input_key: str | None = None,
+    **options: Unpack[CallOptions],
+) -> Runnable[Any, Any]:
+    """Make a path for `add_conditional_edges`: the label, or the node that `routes` names for it.
+
+    A doubtful or missing answer goes to `fallback`. With none, a missing one raises `NoAnswer`.
+    """
+    nodes = {label: label for label in prompt.labels}
+    named = {label_text(label): node for label, node in (routes or {}).items()}
+    if nodes and (unknown := [label for label in named if label not in nodes]):
+        raise InductLearnError(
+            f"`routes` names {listed(unknown, 'and')}, but the prompt's labels are "
+            f"{listed(nodes, 'and')}. Map one of those to each node."
+        )
+    if not (nodes := nodes | named):
+        raise InductLearnError(
+            "This prompt has no list of labels to route by. Learn it with `labels=`, or give "
+            "`routes` a node for each answer."
+        )
+
+    def choose(prediction: Prediction) -> str | list[str]:
+        labels = prompt.answer.classes(prediction.answer) if prediction.answer else []
+        has_route = labels and nodes.keys() >= set(labels)
+        if fallback and (prediction.needs_review or not has_route):
+            return fallback
+        answer = quote(_read(prediction)[0])
+        if not has_route:
+            raise NoAnswer("unanswered", f"{answer} has no route, and there is no `fallback`")
+        if prediction.needs_review:
+            logger.warning("Routed by the doubtful answer %s, as there is no `fallback`.", answer)
+        chosen = list(dict.fromkeys(map(nodes.__getitem__, labels)))
+        return chosen if prompt.answer.type == "labels" else chosen[0]
+
+    class Router(RunnableLambda[Any, Any]):
+        def __call__(self, state: Any) -> Any:
+            return self.invoke(state)
+
+    # LangGraph draws the edges that this annotation lists, and checks that each leads to a node.
+    Router.__call__.__annotations__["return"] = Literal[*filter(None, [*nodes.values(), fallback])]
+    route = _runnable(prompt, options, choose, input_key)
+    return Router(route.run, route.arun, f"route_{route.name}")
+
+
+def as_node(
+    prompt: Prompt,
+    input_key: str | None = None,
+    output_key: str | None = None,
+    **options: Unpack[CallOptions],
+) -> Runnable[Any, dict[str, Any]]:
+    """Make a node that answers `messages` with a message, or raises `NoAnswer`.
+
+    With `input_key` it reads that key of the state, and with `output_key` writes the value there.
+    """
+
+    def update(prediction: Prediction) -> dict[str, Any]:
+        message = as_message(prediction)
+        if output_key in (None, "messages"):
+            return {"messages": [message]}
+        return {output_key: prediction.value}
+
+    return _runnable(prompt, options, update, input_key)
+
+
+def _runnable(
+    prompt: Prompt,
+    options: CallOptions,
+    finish: Callable[[Prediction], Out],
+    input_key: str | None = None,
+) -> Inline[Any, Out]:
+    """Make the Runnable that every adapter is: it reads a question, asks it, and `finish`es."""
+    inference = Inference(prompt, Settings.of(**options))  # a missing model is reported now
+
+    def run(given: Any) -> Out:
+        return finish(inference.ask(question_in(prompt, _under(input_key, given))))
+
+    async def arun(given: Any) -> Out:
+        return finish(await inference.aask(await aquestion_in(prompt, _under(input_key, given))))
+
+    return Inline(run, arun, name_for(prompt))
 
 
 def as_tool(
@@ -71,21 +169,25 @@ def as_tool(
     With `audio`, `image` or `document`, each the default for a prompt learned from such media, the
     one in the user's latest message goes with the question.
     """
-    answerer(prompt, Settings.of(**options))
+    runnable = _runnable(prompt, options, _read)
     wanted: dict[Kind, bool | None] = {"audio": audio, "image": image, "document": document}
     # One that was learned from photos and PDFs alike needs neither, but must be shown both.
     usual = prompt.needs or (list(KINDS) if _is_for_media(prompt) else [])
     kinds = [kind for kind, on in wanted.items() if (kind in usual if on is None else on)]
 
     # An agent's model cannot type media, so that comes from the state, which the model never sees.
+    def read(question: str, state: Any) -> Example:
+        messages = messages_in(_fields(state, ["messages"]).get("messages", ()))
+        text = text_of(prompt, messages) if prompt.conversation and messages else question
+        return Example(text).with_media(_media_in(_blocks(messages), kinds))
+
     def run(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
         with _for_the_agent():
-            return _read(prompt.ask(question, **_media_in(_last_human(state), kinds), **options))
+            return runnable.run(read(question, state))
 
     async def arun(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
         with _for_the_agent():
-            media = await asyncio.to_thread(_media_in, _last_human(state), kinds)
-            return _read(await prompt.aask(question, **media, **options))
+            return await runnable.arun(await asyncio.to_thread(read, question, state))
 
     takes = f"It takes the user's {' and '.join(kinds)} by itself." if kinds else ""
     form = prompt.answer_format or describe(prompt.answer)
@@ -93,7 +195,7 @@ def as_tool(
     return StructuredTool.from_function(
         run,
         arun,
-        name=name or _name_for(prompt),
+        name=name or name_for(prompt),
         description=description or textwrap.shorten(" ".join(about), LONGEST_DESCRIPTION),
         response_format="content_and_artifact",
         handle_tool_error=True,
@@ -148,27 +250,84 @@ def _is_for_media(prompt: Prompt) -> bool:
     return prompt.method == "audio-induct" or bool(kinds_in(prompt.demonstrations))
 
 
-def _question(state: Any) -> tuple[str, dict[str, Any]]:
-    message = _last_human(state)
-    if message is None:
-        raise InductLearnError("There is nothing to answer. Put a human message in `messages`.")
-    if other := {block["type"] for block in message.content_blocks} - _TAKEN:
+def question_in(prompt: Prompt, given: Any) -> Example:
+    """Read the question in text, in messages, or in a state with those or the prompt's columns."""
+    if isinstance(given, str | Example):
+        return read_question(prompt, given, {})
+    if not (isinstance(given, list | tuple) or is_one_message(prompt, given)):
+        columns = prompt.input_columns
+        fields = _fields(given, ["messages", *columns, *_USUAL_KEYS, *KINDS])
+        has_columns = columns and folded(columns) <= fields.keys()
+        if "messages" not in fields or (has_columns and columns[1:]):
+            wanted = folded([*(columns if has_columns else _USUAL_KEYS), *KINDS])
+            if own := {name: fields[name] for name in fields if name in wanted}:
+                return read_question(prompt, own, {})
+        given = fields.get("messages", ())
+    messages = messages_in(given)
+    if not any(message.role == "user" for message in messages):
+        raise InductLearnError(
+            "There is nothing to answer. Put a human message in `messages`, or the question under "
+            f"{listed(prompt.input_columns or ['input'], 'and')}, or name its `input_key=`."
+        )
+    blocks = _blocks(messages)
+    if other := {block["type"] for block in blocks} - _TAKEN:
         raise InductLearnError(
             f"The message has a block of the type {min(other)!r}, and a prompt takes only text, "
             "audio, an image and a PDF. Leave it out, or turn it into text first."
         )
-    return str(message.text), _media_in(message, KINDS)
+    question = Example(text_of(prompt, messages)).with_media(_media_in(blocks, KINDS))
+    return read_question(prompt, question, {})
 
 
-def _last_human(state: Any) -> HumanMessage | None:
-    held = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", ())
-    messages = reversed(convert_to_messages(held or ()))
-    return next((message for message in messages if isinstance(message, HumanMessage)), None)
+async def aquestion_in(prompt: Prompt, given: Any) -> Example:
+    """Read the question off the event loop, which decoding its media would block."""
+    if isinstance(given, str | Example):
+        return question_in(prompt, given)
+    return await asyncio.to_thread(question_in, prompt, given)
 
 
-def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> dict[str, Any]:
+def _under(key: str | None, state: Any) -> Any:
+    if key is None:
+        return state
+    if (
+        value := state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+    ) is None:
+        raise InductLearnError(f"The state has nothing under {quote(key)}. Check `input_key=`.")
+    return value
+
+
+def _fields(state: Any, names: list[str]) -> dict[str, Any]:
+    """Give a dict's items or an object's named attributes, under their folded names."""
+    if not isinstance(state, Mapping):
+        state = {name: getattr(state, name) for name in names if hasattr(state, name)}
+    return {fold(str(name)): value for name, value in state.items()}
+
+
+def messages_in(given: Any) -> list[ChatMessage]:
+    """Read whatever LangGraph's `add_messages` takes."""
+    items = given if isinstance(given, list | tuple) and not read_message(given) else [given]
+    read = (read_message(item) or read_message(*convert_to_messages([item])) for item in items)
+    return list(filter(None, read))
+
+
+def _last_human(messages: list[ChatMessage]) -> list[ChatMessage]:
+    return [message for message in messages if message.role == "user"][-1:]
+
+
+def text_of(prompt: Prompt, messages: list[ChatMessage]) -> str:
+    """Write the whole conversation if the prompt reads those, or else the last human message."""
+    asked = split_reply(messages)[0] if prompt.conversation else _last_human(messages)
+    return as_question(turns_of(asked, "The message"))
+
+
+def _blocks(messages: list[ChatMessage]) -> list[Any]:
+    """Give the last human message's content as LangChain's standard blocks."""
+    last = _last_human(messages)
+    return HumanMessage(last[0].blocks).content_blocks if last else []
+
+
+def _media_in(blocks: list[Any], kinds: Iterable[Kind]) -> Iterator[Media]:
     """Take media only from base64: a message must not make this process open a path or a URL."""
-    blocks, found = message.content_blocks if message else [], dict[str, Any]()
     for kind in kinds:
         media, type = KINDS[kind], _BLOCKS[kind]["type"]
         given = [block.get("base64") for block in blocks if block["type"] == type]
@@ -180,8 +339,7 @@ def _media_in(message: HumanMessage | None, kinds: Iterable[Kind]) -> dict[str, 
             raise InductLearnError(
                 f"The {type} block must hold `base64`, not a path, a URL or a file id."
             )
-        found[kind] = media.from_base64(str(given[0])) if given else None
-    return found
+        yield from map(media.from_base64, given)
 
 
 def _read(prediction: Prediction) -> tuple[str, dict[str, Any]]:
@@ -191,9 +349,10 @@ def _read(prediction: Prediction) -> tuple[str, dict[str, Any]]:
     return prediction.answer, {name: getattr(prediction, name) for name in details}
 
 
-def _as_update(prediction: Prediction) -> Update:
+def as_message(prediction: Prediction) -> AIMessage:
+    """Give the answer as a message, with its details as metadata, or raise `NoAnswer`."""
     answer, details = _read(prediction)
-    return {"messages": [AIMessage(answer, response_metadata=details)]}
+    return AIMessage(answer, response_metadata=details)
 
 
 @contextmanager
@@ -207,7 +366,7 @@ def _for_the_agent() -> Iterator[None]:
         raise ToolException(str(error)) from None
 
 
-def _name_for(prompt: Prompt) -> str:
+def name_for(prompt: Prompt) -> str:
     """Name the node or tool after its task, within what every provider allows."""
     words = re.findall(r"[a-z0-9]+", prompt.task.lower())
     return "_".join(words).lstrip("0123456789_")[:64] or "answer"

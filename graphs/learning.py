@@ -36,13 +36,16 @@ def learn(
     instruction: str = "",
     columns: Columns | None = None,
     answer: Any = None,
+    tools: Sequence[Any] | None = None,
     **options: Unpack[LearnOptions],
 ) -> Prompt:
     """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s.
 
+    With `tools`, the examples are conversations, and each choice of tool in them is learned.
     With a `journal` file, a repeat after a stop pays only for the calls that are missing.
     """
-    settings, given = Settings.of(answer=answer, **options), read_given(examples, columns)
+    given = read_given(examples, columns, tools)
+    settings = Settings.of(answer=given.schema if answer is None else answer, **options)
     method = method_meant(method, instruction)
     # A limit that would stop learning part-way is refused before anything is paid for.
     if settings.max_calls is not None and not (
@@ -133,13 +136,17 @@ def _as_input(example: Example) -> ExampleJson:
     return example.to_json() | {"row": example.origin}
 
 
-def read_given(examples: Examples | ExampleSet | None, columns: Columns | None) -> ExampleSet:
+def read_given(
+    examples: Examples | ExampleSet | None,
+    columns: Columns | None,
+    tools: Sequence[Any] | None = None,
+) -> ExampleSet:
     if isinstance(examples, ExampleSet):
         return examples
     # Several baselines need no examples at all. A data frame has no truth value to ask for.
     if examples is None or (isinstance(examples, Sequence) and not examples):
         return ExampleSet([], ())
-    return read_example_set(cast(Examples, examples), columns or Columns())
+    return read_example_set(cast(Examples, examples), columns or Columns(), tools=tools)
 
 
 def method_meant(method: str, instruction: str) -> str:

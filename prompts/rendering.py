@@ -38,8 +38,24 @@ def question(prompt: PromptFields, asked: Example, nearest: Sequence[Example]) -
     if not (nearest and prompt.reasons):
         return [*_turns(prompt, nearest), user(*asked.media, asked.input)]
     # As turns, they would teach the model to leave its reasoning out.
-    listed = "\n\n".join(f"Input: {example.input}\nAnswer: {example.answer}" for example in nearest)
-    return [user(fill("similar", examples=listed), *asked.media, asked.input)]
+    return [user(fill("similar", examples=_listed(nearest)), *asked.media, asked.input)]
+
+
+def guidance(prompt: PromptFields, nearest: Sequence[Example]) -> str:
+    """Write what was learned for another's model call, which keeps its own form of reply."""
+    labels = getattr(prompt.answer, "descriptions", {})
+    examples = [example for example in (*prompt.demonstrations, *nearest) if not example.media]
+    parts = (
+        fill("guidance", task=prompt.task),
+        whole_instruction(prompt),
+        "\n".join(f"- {label}: {text}" for label, text in labels.items()),
+        _listed(examples),
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def _listed(examples: Sequence[Example]) -> str:
+    return "\n\n".join(f"Input: {example.input}\nAnswer: {example.answer}" for example in examples)
 
 
 def _turns(prompt: PromptFields, examples: Sequence[Example]) -> Iterator[Message]:

@@ -15,6 +15,7 @@ from induct_learn.core.answers.json_parsing import json_text, parse_json
 from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, normalised
+from induct_learn.core.files.chat import is_chat
 from induct_learn.core.files.columns import Columns, FieldRow, fold
 from induct_learn.core.files.examples import (
     DATASET_PREFIX,
@@ -25,7 +26,6 @@ from induct_learn.core.files.examples import (
     read_examples,
 )
 from induct_learn.core.files.inputs import HEAD_ROWS
-from induct_learn.core.files.layout import is_chat
 from induct_learn.core.files.source import JSON_SUFFIXES, open_source
 from induct_learn.core.files.values import as_text
 from induct_learn.core.prediction import Status

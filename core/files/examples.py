@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.example import Example, decode
 from induct_learn.core.files import limits
+from induct_learn.core.files.chat import closing_reply, is_chat
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, FieldRow, fold, folded
 from induct_learn.core.files.inputs import frame_rows
 from induct_learn.core.files.layout import (
     Layout,
     choose_layout,
-    is_chat,
     media_kind,
     media_path,
-    read_chat,
 )
 from induct_learn.core.files.source import open_source
+from induct_learn.core.files.tools import call_schemas, carried_tools, decisions
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
 from induct_learn.core.media.kinds import KINDS, Media
 from induct_learn.core.tracing import connected
@@ -38,7 +38,7 @@ ANNOTATION_RECORD = re.compile(
     r"""['"](from_name|completed_by|label_details)['"]:|'user_id': [^{}]*'status': 'submitted'"""
 )
 
-Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | tuple[Any, ...] | str]
+Examples = str | os.PathLike[str] | Iterable[Example | Mapping[str, Any] | Sequence[Any]]
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +49,8 @@ class ExampleSet(NamedTuple):
     input_columns: tuple[str, ...]
     # The one column that held the answers, if the user named it or its name is not a usual one.
     output_column: str | None = None
+    # The answers' JSON Schema, where they are calls of tools.
+    schema: dict[str, Any] | None = None
 
 
 def read_examples(
@@ -58,18 +60,21 @@ def read_examples(
 
 
 def read_example_set(
-    source: Examples, columns: Columns = AUTOMATIC, as_test_set: bool = False
+    source: Examples,
+    columns: Columns = AUTOMATIC,
+    as_test_set: bool = False,
+    tools: Sequence[Any] | None = None,
 ) -> ExampleSet:
     """Read a path, "-", "langsmith:NAME" or Python items. A test set keeps its repeats."""
     if isinstance(source, str) and source.startswith(DATASET_PREFIX):
-        return _read_dataset(source, columns, as_test_set)
+        return _read_dataset(source, columns, as_test_set, tools)
     if isinstance(source, str | os.PathLike):
         with open_source(source, columns) as (name, folder, read_rows):
             rows = held(read_rows(), name)
     else:
         name, folder = "The list", Path()
-        rows = held(_python_rows(source), name)
-    return from_rows(rows, columns, name, folder, as_test_set)
+        rows = held(python_rows(source), name)
+    return from_rows(rows, columns, name, folder, as_test_set, tools=tools)
 
 
 def held(stream: Iterable[FieldRow], name: str) -> list[FieldRow]:
@@ -91,11 +96,13 @@ def from_rows(
     as_test_set: bool = False,
     beside: Sequence[FieldRow] = (),
     joined: Iterable[str] = (),
+    tools: Sequence[Any] | None = None,
 ) -> ExampleSet:
     """Make an example of each row.
 
     Media is a path from `folder`, or base64 if there is no folder. The rows `beside` only show
-    which system message the whole file shares. `joined` is as for `choose_layout`.
+    which system message the whole file shares. `joined` is as for `choose_layout`. With `tools`,
+    or rows that list and call their own, each decision of a conversation is an example instead.
     """
     has_answers = columns.output != ""
     loose = [row for row in rows if not row.laid_out]
@@ -106,6 +113,13 @@ def from_rows(
         raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
     layout.refuse_paths(loose or rows, name)
     shared = layout.shared_system([*(loose or rows), *beside], name)
+    if tools is None and has_answers and not layout.output:
+        tools = carried_tools(rows, layout, name)
+    if tools:
+        calls = call_schemas(tools)
+        examples = [each for row in rows for each in decisions(row, layout, shared, calls)]
+        schema = {"type": "array", "items": {"anyOf": list(calls.values())}}
+        return ExampleSet(examples if as_test_set else _without_repeats(examples), (), None, schema)
 
     examples = []
     for row in rows:
@@ -149,7 +163,7 @@ def _answers(row: FieldRow, layout: Layout) -> list[Any]:
     if value is None:
         value = next(filter(is_chat, map(row.get, layout.input)), None)
     if is_chat(value):
-        _, value = read_chat(value, row.origin)
+        value = closing_reply(value, row.origin)
     items = value if isinstance(value, list | tuple) and fold(column) == "ideal" else [value]
     return list(dict.fromkeys(text for item in items if (text := as_text(item, row.origin))))
 
@@ -234,7 +248,7 @@ def name_rows(rows: Sequence[Example | FieldRow]) -> str:
 # Sources other than files
 
 
-def _python_rows(items: Any) -> Iterator[FieldRow]:
+def python_rows(items: Any) -> Iterator[FieldRow]:
     items = frame_rows(items)
     if isinstance(items, Mapping | bytes) or not isinstance(items, Iterable):
         raise InductLearnError(
@@ -256,6 +270,9 @@ def _python_rows(items: Any) -> Iterator[FieldRow]:
                 fields |= {"input": item.input, "ideal": [item.output, *item.also_accepted]}
             case str():
                 fields = {"input": item}
+            case _ if is_chat(item):
+                yield FieldRow(origin, {"messages": item}, named=False)
+                continue
             case [os.PathLike() as path, answer]:
                 fields = {media_kind(str(path)) or "audio": path, "ideal": [answer]}
             case [given, answer]:
@@ -271,7 +288,9 @@ def _python_rows(items: Any) -> Iterator[FieldRow]:
         yield FieldRow(origin, fields, named=False, laid_out=True)
 
 
-def _read_dataset(source: str, columns: Columns, as_test_set: bool) -> ExampleSet:
+def _read_dataset(
+    source: str, columns: Columns, as_test_set: bool, tools: Sequence[Any] | None
+) -> ExampleSet:
     """Read a LangSmith dataset, which itself says what is an input and what an output."""
     name = source.removeprefix(DATASET_PREFIX)
     if not name:
@@ -282,17 +301,32 @@ def _read_dataset(source: str, columns: Columns, as_test_set: bool) -> ExampleSe
     found.sort(key=lambda item: (item.created_at, item.id))
 
     inputs = {fold(key) for item in found for key in item.inputs or {}}
+    if any(is_chat(_as_chat(value)) for item in found for value in (item.inputs or {}).values()):
+        inputs.discard("tools")  # they are what the model was offered, and no part of the question
+    if inputs == {"input"}:  # as a trace has it, with the prompt's columns already joined
+        columns = replace(columns, remembered=())
     rows, outputs = [], set()
     for number, item in enumerate(found, 1):
-        fields = dict(item.inputs or {})
+        fields = {key: _as_chat(value) for key, value in (item.inputs or {}).items()}
         for key, value in (item.outputs or {}).items():
             column = f"outputs.{key}" if fold(key) in inputs else key
-            # A chat dataset's output is one message, not a list of them.
-            fields[column] = [value] if is_chat([value]) else value
+            fields[column] = _as_chat(value)
             outputs.add(column)
         rows.append(FieldRow(f"{source}, example {number}", fields))
 
     if columns.output is None and len(outputs) <= 1:
         columns = replace(columns, output=min(outputs, default=""))
     # A dataset that others can edit must not name files on this machine, so it has no folder.
-    return from_rows(held(rows, source), columns, source, None, as_test_set, joined=inputs)
+    return from_rows(
+        held(rows, source), columns, source, None, as_test_set, joined=inputs, tools=tools
+    )
+
+
+def _as_chat(value: Any) -> Any:
+    """Find the messages in a dataset's value: a lone one, or a model's traced batch or reply."""
+    match value:
+        case [[{"message": message}]] | [{"message": message}] | message if is_chat([message]):
+            return [message]
+        case [chat] if is_chat(chat):
+            return chat
+    return value

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
+from induct_learn.core.files.chat import closing_reply, is_chat
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, FieldRow, fold, folded
-from induct_learn.core.files.layout import choose_layout, is_chat, media_path
+from induct_learn.core.files.layout import choose_layout, media_path
 from induct_learn.core.files.source import open_source
 from induct_learn.core.files.values import quote
 from induct_learn.core.media.kinds import KINDS, Kind
@@ -84,12 +85,20 @@ def question_from(fields: Mapping[str, Any], remembered: tuple[str, ...]) -> Exa
 
 
 def columns_joined(given: Any, remembered: tuple[str, ...]) -> Any:
-    """Join the prompt's own columns, where a graph's item has them, into its `input`."""
-    if not isinstance(given, dict) or "input" in given:
+    """Join a graph's item's messages, or the prompt's own columns, into its `input`."""
+    if is_chat(given):
+        given = {"messages": given}
+    if not isinstance(given, dict):
         return given
     rest = dict(given)
-    own = {key: rest.pop(key) for key in given if fold(str(key)) in folded(remembered)}
-    return rest | {"input": question_from(own, remembered).input} if own else given
+    if is_chat(rest.get("output")):
+        rest["output"] = closing_reply(rest["output"], "An example")
+    if "input" in given and not is_chat(given["input"]):
+        return rest
+    names = folded(["input", "messages", *remembered])
+    if own := {key: rest.pop(key) for key in given if fold(str(key)) in names}:
+        rest["input"] = question_from(own, remembered).input
+    return rest
 
 
 def frame_rows(items: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files.chat import Turn, as_question, is_chat, turns_in
 from induct_learn.core.files.columns import (
     INPUT_NAMES,
     OUTPUT_NAMES,
@@ -40,12 +41,6 @@ MEDIA_TEXT = re.compile(
 PATH_WITHOUT_ENDING = re.compile(r"\S{0,999}[/\\][^\s./\\]{1,255}")
 ADDRESS_OR_DATA = re.compile(r"https?://|data:\w+/|iVBORw0KGgo|/9j/|JVBERi0")
 
-ROLES = ("user", "assistant", "system", "tool")
-ROLE_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
-
-# A chat message's role and text.
-Turn = tuple[str, str]
-
 logger = logging.getLogger(__name__)
 
 
@@ -66,9 +61,7 @@ class Layout:
         parts = {}
         for column in self.input:
             if is_chat(value := row.get(column)):
-                turns = [turn for turn in _turns(row, column) if turn not in shared]
-                # A lone message needs no speaker.
-                text = turns[0][1] if len(turns) == 1 else "\n\n".join(map(": ".join, turns))
+                text = as_question([turn for turn in turns_in(row, column) if turn not in shared])
             else:
                 text = as_text(value, row.origin)
             if len(self.input) == 1:
@@ -82,7 +75,7 @@ class Layout:
         A lone chat shares nothing: its system message may be the passage that it asks about.
         """
         shared, count = set[Turn](), 0
-        chats = (_turns(row, key) for row in rows for key in self.input if is_chat(row.get(key)))
+        chats = (turns_in(row, key) for row in rows for key in self.input if is_chat(row.get(key)))
         for count, turns in enumerate(chats):
             shared = {turn for turn in turns if (turn in shared if count else turn[0] == "system")}
             if not shared:
@@ -308,53 +301,3 @@ def _as_path(value: object) -> str:
     if isinstance(value, list | tuple) and value:
         return _as_path(value[-1])
     return "" if value is None else str(value).strip()
-
-
-# Cells that hold a chat, as fine-tuning and evaluation sets have them
-
-
-def is_chat(value: Any) -> bool:
-    return (
-        isinstance(value, list | tuple)
-        and all(isinstance(item, Mapping) and "role" in item for item in value)
-        # A list of people also has roles.
-        and any("content" in item and _role(item) in ROLES for item in value)
-    )
-
-
-def read_chat(messages: Any, origin: str) -> tuple[list[Turn], str]:
-    """Split a chat into the conversation and the assistant's closing reply, if it has one."""
-    turns = [(_role(message), _content(message, origin)) for message in messages]
-    for at, (role, text) in reversed(list(enumerate(turns))):
-        if role == "user":
-            break
-        if role == "assistant":
-            return turns[:at], text
-    return turns, ""
-
-
-def _turns(row: FieldRow, column: str) -> list[Turn]:
-    # Some formats keep the system message beside the others.
-    system = {"role": "system", "content": row.get("system")}
-    turns, _ = read_chat([system, *row.get(column)], row.origin)
-    return [turn for turn in turns if turn[1]]
-
-
-def _role(message: Any) -> str:
-    role = str(message["role"]).strip().lower()
-    return ROLE_ALIASES.get(role, role)
-
-
-def _content(message: Any, origin: str) -> str:
-    content = message.get("content")
-    if not isinstance(content, list):
-        return as_text(content, origin) or as_text(message.get("tool_calls") or None, origin)
-    parts = []
-    for block in content:
-        if isinstance(block, Mapping) and "text" not in block:
-            raise InductLearnError(
-                f"{origin} has a message part that is not text ({quote(str(block.get('type')))}). "
-                'Remove it; media goes under "audio", "image" or "document", as a path.'
-            )
-        parts.append(as_text(block["text"] if isinstance(block, Mapping) else block, origin))
-    return "\n".join(parts)

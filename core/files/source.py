@@ -16,8 +16,8 @@ from typing import IO, Any, NamedTuple, TextIO
 
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files import limits
+from induct_learn.core.files.chat import is_chat
 from induct_learn.core.files.columns import Columns, FieldRow
-from induct_learn.core.files.layout import is_chat
 from induct_learn.core.files.table import read_table, split_text
 from induct_learn.core.files.values import TypedFloat, listed, measure, quote
 
@@ -218,7 +218,7 @@ def _json_items(text: TextIO, name: str, columns: Columns) -> Iterator[Located]:
     items = values[0][1] if len(values) == 1 else None
     if isinstance(items, dict):
         items = _list_inside(items, name, columns)
-    if isinstance(items, list) and not is_chat(items):
+    if isinstance(items, list) and ("content" in columns.expected or not is_chat(items)):
         values = [(f"{name}, item {number}", item) for number, item in enumerate(items, 1)]
     yield from values
 

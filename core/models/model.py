@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from induct_learn.core.errors import InductLearnError, ModelUnusable, describe_error, remember_keys
 from induct_learn.core.media.kinds import TOKENS_PER_SECOND, Kind, Media
@@ -28,7 +28,10 @@ from induct_learn.core.models.http import CallLoop
 from induct_learn.core.models.parameters import Call, parameters_for
 from induct_learn.core.models.replies import Failure, read_reply
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
-from induct_learn.core.usage import Budget, Usage
+from induct_learn.core.usage import NO_USAGE, Budget, Usage
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import Runnable
 
 HOSTED_MAX_TOKENS = 8192  # hidden reasoning counts against the cap
 LOCAL_MAX_TOKENS = 1024
@@ -45,8 +48,16 @@ class Model:
     """Makes calls to one model, and prices them. Its client is loaded on first use."""
 
     def __init__(self, choice: Any, settings: Settings) -> None:
-        self._choice = choice or settings.named_model or DEFAULT_MODEL
-        self._settings, self._is_ours = settings, isinstance(self._choice, str)
+        self._given = choice or settings.named_model or DEFAULT_MODEL
+        self._settings, self._is_ours = settings, isinstance(self._given, str)
+        self._wrapper: Runnable[str, Reply] | None = None
+        self._inner: list[Model] = []
+        if not self._is_ours:
+            from induct_learn.core.models.wrappers import rewrap  # LangChain is slow to import
+
+            self._wrapper, self._inner = rewrap(self._given, settings)
+        self._choice: Any = self._inner[0]._choice if self._inner else self._given
+        self._loop: asyncio.AbstractEventLoop | None = None  # that the client last ran on
         self._loaded: Any = None
         self._identities: dict[int | None, str] = {}
         self._loading = threading.Lock()
@@ -69,21 +80,35 @@ class Model:
             return None
         return CallLoop() if self._is_ours and self.provider == "openai" else None
 
-    def send(self, request: Request, on_send: Callable[[], object]) -> Reply:
+    def send(
+        self, request: Request, on_send: Callable[[], object], config: Any = None, /, **bound: Any
+    ) -> Reply:
         """Make one attempt. `on_send` is called once all is ready for the request to go."""
-        call = None
+        call, config = None, config or _config(request)
         try:
+            if self._wrapper:
+                on_send()
+                return self._wrapper.invoke(request.messages[-1].text, config, request=request)
             call = self._prepare(request)
             on_send()
-            message = call.chat.invoke(call.messages, _config(request), **call.options)
+            message = call.chat.invoke(call.messages, config, **bound | call.options)
             return self._read(message, request, call)
         except Exception as error:
             return self._read_error(error, request, call)
 
-    async def asend(self, request: Request, on_send: Callable[[], object]) -> Reply:
+    async def asend(
+        self, request: Request, on_send: Callable[[], object], config: Any = None, /, **bound: Any
+    ) -> Reply:
         """Make one attempt as `send` does, with the chat model's async client."""
-        call = None
+        call, config = None, config or _config(request)
         try:
+            if self._wrapper:
+                on_send()
+                text = request.messages[-1].text
+                return await self._wrapper.ainvoke(text, config, request=request)
+            if self._is_ours and self._loop and self._loop.is_closed():
+                self._loaded = None  # its connections ended with that loop
+            self._loop = asyncio.get_running_loop()
             is_slow = self._loaded is None or media_in(request.messages)
             call = (
                 await asyncio.to_thread(self._prepare, request)
@@ -91,7 +116,7 @@ class Model:
                 else self._prepare(request)
             )
             on_send()
-            message = await call.chat.ainvoke(call.messages, _config(request), **call.options)
+            message = await call.chat.ainvoke(call.messages, config, **bound | call.options)
             return self._read(message, request, call)
         except Exception as error:
             return self._read_error(error, request, call)
@@ -99,7 +124,7 @@ class Model:
     def body(self, request: Request) -> providers.Options:
         """Give the request as JSON for a batch service."""
         chat, messages, options, *_ = self._prepare(request)
-        return bodies.request_body(self.provider, _batchable(chat), messages, options)
+        return bodies.request_body(self.provider, self._batchable(chat), messages, options)
 
     def read_body(self, body: providers.Options, request: Request, status: int = 200) -> Reply:
         """Read a batch service's response as `send` would. Raise if it cannot be converted."""
@@ -111,7 +136,7 @@ class Model:
 
     def sdk_client(self) -> Any:
         """Give the vendor's own client, with this model's key and endpoint."""
-        chat = _batchable(self._chat)
+        chat = self._batchable(self._chat)
         return chat.root_client if self.provider == "openai" else chat.client
 
     def identity(self, cap: int | None = None) -> str:
@@ -125,7 +150,7 @@ class Model:
             if name.startswith(family) and re.search(ENDPOINT_VARIABLE, name)
             if os.environ[name] and self.provider != "local"
         )
-        facts = [self.provider, _describe(self._choice), endpoints, cap, self._settings.transcriber]
+        facts = [self.provider, _describe(self._given), endpoints, cap, self._settings.transcriber]
         self._identities[cap] = json.dumps(facts, sort_keys=True, default=_describe_field)
         return self._identities[cap]
 
@@ -144,6 +169,8 @@ class Model:
         """Give a call's likely cost and its worst, where there is a limit to keep."""
         if budget.max_cost is None:
             return 0, 0
+        if self._inner:
+            return max(model.cost_range(messages, budget) for model in self._inner)
         tokens = estimate_tokens(messages)
         likely = self.estimate(1, tokens, budget.longest_reply)
         if likely.unpriced_calls:
@@ -198,6 +225,13 @@ class Model:
                     self.estimate(1, 1, 1)  # reads the price table now, off any event loop
                 self._loaded = chat
             return self._loaded
+
+    def _batchable(self, chat: Any) -> Any:
+        if self._wrapper or providers.uses_responses_api(chat):
+            raise ModelUnusable(
+                "A model that is wrapped, or needs the Responses API, cannot use the batch service."
+            )
+        return chat
 
     def _has(self, feature: str) -> bool | None:
         """Look a feature up in the model's profile. None means that it may well have it."""
@@ -259,6 +293,8 @@ class Model:
         if not (counts := message.usage_metadata):  # estimated, so that a limit on cost still holds
             sizes = map(estimate_tokens, (request.messages, [assistant(message.text)]))
             return self.estimate(1, *sizes)
+        if counts.get("total_cost") == 0:  # LangChain marks a hit in the model's cache so
+            return NO_USAGE
         taken, given = counts["input_tokens"], counts["output_tokens"]
         details = counts.get("input_token_details", {})
         # Mistral's client passes this count on only as it came.
@@ -304,14 +340,6 @@ class Model:
 def _config(request: Request) -> dict[str, Any]:
     """Give a call's config. Its tag keeps the call out of a parent graph's message stream."""
     return {"tags": ["nostream"], "metadata": request.metadata}
-
-
-def _batchable(chat: Any) -> Any:
-    if providers.uses_responses_api(chat):
-        raise ModelUnusable(
-            "A model that needs the Responses API cannot use the batch service here."
-        )
-    return chat
 
 
 def _describe(choice: Any) -> object:

@@ -175,7 +175,7 @@ def test_a_template_for_audio_keeps_its_clips_and_takes_another():
 
 
 @pytest.mark.parametrize(
-    ("example", "printed"), [("chat_node", "billing"), ("support_agent", "Result: shipping")]
+    ("example", "printed"), [("router", "Over to billing."), ("support_agent", "Result: shipping")]
 )
 def test_the_manuals_examples_run(provider, monkeypatch, capsys, example, printed):
     provider.respond = with_an_agent(Scripted(TICKETS))

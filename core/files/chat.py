@@ -1,0 +1,155 @@
+"""Reading chat messages, which mean the same in OpenAI's form and in each of LangChain's."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from induct_learn.core.errors import InductLearnError
+from induct_learn.core.files.columns import FieldRow
+from induct_learn.core.files.values import as_json, as_text, quote
+
+SPEAKERS = ("user", "assistant", "system")
+ROLE_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
+# Data has pairs and dicts with a `type` too, so only LangChain's own words and keys make a message.
+KINDS = re.compile("(human|user|ai|assistant|system|developer|tool|function)(message.*)?", re.I)
+KEYS = re.compile(
+    "type|content|id|name|additional_kwargs|.*_metadata|.*tool_call.*|artifact|status|example"
+    "|chunk_position"
+)
+CALL_KEYS = ("tool_calls", "invalid_tool_calls", "function_call")
+CALL_BLOCKS = ("tool_call", "tool_use", "function_call")
+REASONING_BLOCKS = ("reasoning", "thinking", "redacted_thinking")
+
+# A chat message's role and text.
+Turn = tuple[str, str]
+
+
+class ChatMessage(NamedTuple):
+    role: str
+    blocks: list[Any]  # of its content
+    calls: list[Any]  # of tools
+
+    def text(self, origin: str) -> str:
+        """Join the parts that are text."""
+        parts = (part.get("text") if isinstance(part, Mapping) else part for part in self.blocks)
+        return "\n".join(text for part in parts if (text := as_text(part, origin)))
+
+    def turn(self, origin: str) -> Turn:
+        """Write the message as a prompt is shown it, with its tool calls after its text."""
+        calls = as_json(self.calls, origin) if self.calls else ""
+        return self.role, "\n".join(filter(None, (self.text(origin), calls)))
+
+
+def read_message(given: Any) -> ChatMessage | None:
+    """Read a message in any of its forms. Give None for anything else."""
+    match given:
+        case _ if is_message_object(given):
+            given = {"role": given.type} | vars(given)
+        case {"id": [*_, kind], "kwargs": dict(fields)} | {"type": kind, "data": dict(fields)}:
+            given = {"role": kind} | fields
+        case {"role": _}:
+            pass
+        case {"type": str(kind)} if KINDS.fullmatch(kind) and all(map(KEYS.fullmatch, given)):
+            given = {"role": kind, **given}
+        case tuple([str(kind), content]) if KINDS.fullmatch(kind):
+            given = {"role": kind, "content": content}
+        case _:
+            return None
+    role = str(given["role"]).strip().lower().partition("message")[0]  # as in AIMessageChunk
+    blocks = _as_list(given.get("content"))
+    # LangChain lists every call. A provider's own form may have them only among the blocks.
+    calls = [call for key in CALL_KEYS for call in _as_list(given.get(key))] or [
+        block for block in blocks if _type_of(block) in CALL_BLOCKS
+    ]
+    return ChatMessage(ROLE_ALIASES.get(role, role), blocks, list(map(_plain_call, calls)))
+
+
+def is_message_object(value: Any) -> bool:
+    return hasattr(type(value), "content_blocks")  # importing LangChain's class would be slow
+
+
+def is_chat(value: Any) -> bool:
+    """Tell a list of messages, or one message object, from any other value."""
+    if not isinstance(value, list | tuple):
+        return is_message_object(value)
+    # A list of people also has roles.
+    return all(map(read_message, value)) and any(
+        message.role in SPEAKERS and (message.blocks or message.calls)
+        for message in filter(None, map(read_message, value))
+    )
+
+
+def read_chat(chat: Any, origin: str) -> list[ChatMessage]:
+    """Read a chat that is an example or a row, in which all must be text or a tool call."""
+    messages = list(filter(None, map(read_message, [chat] if is_message_object(chat) else chat)))
+    for block in (block for message in messages for block in message.blocks):
+        is_known = _type_of(block) in CALL_BLOCKS + REASONING_BLOCKS
+        if isinstance(block, Mapping) and "text" not in block and not is_known:
+            raise InductLearnError(
+                f"{origin} has a message part that is not text ({quote(str(_type_of(block)))}). "
+                'Remove it; media goes under "audio", "image" or "document", as a path.'
+            )
+    return messages
+
+
+def chat_in(row: FieldRow, column: str) -> list[ChatMessage]:
+    # Some formats keep the system message beside the others.
+    return [ChatMessage("system", [row.get("system")], []), *read_chat(row.get(column), row.origin)]
+
+
+def turns_in(row: FieldRow, column: str) -> list[Turn]:
+    return turns_of(split_reply(chat_in(row, column))[0], row.origin)
+
+
+def turns_of(messages: Iterable[ChatMessage], origin: str) -> list[Turn]:
+    return [turn for message in messages if (turn := message.turn(origin))[1]]
+
+
+def split_reply(messages: list[ChatMessage]) -> tuple[list[ChatMessage], ChatMessage | None]:
+    """Split a chat into the conversation and the assistant's closing reply, if it has one."""
+    for at, message in reversed(list(enumerate(messages))):
+        if message.role == "assistant":
+            return messages[:at], message
+        if message.role != "system":
+            break
+    return messages, None
+
+
+def closing_reply(chat: Any, origin: str) -> str:
+    """Give the answer that a chat ends with, or "" if it ends with a question."""
+    messages = read_chat(chat, origin)
+    reply = split_reply(messages)[1]
+    if messages[-1].role == "tool" or (reply and reply.calls and reply.text(origin)):
+        raise InductLearnError(
+            f"{origin} ends with a tool's result, or with both text and a tool call, so its answer "
+            "is unclear. To learn the calls, list the tools under the key `tools` in each row (in "
+            "Python, `learn` takes them too). To learn the reply, end the chat with its text alone."
+        )
+    return reply.turn(origin)[1] if reply else ""
+
+
+def as_question(turns: Sequence[Turn]) -> str:
+    """Write a conversation as a question's text. A lone message needs no speaker."""
+    return turns[0][1] if len(turns) == 1 else "\n\n".join(map(": ".join, turns))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _type_of(block: Any) -> Any:
+    return block.get("type") if isinstance(block, Mapping) else None
+
+
+def _plain_call(call: Any) -> Any:
+    """Keep a tool call's name and arguments. Its id is random, so no model could learn it."""
+    if not isinstance(call, Mapping):
+        return call
+    call = call.get("function") or call
+    args = call.get("args") or call.get("arguments") or call.get("input")
+    if isinstance(args, str):
+        with suppress(ValueError, RecursionError):
+            args = json.loads(args)
+    return {"name": call.get("name")} | ({"args": args} if args else {})
