@@ -228,7 +228,7 @@ def test_an_input_comes_back_from_a_table_as_it_went_in(tmp_path_factory, text, 
     said = {"answer": "=no", "value": None, "status": "answered", "correction": "-yes"}
     rows = table([(InputRow("", {column: text}, text, {}), said)], [column], Text())
     path.write_bytes("".join(csv_lines(rows)).encode())
-    [(example, answer)] = read_corrections(path, Columns(remembered=(column,)))
+    [(example, answer, _)] = read_corrections(path, Columns(remembered=(column,)))
     assert (example.input, example.answer, answer) == (text, "-yes", "=no")
 
 
