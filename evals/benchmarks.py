@@ -1,7 +1,6 @@
 """The papers' benchmarks: where each comes from, how it is read, and the published figures."""
 
 import csv
-import json
 import logging
 import os
 import re
@@ -16,6 +15,8 @@ from typing import Any
 
 from induct_learn.core.errors import InductLearnError, require
 from induct_learn.core.example import Example
+from induct_learn.core.files.columns import AUTOMATIC
+from induct_learn.core.files.source import open_source
 from induct_learn.core.media.kinds import Clip
 from induct_learn.evals.grid import Sample, Suite, Task
 from induct_learn.evals.metrics import group_by
@@ -91,19 +92,14 @@ class BenchmarkFiles:
 
     def rows(self, name: str, *fields: str) -> list[JsonRow]:
         """Read the objects in a JSON or JSON Lines file, each of which must have these fields."""
-        text, path = self.text(name), self.folder / name
-        lines = filter(str.strip, text.split("\n"))
-        try:
-            found = list(map(json.loads, lines)) if name.endswith(".jsonl") else json.loads(text)
-        except ValueError:
-            raise InductLearnError(f"{path} is not valid JSON. Fetch it again.") from None
-        rows = found if isinstance(found, list) else [found]
+        with open_source(self.path(name), AUTOMATIC) as source:
+            rows = list(source.rows())
         if not rows:
-            raise InductLearnError(f"{path} is empty. Fetch it again.")
-        for number, row in enumerate(rows, 1):
-            if not isinstance(row, dict) or fields - row.keys():
-                raise InductLearnError(f"{path}, row {number} needs {', '.join(fields)}.")
-        return rows
+            raise InductLearnError(f"{self.folder / name} is empty. Fetch it again.")
+        for row in rows:
+            if fields - row.fields.keys():
+                raise InductLearnError(f"{row.origin} needs {', '.join(fields)}.")
+        return [row.fields for row in rows]
 
     def unpack(self, archive: str, member: str) -> None:
         """Fetch the archive that holds the folder `member`, unless that folder is there."""
