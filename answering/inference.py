@@ -2,19 +2,16 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
 
 from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
-from induct_learn.core.calls.caller import Caller
+from induct_learn.answering.traces import AnswerTracer
+from induct_learn.core.calls.caller import Caller, Loop, in_own_thread
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import Settings
-from induct_learn.core.tracing import redacted
 from induct_learn.prompts.fields import PromptFields
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import Runnable
 
 
 def answerer(prompt: PromptFields, settings: Settings) -> Caller:
@@ -41,36 +38,25 @@ class Inference:
         self._model = answerer(prompt, settings).model
         self.exchange = Exchange(prompt, settings.embeddings, model=self._model.name)
 
-    @property
-    def _caller(self) -> Caller:
-        """A new one for each batch, which so has its own limits and is cancelled alone."""
-        return Caller(self._model, self._settings)
-
     def batch(self, questions: Sequence[Example]) -> list[Prediction]:
-        prepared = list(self.exchange.prepare(questions))
-        replies = self._caller.batch(list(requests_in(prepared)), "inference", "any")
-        return list(predictions_from(prepared, replies))
+        # With a caller of its own, each batch has its own limits and is cancelled alone.
+        return self._answer(questions, Caller(self._model, self._settings))
 
     async def abatch(self, questions: Sequence[Example]) -> list[Prediction]:
-        steps = self.exchange.prepare(questions)
-        searches = self._prompt.has_bank  # which would block the event loop
-        prepared = await asyncio.to_thread(list, steps) if searches else list(steps)
-        replies = await self._caller.abatch(list(requests_in(prepared)), "inference", "any")
-        return list(predictions_from(prepared, replies))
+        """Only the calls run on the event loop, which a search or a tracer would block."""
+        caller, loop = Caller(self._model, self._settings), asyncio.get_running_loop()
+        return await in_own_thread(partial(self._answer, questions, caller, loop), caller)
 
     def ask(self, question: Example) -> Prediction:
-        """Answer one question as a named span of a trace, with its model call beneath it."""
-        with redacted():
-            return self._span().invoke(question, {"metadata": self._prompt.trace_metadata()})
+        return self.batch([question])[0]
 
     async def aask(self, question: Example) -> Prediction:
-        with redacted():
-            return await self._span().ainvoke(question, {"metadata": self._prompt.trace_metadata()})
+        return (await self.abatch([question]))[0]
 
-    def _span(self) -> "Runnable[Example, Prediction]":
-        from langchain_core.runnables import RunnableLambda  # slow to import
-
-        async def answer(question: Example) -> Prediction:
-            return (await self.abatch([question]))[0]
-
-        return RunnableLambda(lambda question: self.batch([question])[0], answer, "inference")
+    def _answer(
+        self, questions: Sequence[Example], caller: Caller, loop: Loop = None
+    ) -> list[Prediction]:
+        with AnswerTracer(self._prompt) as tracer:
+            prepared = list(tracer.prepare(self.exchange.prepare, questions))
+            replies = caller.batch(list(requests_in(prepared)), "inference", "any", loop)
+            return list(predictions_from(prepared, replies))

@@ -19,7 +19,6 @@ from induct_learn.core.media.kinds import KINDS, Attachment, Kind
 from induct_learn.core.message import Message
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import CallOptions, Settings
-from induct_learn.core.tracing import each_call_traced
 from induct_learn.prompts import file, rendering
 from induct_learn.prompts.fields import PromptFields
 
@@ -109,8 +108,7 @@ class Prompt(PromptFields):
         provider stops the batch after some answers, the rest come back as `failed`.
         """
         asked = _read_questions(self, questions)
-        with each_call_traced("inference", self.trace_metadata()):
-            return Inference(self, Settings.of(journal=journal, **options)).batch(asked)
+        return Inference(self, Settings.of(journal=journal, **options)).batch(asked)
 
     async def abatch(
         self,
@@ -120,8 +118,7 @@ class Prompt(PromptFields):
         **options: Unpack[CallOptions],
     ) -> list[Prediction]:
         asked = _read_questions(self, questions)
-        with each_call_traced("inference", self.trace_metadata()):
-            return await Inference(self, Settings.of(journal=journal, **options)).abatch(asked)
+        return await Inference(self, Settings.of(journal=journal, **options)).abatch(asked)
 
 
 def read_question(prompt: Prompt, given: Question, media: Mapping[Kind, Any]) -> Example:

@@ -40,7 +40,17 @@ app = Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (learn.learn, ask.ask, run.run, improve.improve, show.show, eval.eval, push.push):
+COMMANDS = (
+    learn.learn,
+    ask.ask,
+    run.run,
+    improve.improve,
+    show.show,
+    eval.eval,
+    push.push,
+    push.pull,
+)
+for command in COMMANDS:
     app.command(cls=_CommandWithHeadings)(command)
 
 

@@ -1,14 +1,14 @@
 """One reply to one question."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal
 
-from typing_extensions import TypedDict
+from typing_extensions import TypedDict, TypeVar
 
 from induct_learn.core.usage import NO_USAGE, Usage
 
 Status = Literal["answered", "unanswered", "failed"]
-
+Value = TypeVar("Value", default=Any, covariant=True)
 
 Source = Literal["model", "examples"]  # the latter needed no call
 
@@ -25,15 +25,16 @@ class PredictionJson(TypedDict):
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Generic[Value]):
     answer: str | None
     reasoning: str
     status: Status
     # Why there is no answer: the reply did not fit, was cut off or blocked, or the call broke.
     error: str | None = None
     usage: Usage = NO_USAGE
-    value: Any = None  # the answer as its type has it: a label, a list, a number or an object
+    value: Value | None = None  # the answer in its type: a label, a list, a number or an object
     source: Source = "model"
     confidence: float | None = None  # the chance that it is right, where that could be measured
     needs_review: bool | None = None  # None where nothing was measured
     logprob: float | None = None  # of the reply, where the prompt has a use for it
+    run_id: str | None = field(default=None, compare=False)  # in LangSmith, if it was traced

@@ -4,7 +4,6 @@ Nothing here turns tracing on, and LangSmith is imported only once something run
 """
 
 import base64
-import copy
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -21,7 +20,7 @@ from induct_learn.core.errors import (
     known_secrets,
     without_secrets,
 )
-from induct_learn.core.media.kinds import FORMATS
+from induct_learn.core.media.kinds import FORMATS, KINDS
 
 if TYPE_CHECKING:
     from langsmith import Client
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 FLUSH_SECONDS = 10
 PAYLOADS = {"inputs", "outputs", "error", "extra", "serialized"}  # of a run
 BASE64 = re.compile(r"([A-Za-z0-9+/]{64})[A-Za-z0-9+/]*={0,2}")  # the group holds a file's header
+DESCRIPTION = re.compile(r"\[[\d,.]+ kB of \w+ \w+\]")
 # Under these keys it is media even if its first bytes are damaged.
 KIND_UNDER = {
     "audio": "audio",
@@ -71,20 +71,30 @@ def redact_traces() -> None:
         configure(client=client)
 
 
+def redacting_callbacks(*configs: Any) -> Any:
+    """Give the last config's callbacks, once the tracer that will see its runs redacts them.
+
+    That is a tracer in any of the configs, or else the one that LangChain would add by itself.
+    """
+    from langchain_core.callbacks import CallbackManager
+    from langchain_core.runnables.config import merge_configs
+
+    callbacks = configs[-1].get("callbacks")
+    tracers = [tracer for config in configs for tracer in _tracers(config.get("callbacks"))]
+    if not tracers and (tracers := _tracers(CallbackManager.configure().handlers)):
+        callbacks = merge_configs({"callbacks": callbacks or []}, {"callbacks": tracers})[
+            "callbacks"
+        ]
+    for tracer in tracers:
+        tracer.client = RedactingClient(tracer.client)
+    return callbacks
+
+
 @contextmanager
 def redacted() -> Iterator[None]:
     """Keep media and keys out of the runs that start in this block, whichever client has them."""
-    from langchain_core.callbacks import CallbackManager
-
     with _child_config() as config:
-        manager = CallbackManager.configure(config.get("callbacks"))
-        for tracer in _tracers(manager):
-            # The copy shares the tracer's open runs, so ours stay in the caller's trace.
-            ours = copy.copy(tracer)
-            ours.client = RedactingClient(tracer.client)
-            manager.remove_handler(tracer)
-            manager.add_handler(ours)
-            config["callbacks"] = manager
+        config["callbacks"] = redacting_callbacks(config)
         yield
 
 
@@ -100,9 +110,15 @@ def describe_graph_run(metadata: dict[str, Any]) -> None:
     """From inside a node, add metadata to its graph's run, which is sent when the graph ends."""
     with _child_config() as config:
         for tracer in _tracers(manager := config.get("callbacks")):
-            node = tracer.run_map.get(str(manager.parent_run_id))
-            if graph := node and tracer.run_map.get(str(node.parent_run_id)):
-                graph.add_metadata(metadata)
+            if node := tracer.run_map.get(str(manager.parent_run_id)):
+                add_metadata(manager, node.parent_run_id, metadata)
+
+
+def add_metadata(manager: object, run_id: object, metadata: dict[str, Any]) -> None:
+    """Add metadata to a run that has started, which LangChain's callbacks have no way to do."""
+    for tracer in _tracers(manager):
+        if run := tracer.run_map.get(str(run_id)):
+            run.add_metadata(metadata)
 
 
 @contextmanager
@@ -117,10 +133,12 @@ def _child_config() -> Iterator[Any]:
         inherited.reset(token)
 
 
-def _tracers(manager: object) -> list[Any]:
+def _tracers(callbacks: Any) -> list[Any]:
     from langchain_core.tracers import LangChainTracer
 
-    handlers = getattr(manager, "handlers", ())
+    # A manager may hand its children another copy of a tracer than it uses itself.
+    is_list = isinstance(callbacks, list | None)
+    handlers = callbacks or [] if is_list else callbacks.handlers + callbacks.inheritable_handlers
     return [handler for handler in handlers if isinstance(handler, LangChainTracer)]
 
 
@@ -153,6 +171,11 @@ def redact(payload: Any) -> Any:
         return value if cleaned == contents else cleaned
 
     return clean(payload, None)
+
+
+def lacks_media(inputs: Mapping[str, Any]) -> bool:
+    """Tell whether a run's inputs have a description in the place of their media."""
+    return any(DESCRIPTION.fullmatch(str(inputs.get(kind))) for kind in KINDS)
 
 
 def _contents(value: object) -> object:

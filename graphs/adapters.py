@@ -345,7 +345,7 @@ def _media_in(blocks: list[Any], kinds: Iterable[Kind]) -> Iterator[Media]:
 def _read(prediction: Prediction) -> tuple[str, dict[str, Any]]:
     if prediction.answer is None:
         raise NoAnswer(prediction.status, prediction.error)
-    details = ("value", "reasoning", "confidence", "needs_review")
+    details = ("value", "reasoning", "confidence", "needs_review", "run_id")
     return prediction.answer, {name: getattr(prediction, name) for name in details}
 
 

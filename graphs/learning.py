@@ -91,12 +91,15 @@ def improve(
     Its `improved` says which rows were fixed and broken. `new_label` names any new labels or
     fields that only look like typos of known ones.
     """
+    settings = Settings.of(**options)
     given = read_corrections(
         corrections,
         replace(columns, remembered=prompt.input_columns, remembered_output=prompt.output_column),
+        prompt,
+        settings.all_checked,
     )
     confirmed = [new_label] if isinstance(new_label, str) else list(new_label)
-    return run_improve(prompt, given, confirmed, Settings.of(**options))[0]
+    return run_improve(prompt, given, confirmed, settings)[0]
 
 
 def async_twin(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:

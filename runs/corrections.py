@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, starmap
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -23,15 +23,19 @@ from induct_learn.core.files.examples import (
     from_rows,
     held,
     name_rows,
+    python_rows,
     read_examples,
 )
 from induct_learn.core.files.inputs import HEAD_ROWS
 from induct_learn.core.files.source import JSON_SUFFIXES, open_source
 from induct_learn.core.files.values import as_text
 from induct_learn.core.prediction import Status
+from induct_learn.prompts.fields import PromptFields
+from induct_learn.runs.feedback import FEEDBACK_PREFIX, read_feedback
 from induct_learn.runs.formats import CORRECTION, RESULTS, SUFFIXES, unguarded
 
 METADATA_KEY = b"how read"
+REASON = "reason"  # the column in which a reviewer may say why
 RIGHT_ANSWER = "(correction)"  # the input may have a `correction` of its own
 
 logger = logging.getLogger(__name__)
@@ -43,8 +47,21 @@ class Correction(NamedTuple):
     reason: str = ""  # the reviewer's
 
 
-def read_corrections(source: Examples, columns: Columns) -> list[Correction]:
-    if not isinstance(source, str | os.PathLike) or str(source).startswith(DATASET_PREFIX):
+def read_corrections(
+    source: Examples,
+    columns: Columns,
+    prompt: PromptFields | None = None,
+    all_checked: bool = False,
+) -> list[Correction]:
+    """Read corrections. `prompt` is the one whose feedback is wanted, if the source is that.
+
+    With `all_checked`, an answer that was left as it is in a run's output counts as right.
+    """
+    if prompt and isinstance(source, str) and source.startswith(FEEDBACK_PREFIX):
+        return list(starmap(Correction, read_feedback(source, prompt)))
+    if not isinstance(source, str | os.PathLike):
+        return _from_examples(python_rows(source), columns, "The list", Path())
+    if str(source).startswith(DATASET_PREFIX):
         return list(map(Correction, read_examples(source, columns)))
     # A sheet is often saved with a filter on, which hides rows that were corrected before.
     with open_source(source, replace(columns, hidden_rows=True)) as file, ExitStack() as stack:
@@ -53,7 +70,10 @@ def read_corrections(source: Examples, columns: Columns) -> list[Correction]:
         column = next(iter(columns.outputs), CORRECTION)
         if any(map(_is_from_a_run, head)):
             run = _find_run(Path(source).expanduser(), head, stack)
-            rows = _filled_in(run.warning_of_edits(rows, column), column, file.name)
+            rows = run.warning_of_edits(rows, column)
+            if all_checked:
+                rows = (run.confirmed(row, column) for row in rows)
+            rows = _filled_in(rows, column, file.name)
             run.check_inputs(rows)
             # The columns that the run sent come before the prompt's, but after those named now.
             columns = replace(columns, output=RIGHT_ANSWER)
@@ -63,11 +83,35 @@ def read_corrections(source: Examples, columns: Columns) -> list[Correction]:
             corrected = [run.as_example(row, column) for row in rows]
             beside = [run.as_example(row, column) for row in head]
             found = from_rows(corrected, columns, file.name, run.folder, True, beside)
-            return list(map(Correction, found.examples, (run.given(row, column) for row in rows)))
+            return [
+                Correction(example, run.given(row, column), _reason(row, _added_reason(row)))
+                for example, row in zip(found.examples, rows, strict=True)
+            ]
         if columns.output is None and any(row.get(column) is not None for row in head):
             rows, columns = _filled_in(rows, column, file.name), replace(columns, output=column)
-        found = from_rows(held(rows, file.name), columns, file.name, file.folder)
-        return list(map(Correction, found.examples))
+        return _from_examples(rows, columns, file.name, file.folder)
+
+
+def _from_examples(
+    stream: Iterable[FieldRow], columns: Columns, name: str, folder: Path
+) -> list[Correction]:
+    rows, reasons = held(stream, name), {}
+    if REASON not in columns.expected:
+        reasons = {row.origin: _reason(row, REASON) for row in rows}
+        for row in rows:  # so that it is not taken for an input or an answer
+            row.fields.update({key: None for key in row.fields if fold(key) == REASON})
+    examples = from_rows(rows, columns, name, folder).examples
+    return [Correction(example, None, reasons.get(example.origin, "")) for example in examples]
+
+
+def _added_reason(row: FieldRow) -> str | None:
+    """Find a `reason` column after the answer. One before it is the input's, and is never sent."""
+    results = dropwhile(lambda column: fold(column) != "answer", row.fields)
+    return next((column for column in results if fold(column) == REASON), None)
+
+
+def _reason(row: FieldRow, column: str | None) -> str:
+    return as_text(column and row.get(column), row.origin)
 
 
 def note_metadata(journal: Journal, folder: Path, sent_columns: dict[str, Any]) -> "RunMetadata":
@@ -133,6 +177,13 @@ class RunMetadata:
                 "not count. If that was you, put the whole right answer under `correction`."
             )
 
+    def confirmed(self, row: FieldRow, column: str) -> FieldRow:
+        """Make a row's answer its correction, unless it has one, or the answer was typed over."""
+        if self._text(row, column) or not self.given(row, column) or self._has_edited_field(row):
+            return row
+        fields = {name: cell for name, cell in row.fields.items() if fold(name) != fold(column)}
+        return row._replace(fields=fields | {column: row.get("answer")})
+
     def as_example(self, row: FieldRow, column: str) -> FieldRow:
         """Give the input's own columns, with the correction as their answer."""
         fields = {name: _as_chat(cell) for name, cell in self._input_row(row).fields.items()}
@@ -164,9 +215,9 @@ class RunMetadata:
 
     def _input_row(self, row: FieldRow) -> FieldRow:
         """Restore the row of the input that a row of the output was made from."""
-        fields = {}
+        fields, reason = {}, _added_reason(row)
         for column, cell in row.fields.items():
-            if not self._is_result(column):
+            if not (self._is_result(column) or column == reason):
                 bare = column.removeprefix("input_")
                 name = bare if self._is_result(bare) else column
                 fields[self._unguarded(name)] = self._unguarded(cell)
@@ -219,7 +270,8 @@ def _filled_in(rows: Iterable[FieldRow], column: str, name: str) -> list[FieldRo
         return filled
     raise InductLearnError(
         f"{name} has no row whose `{column}` is filled in. Write the right answer there, or name "
-        "the column that has it with `Columns(output=)`."
+        "the column that has it with `Columns(output=)`. If every answer of a run is right, add "
+        "`all_checked=True`."
     )
 
 

@@ -24,7 +24,7 @@ from induct_learn.core.files.source import open_source
 from induct_learn.core.files.tools import call_schemas, carried_tools, decisions
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
 from induct_learn.core.media.kinds import KINDS, Media
-from induct_learn.core.tracing import connected
+from induct_learn.core.tracing import connected, lacks_media
 
 DATASET_PREFIX = "langsmith:"
 # For pairs, strings and Examples, which have no column names of their own.
@@ -300,6 +300,10 @@ def _read_dataset(
     # Which examples are learned from depends on their order, so it must not vary.
     found.sort(key=lambda item: (item.created_at, item.id))
 
+    if any(lacks_media(item.inputs or {}) for item in found):
+        raise InductLearnError(
+            f"{source} has rows from traces, which hold no media. Add it as base64."
+        )
     inputs = {fold(key) for item in found for key in item.inputs or {}}
     if any(is_chat(_as_chat(value)) for item in found for value in (item.inputs or {}).values()):
         inputs.discard("tools")  # they are what the model was offered, and no part of the question

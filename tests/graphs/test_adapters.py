@@ -99,6 +99,7 @@ def test_an_agent_gets_its_answer_from_the_tool(provider, invoke):
             "reasoning": "Thought it over.",
             "confidence": None,
             "needs_review": None,
+            "run_id": None,
         },
     )
     assert [request.model for request in provider.requests] == ["agent", "gpt-6-luna", "agent"]

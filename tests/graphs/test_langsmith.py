@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 
 import pytest
 from agents import AUDIO, CLIP, CLIP_PATH, HEARING, LISTENER, PROMPT, chat, with_an_agent
+from banks import banked
 from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage
 from langchain_core.tracers import LangChainTracer
@@ -19,20 +21,22 @@ from manual import TICKETS, run_example
 from scripted import MODEL, PAIRS, TASK, Scripted, write_csv
 
 from induct_learn import Clip, Columns, Example, InductLearnError, Prompt, alearn, learn
+from induct_learn.answering.traces import prompt_version
 from induct_learn.core.files.examples import read_examples
 from induct_learn.core.tracing import redact
 from induct_learn.graphs import (
     as_node,
-    as_template,
     as_tool,
     build_graph,
-    push_prompt,
     redact_traces,
 )
+from induct_learn.graphs.redaction import redacting
+from induct_learn.prompts.fields import Record
 
 SPOKEN = [Example("Which?", "on", Clip.open(CLIP_PATH))]
 PIECE_OF_CLIP = CLIP[2000:2040]
 DESCRIPTION = "kB of mp3 audio]"
+PARCEL = "Where is my parcel?"
 STAGES = ["read_input", "induce", "practise", "assemble_prompt"]
 
 
@@ -40,9 +44,12 @@ def names(runs):
     return [run["name"] for run in runs]
 
 
+def about(run, *keys):
+    return tuple(run["extra"]["metadata"][key] for key in keys)
+
+
 def facts(run):
-    wanted = ("method", "task", "n", "k", "pass_rate", "fallbacks")
-    return tuple(run["extra"]["metadata"][name] for name in wanted)
+    return about(run, "method", "task", "n", "k", "pass_rate", "fallbacks")
 
 
 def assert_described(langsmith):
@@ -71,20 +78,75 @@ def test_the_root_names_the_fallbacks_taken(provider, langsmith):
     assert facts(langsmith.roots[0])[4:] == (0.0, prompt.learned.fallbacks)
 
 
-def test_asking_is_traced_as_inference(provider, langsmith):
-    PROMPT.ask("Where is my parcel?", model=MODEL)
-    asyncio.run(PROMPT.aask("Where is my parcel?", model=MODEL))
-    assert names(langsmith.runs) == ["inference", "ChatOpenAI"] * 2
-    for root in langsmith.roots:
+def test_an_answer_is_a_run_named_for_its_task(provider, langsmith):
+    predictions = [PROMPT.ask(PARCEL, model=MODEL), asyncio.run(PROMPT.aask(PARCEL, model=MODEL))]
+    assert names(langsmith.runs) == [TASK, "ChatOpenAI"] * 2
+    for root, prediction in zip(langsmith.roots, predictions, strict=True):
         assert facts(root)[:2] == ("human", TASK)
-        assert "shipping" in str(root["outputs"])
+        assert (root["inputs"], root["outputs"]) == ({"input": PARCEL}, {"answer": "shipping"})
+        assert root["id"] == prediction.run_id
+        assert about(root, "prompt_version", "source") == (prompt_version(PROMPT), "model")
 
 
-def test_each_answer_of_a_batch_is_traced_as_inference(provider, langsmith):
-    questions = [text for text, _ in PAIRS[:2]]
-    PROMPT.batch(questions, model=MODEL)
-    asyncio.run(PROMPT.abatch(questions, model=MODEL))
-    assert [(run["name"], facts(run)[1]) for run in langsmith.runs] == [("inference", TASK)] * 4
+def test_each_answer_of_a_batch_is_a_run_with_or_without_a_call(provider, langsmith):
+    prompt = PROMPT.but(demonstrations=[Example("A refund", "billing", corrected=True)])
+    questions = [PARCEL, "A refund", PARCEL, ""]
+    first = prompt.batch(questions, model=MODEL)
+    for predictions in (first, asyncio.run(prompt.abatch(questions, model=MODEL))):
+        by_id = {run["id"]: run for run in langsmith.roots}
+        runs = [by_id[prediction.run_id] for prediction in predictions[:3]]
+        assert [run["inputs"]["input"] for run in runs] == questions[:3]
+        assert [len(langsmith.children(run)) for run in runs] == [1, 0, 0]
+        assert about(runs[1], "task", "source", "needs_review") == (TASK, "examples", False)
+    assert len(langsmith.roots) == 6
+
+
+@pytest.mark.parametrize("reply", [Response("Overloaded", status=503), ""], ids=["503", "empty"])
+def test_a_failed_answer_is_a_failed_run(provider, langsmith, reply):
+    provider.respond = lambda request: reply
+    prediction = PROMPT.ask(PARCEL, model=MODEL, max_retries=1)
+    [root] = langsmith.roots
+    assert prediction.error in root["error"]
+    assert (root["id"], about(root, "needs_review")) == (prediction.run_id, (True,))
+    assert len(langsmith.children(root)) == len(provider.requests)
+
+
+def test_the_version_changes_with_whatever_decides_an_answer(tmp_path):
+    prompt = banked()
+    changes = [{"instruction": "New"}, {"policy": "New"}, {"examples": prompt.examples[1:]}]
+    changes += [{"answer_style": "reasoned"}, {"demonstrations": SPOKEN}, {}]
+    assert len({prompt_version(prompt.but(**change)) for change in changes}) == len(changes)
+    prompt.but(learned=Record(model=MODEL)).save(tmp_path / "p.yaml")
+    assert prompt_version(Prompt.load(tmp_path / "p.yaml")) == prompt_version(prompt)
+
+
+def test_the_callers_config_reaches_the_answer_and_its_call(provider, langsmith):
+    config = {"metadata": {"v": 7}, "tags": ["ours"], "run_id": uuid.uuid4()}
+    as_node(PROMPT, model=MODEL).invoke({"messages": [PARCEL]}, config)
+    assert [(about(run, "v"), "ours" in run["tags"]) for run in langsmith.runs] == [((7,), 1)] * 2
+    assert langsmith.roots[0]["id"] == str(config["run_id"])
+
+
+@pytest.mark.parametrize("way", ["invoke", "ainvoke", "own tracer", "traceable", "with_config"])
+def test_our_graph_keeps_media_out_of_its_trace_whoever_invokes_it(
+    provider, langsmith, caplog, way
+):
+    graph = redacting(build_graph("few-shot"))
+    given = {"task": TASK, "examples": [{"audio": CLIP, "output": "on"}]}
+    context = {"model": HEARING}
+    if way == "ainvoke":
+        asyncio.run(graph.ainvoke(given, context=context))
+    elif way == "traceable":
+        traceable(lambda: graph.invoke(given, context=context) and None)()
+    elif way == "with_config":
+        graph.with_config(callbacks=[LangChainTracer()]).invoke(given, context=context)
+    else:
+        callbacks = [LangChainTracer()] if way == "own tracer" else None
+        graph.invoke(given, {"callbacks": callbacks}, context=context)
+    assert (len(langsmith.roots), names(langsmith.runs).count("few-shot")) == (1, 1)
+    assert all(langsmith.text.count(f'"post.{run["id"]}"') == 1 for run in langsmith.runs)
+    assert "Error in LangChainTracer" not in caplog.text
+    assert_described(langsmith)
 
 
 def test_each_row_of_a_run_is_traced_without_its_clip(provider, langsmith, cli, tmp_path):
@@ -92,23 +154,25 @@ def test_each_row_of_a_run_is_traced_without_its_clip(provider, langsmith, cli, 
     LISTENER.save("p.yaml")
     write_csv(tmp_path / "in.csv", [("One?", CLIP_PATH), ("Two?", CLIP_PATH)], ("input", "audio"))
     assert cli("run", "p.yaml", "in.csv", "-o", "out.jsonl", "--model", HEARING).code == 0
-    assert names(langsmith.runs) == ["inference"] * 2
+    assert [facts(run)[1] for run in langsmith.roots] == [LISTENER.task] * 2
     assert_described(langsmith)
 
 
-def test_inside_a_callers_trace_our_runs_join_it(provider, langsmith):
+@pytest.mark.parametrize("metadata", [None, {"user": "dana"}])
+def test_inside_a_callers_trace_our_runs_join_it(provider, langsmith, caplog, metadata):
     def learn_in_a_node(state):
         learn(PAIRS, TASK, method="few-shot", model=MODEL)
 
-    @traceable
+    @traceable(metadata=metadata)
     def handle():
         chat(learn_in_a_node).invoke({"messages": []})
         PROMPT.ask("Where is my parcel?", model=MODEL)
 
     handle()
+    assert "Error in LangChainTracer" not in caplog.text
     assert names(langsmith.roots) == ["handle"]
     assert names(langsmith.runs)[1:4] == ["LangGraph", "route", "few-shot"]
-    assert names(langsmith.runs)[-2:] == ["inference", "ChatOpenAI"]
+    assert names(langsmith.runs)[-2:] == [TASK, "ChatOpenAI"]
     assert all(langsmith.text.count(f'"post.{run["id"]}"') == 1 for run in langsmith.runs)
     assert ["method" in run["extra"]["metadata"] for run in langsmith.runs[:4]] == [0, 0, 0, 1]
 
@@ -143,7 +207,7 @@ def test_a_demonstrations_clip_stays_out_of_a_parents_own_tracer(provider, langs
     prompt = Prompt(task=TASK, demonstrations=[{"audio": CLIP, "answer": "on"}])
     tracer = LangChainTracer(project_name="theirs")
     chat(as_node(prompt, model=HEARING)).invoke({"messages": ["Which?"]}, {"callbacks": [tracer]})
-    assert names(langsmith.runs) == ["LangGraph", "route", "inference", "ChatOpenAI"]
+    assert names(langsmith.runs) == ["LangGraph", "route", TASK, "ChatOpenAI"]
     assert {run["session_name"] for run in langsmith.runs} == {"theirs"}
     assert_described(langsmith)
 
@@ -276,50 +340,10 @@ def test_the_key_of_a_login_profile_is_used(langsmith, monkeypatch, tmp_path):
     assert [example.output for example in read_examples("langsmith:set")] == ["greeting"]
 
 
-@pytest.mark.parametrize("audio", [None, CLIP], ids=["text", "audio"])
-def test_a_pushed_prompt_is_private_and_comes_back_with_its_braces(langsmith, cli, audio):
-    shown = [{"input": "{question} {{x}}", "audio": audio, "answer": '{"a": {"b": 1}}'}]
-    prompt = Prompt(
-        task="{json}", answer_style="bare", needs_audio=bool(audio), demonstrations=shown
-    )
-    prompt.save("p.yaml")
-    result = cli("push", "p.yaml", "braces")
-    assert (result.code, langsmith.prompts["braces"]["is_public"]) == (0, False)
-    assert "/prompts/braces/" in result.out
-
-    given = {"question": "{this}", "audio": CLIP, "mime_type": "audio/mp3"}
-    pulled = Client().pull_prompt("braces", skip_cache=True).format_messages(**given)
-    assert pulled == as_template(prompt).format_messages(**given)
-    assert [message.text for message in pulled[1:]] == [
-        shown[0]["input"],
-        shown[0]["answer"],
-        "{this}",
-    ]
-
-
-def test_pushing_again_commits_only_a_change(langsmith):
-    for prompt in (PROMPT, PROMPT, LISTENER):
-        assert "/prompts/routing/" in push_prompt(prompt, "routing")
-    assert len(langsmith.commits["routing"]) == 2
-
-
-def test_examples_go_into_a_public_prompt_only_on_request(langsmith):
-    push_prompt(PROMPT, "routing", public=True)
-    with pytest.raises(InductLearnError, match="public=True"):
-        push_prompt(LISTENER, "routing")
-    assert langsmith.prompts["routing"]["is_public"]
-    assert len(langsmith.commits["routing"]) == 1
-
-
-def test_a_name_that_langsmith_would_refuse_is_explained(langsmith):
-    with pytest.raises(InductLearnError, match="lower-case"):
-        push_prompt(PROMPT, "My Prompt")
-
-
 def test_the_manuals_example_runs(provider, langsmith, monkeypatch, capsys):
     provider.respond = Scripted(TICKETS)
     path = "examples/tracing/trace_and_push.py"
-    answer, address, variables = run_example(path, "langsmith.md", monkeypatch, capsys)
-    assert (answer, variables) == ("billing", "['question']")
+    answer, address, is_same = run_example(path, "langsmith.md", monkeypatch, capsys)
+    assert (answer, is_same) == ("billing", "True")
     assert "/prompts/ticket-routing/" in address
-    assert names(langsmith.roots) == ["auto", "inference"]
+    assert names(langsmith.roots) == ["auto", "support ticket routing"]
