@@ -11,6 +11,8 @@ from induct_learn.cli.display import print_estimate, print_json, row_progress, s
 from induct_learn.cli.options import Repeated, option, switch
 from induct_learn.core.errors import InductLearnError
 
+CHECKS, REPORT = "Checks for CI", "The report"  # headings in --help
+
 
 def _split(values: Repeated) -> list[str]:
     """List the values of an option that may be repeated, or hold several with commas between."""
@@ -33,14 +35,32 @@ def _read_each(paths: list[Path]) -> dict[str, str]:
 
 
 @dataclass
-class ComparisonFlags:
-    """What to compare"""
+class UsualFlags:
+    """Options"""
 
+    test: str = option("The test set. Default: the examples that no method learns from.")
     methods: Repeated = option(f"May be repeated. {flags.METHOD_HELP}", "--method", read=_split)
     prompts: list[Path] = option("A saved prompt. May be repeated.", "--prompt")
     model: Repeated = option("provider:name. May be repeated.")
+    limit: int = option("Test on a random sample of this many rows, in each subtask.", min=1)
+
+
+@dataclass
+class ComparisonFlags:
+    """What to compare"""
+
+    baseline: str = option("What the others are compared with. Default: few-shot, else the first.")
     answer_model: Repeated = option("Answers with what each --model learned. May be repeated.")
-    baseline: str = option("Default: few-shot, else the first.")
+    instruction: Path = option("A file for the method `human`.", read=flags.read_instruction)
+    bank: Literal["auto", "yes", "no"] = flags.BANK
+
+
+@dataclass
+class ExperimentFlags:
+    """Benchmarks and experiments"""
+
+    data: Path = option("A benchmark's folder. Default: download.")
+    tasks: Repeated = option("A benchmark's tasks: names, or how many.", read=_names_or_count)
     n: Repeated = option("Examples to learn from; 3,6,9 is a sweep.", "-n", callback=_numbers)
     k: Repeated = option("Demonstrations; 1,2,3 is a sweep.", "-k", callback=_numbers)
     demonstrations: Repeated = option("Any of none,plain,learned.", read=_split)
@@ -49,29 +69,18 @@ class ComparisonFlags:
     meta_prompts: list[Path] = option(
         "A file of wording to compare with the inducer's own.", "--meta-prompt", read=_read_each
     )
-    instruction: Path = option("A file for the method `human`.", read=flags.read_instruction)
-    bank: Literal["auto", "yes", "no"] = flags.BANK
-
-
-@dataclass
-class TestSetFlags:
-    """What to test on"""
-
-    test: str = option("The test set. Default: unused examples.")
-    data: Path = option("A benchmark's folder. Default: download.")
-    tasks: Repeated = option("A benchmark's tasks: names, or how many.", read=_names_or_count)
-    limit: int = option("Test items in each subtask.", min=1)
     seed: int = Option(0, help="For samples, draws and orders.")
 
 
 @flags.with_options(
+    UsualFlags,
     ComparisonFlags,
-    TestSetFlags,
     flags.AnswerFlags,
     flags.JudgeFlags,
     flags.ExampleFileFlags,
     flags.BatchLimitFlags,
     flags.OtherModelFlags,
+    ExperimentFlags,
 )
 def eval(
     source: str | None = Argument(
@@ -82,20 +91,27 @@ def eval(
     dry_run: bool = flags.DRY_RUN,
     as_json: bool = flags.AS_JSON,
     fail_under: Repeated = option(
-        "Exit with 1 below an accuracy (0.9) or a label's recall (urgent=0.95)."
+        "Exit with 1 below an accuracy (0.9) or a label's recall (urgent=0.95).",
+        rich_help_panel=CHECKS,
     ),
     fail_if_worse: bool = switch(
         "Exit with 1 if a later --prompt is worse than the first, or loses a label.",
         "--fail-if-worse",
+        rich_help_panel=CHECKS,
     ),
     margin: float | None = option(
-        "Exit with 1 unless a later prompt or model is at most this much worse: 0.02."
+        "Exit with 1 unless a later prompt or model is at most this much worse: 0.02.",
+        rich_help_panel=CHECKS,
     ),
-    rebuild: bool = switch("Only rewrite the report in -o, with no model call.", "--rebuild"),
-    langsmith: bool = switch("Record the results as LangSmith experiments.", "--langsmith"),
+    rebuild: bool = switch(
+        "Only rewrite the report in -o, with no model call.", "--rebuild", rich_help_panel=REPORT
+    ),
+    langsmith: bool = switch(
+        "Record the results as LangSmith experiments.", "--langsmith", rich_help_panel=REPORT
+    ),
     **options: Any,
 ) -> None:
-    """Compare methods, models and saved prompts on items that learning never saw."""
+    """Compare methods, models and saved prompts on rows that learning never saw."""
     from induct_learn.cli import eval_display
     from induct_learn.evals.gates import Gates
     from induct_learn.evals.plan import plan_evaluation

@@ -43,7 +43,7 @@ def print_table(report: Report) -> None:
         results = [result for result in report.ranking if result.model == model]
         by_label = any(result.by_label for result in results)
         scores = [_scores(result, report.baseline, by_label) for result in results]
-        show(f"{model} on {report.items:,} test items", scores)
+        show(f"{model} on {report.items:,} test rows", scores)
         if report.commonest:
             console.print(str(report.commonest))
         show("", list(map(_counts, results)))
@@ -59,7 +59,7 @@ def print_table(report: Report) -> None:
         for result in report.ranking
         if (against := result.against_first_model)
     ]
-    show("Model against model, on the same items", between_models)
+    show("Model against model, on the same rows", between_models)
     flipped = [
         {
             "From": report.name_of(report.results[pair.before]),

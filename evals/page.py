@@ -2,34 +2,38 @@
 
 import base64
 import io
+import random
 import warnings
-from collections import defaultdict
+from functools import cache
 from importlib.util import find_spec
-from itertools import chain, cycle, islice, zip_longest
+from itertools import chain, cycle, islice
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 
+from induct_learn.core.answers.json_parsing import json_text
+from induct_learn.core.answers.json_values import is_filled
+from induct_learn.core.answers.types import Json
 from induct_learn.core.usage import describe_cost
+from induct_learn.evals import metrics
 from induct_learn.evals.benchmarks import BENCHMARKS, published
 from induct_learn.evals.metrics import LabelScore, LabelScores, group_by, p_value, percent, points
-from induct_learn.evals.results import EvalResult
+from induct_learn.evals.results import EvalResult, listed_type
 from induct_learn.evals.saved import MarkedRow, SavedEval
 
 if TYPE_CHECKING:
     from induct_learn.evals.report import Report
 
 TEMPLATES = Path(__file__).with_name("templates")
-MOST_MISTAKES = 2000
-MOST_CHARACTERS = 3000
-# The rest of each is in report.json. A page that held everything would not open.
-MOST_FLIPS = 2000  # over all pairs
-MOST_FLIPS_EACH_WAY = 200
+# A page that held everything would not open. The rest is in predictions.jsonl and report.json.
+MOST_ROWS = 10_000
+MOST_CHARACTERS = 30_000_000  # in all the rows, with their answers
 MOST_DISPUTES = 200
-MOST_TABLE_ROWS = 3000  # of labels or fields, over all results
-MOST_CONFUSIONS = 15
+MOST_TABLE_ROWS = 3000  # of labels, confused pairs or fields, over all results
+FEWEST_TABLE_ROWS = 15  # for each result, however many there are
 MOST_IN_MATRIX = 14
 
 SWEEPS = {
@@ -57,14 +61,9 @@ def render(report: "Report", saved: SavedEval) -> str:
         p=p_value,
         dollars=describe_cost,
         whole="{:,.0f}".format,
-        shorten=_shorten,
         matrix=_matrix,
     )
     run, results = saved.run, report.results
-    prompts = defaultdict(list)  # the results that use each, by its task and file
-    for at, result in enumerate(results):
-        for task_and_file in result.prompts.items():
-            prompts[task_and_file].append(at)
     learners = group_by(filter(attrgetter("inducer"), results), attrgetter("variant"))
     can_draw = find_spec("matplotlib")
     return environment.get_template("report.html").render(
@@ -76,23 +75,14 @@ def render(report: "Report", saved: SavedEval) -> str:
             for variant, group in learners.items()
             if any(result.is_transfer for result in group)
         },
-        prompts=prompts,
-        mistakes=_mistakes(saved.rows),
+        rows=_rows(saved),
         disputes=report.disputes[:MOST_DISPUTES],
-        most_flips=min(MOST_FLIPS // (2 * len(report.pairs) or 1) or 1, MOST_FLIPS_EACH_WAY),
-        most_rows=max(MOST_TABLE_ROWS // len(results), MOST_CONFUSIONS),
-        most_confusions=MOST_CONFUSIONS,
+        most_table_rows=max(MOST_TABLE_ROWS // len(results), FEWEST_TABLE_ROWS),
         published=run.is_benchmark and published(run.name),
         benchmark=BENCHMARKS.get(run.name),
         cost_chart=can_draw and _cost_chart(results),
         sweeps=can_draw and _sweep_charts(results),
     )
-
-
-def _shorten(text: str) -> str:
-    if len(text) <= MOST_CHARACTERS:
-        return text
-    return f"{text[: MOST_CHARACTERS // 2]}\n[…]\n{text[-MOST_CHARACTERS // 2 :]}"
 
 
 def _table(results: Results, heading: str) -> dict[str, dict[str, EvalResult]]:
@@ -115,16 +105,50 @@ def _matrix(scores: LabelScores) -> list[tuple[LabelScore, list[int]]]:
     return matrix
 
 
-def _mistakes(rows: list[MarkedRow]) -> list[MarkedRow]:
-    """Pick mistakes in rounds, so that a page which cannot hold them all has some of each kind."""
-    piles = group_by((row for row in rows if row.verdict != "correct"), attrgetter("cell", "task"))
-    dealt = filter(None, chain(*zip_longest(*piles.values())))
-    kept = islice(dealt, max(MOST_MISTAKES, len(piles)))
-    return sorted(kept, key=attrgetter("cell", "task", "item"))
+def _rows(saved: SavedEval) -> list[str]:
+    """Write each test row, with every result's answer, as the JSON that report.js reads.
+
+    If they do not all fit, a random sample of those with a mistake comes before the others.
+    """
+    listed = listed_type(saved.run)
+    types = {(learning.cell, learning.task): learning.answer for learning in saved.run.learned}
+
+    @cache
+    def mistakes_in(cell: int, task: str, given: str | None, expected: str) -> dict[str, Any]:
+        if isinstance(answer := types[cell, task], Json):
+            fields = [
+                [name, outcome, *(json_text(value) if is_filled(value) else "" for value in values)]
+                for name, outcome, *values in metrics.compare_fields(answer, given, expected)
+            ]
+            return {"fields": fields}
+        pairs = metrics.score_labels(listed, [(given, expected)]).confusions if listed else ()
+        return {"pairs": [[pair.expected or "", pair.given or ""] for pair in pairs]}
+
+    def described(row: MarkedRow) -> list[object]:
+        parts: list[object] = [row.verdict, row.answer, row.reasoning, row.error, row.confidence]
+        if row.verdict in ("wrong", "unanswered"):
+            parts.append(mistakes_in(row.cell, row.task, row.answer, row.expected[0]))
+        return parts
+
+    rows = list(enumerate(group_by(saved.rows, attrgetter("task", "item")).values()))
+    random.Random(0).shuffle(rows)
+    rows.sort(key=lambda placed: all(row.verdict == "correct" for row in placed[1]))
+    written, size = {}, 0
+    for place, marked in rows[:MOST_ROWS]:
+        row = marked[0]
+        entry = [row.task, row.origin, row.input, row.expected, list(map(described, marked))]
+        written[place] = htmlsafe_json_dumps(entry, ensure_ascii=False, separators=(",", ":"))
+        size += len(written[place])
+        if size > MOST_CHARACTERS:
+            break
+    return [written[place] for place in sorted(written)]
 
 
 def _cost_chart(results: Results) -> str:
-    if all(result.per_100_answers.cost for result in results):
+    # A result whose every call failed would pass for the cheapest.
+    results = [result for result in results if result.correct or not result.failed] or results
+    costs = [result.per_100_answers.cost for result in results]
+    if any(costs) and None not in costs:
         return _chart(results, "per_100_answers.cost", "US dollars per 100 answers")
     return _chart(results, "per_100_answers.tokens", "Tokens per 100 answers")
 
@@ -143,7 +167,7 @@ def _chart(results: Results, axis: str, title: str) -> str:
 
     It gives the data URL of an image, in which no text can become markup.
     """
-    from matplotlib import figure, rc_context, ticker
+    from matplotlib import figure, rc_context
 
     place = attrgetter(axis)
     places = list(map(place, results))
@@ -157,15 +181,16 @@ def _chart(results: Results, axis: str, title: str) -> str:
         chart = figure.Figure()
         axes = chart.subplots()
         for number, (label, group) in enumerate(methods.items()):
-            colour = f"C{number}"
-            axes.plot([], "o", color=colour, label=label)
+            colour, size = f"C{number}", max(5, 10 - 3 * number)  # so that a tie hides no point
+            axes.plot([], "o", color=colour, label=f" {label}")  # one that starts with _ is hidden
             for model, series in group_by(sorted(group, key=place), attrgetter("model")).items():
                 accuracies = [result.accuracy for result in series]
-                axes.plot(list(map(place, series)), accuracies, line + shapes[model], color=colour)
+                style = line + shapes[model]
+                axes.plot(list(map(place, series)), accuracies, style, color=colour, ms=size)
             for result in group:
                 axes.plot([place(result)] * 2, result.interval, color=colour, alpha=0.35)
         for model, shape in shapes.items() if len(shapes) > 1 else ():
-            axes.plot([], shape, color="black", fillstyle="none", label=model)
+            axes.plot([], shape, color="black", fillstyle="none", label=f" {model}")
         if axis in SWEEPS:
             axes.set_xticks(sorted(set(places)))
         else:
@@ -174,9 +199,10 @@ def _chart(results: Results, axis: str, title: str) -> str:
                 axes.minorticks_off()
             else:
                 axes.set_xlim(0, 1.1 * max(places) or 1)
+                axes.locator_params("x", nbins=4)  # small prices have long numerals
             axes.xaxis.set_major_formatter("{x:,.8g}")
         axes.set(xlabel=title, ylabel="Accuracy")
-        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-        axes.legend(bbox_to_anchor=(1.02, 1))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
+        axes.legend(bbox_to_anchor=(0, -0.18))
         chart.savefig(image, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -164,9 +164,9 @@ def _cautions(results: list[EvalResult], items: int) -> list[str]:
         reach = max(high - low for low, high in close) / 2
         which = f"{len(close)} of the {len(compared)} other results"
         notes.append(
-            f"The test set ({items:,} item{'s' if items > 1 else ''}) is too small to tell "
+            f"The test set ({items:,} row{'s' if items > 1 else ''}) is too small to tell "
             f"{which if len(compared) > 1 else 'the other result'} from the baseline: a difference "
-            f"is known only to within about {max(1, round(100 * reach))} points."
+            f"is known only to within ±{100 * reach:.1f} points."
         )
     if failed := sum(result.failed for result in results):
         notes.append(
