@@ -4,9 +4,10 @@ import hashlib
 import json
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import tee
-from typing import Any, Self
+from typing import Any
 
 from induct_learn.answering.exchange import EMPTY, Pending, Prepared
 from induct_learn.core.errors import NoAnswer
@@ -16,8 +17,7 @@ from induct_learn.core.prediction import Prediction
 from induct_learn.core.tracing import add_metadata, redact, redacting_callbacks
 from induct_learn.prompts.fields import PromptFields
 
-NOT_IN_VERSION = {"learned", "improved", "method", "output_column", "judge_criteria"}
-NOT_IN_VERSION |= {"induced", "relearn_at"}
+NOT_IN_VERSION = "learned improved method output_column judge_criteria induced relearn_at".split()  # noqa: SIM905
 
 # By `id`, as a prompt cannot be hashed, and its copies would inherit an attribute.
 _versions: dict[int, str] = {}
@@ -30,8 +30,7 @@ def digest(data: object) -> str:
 def prompt_version(prompt: PromptFields) -> str:
     """Digest all in the prompt that decides an answer, its examples included."""
     if id(prompt) not in _versions:
-        fields = prompt.to_dict()
-        _versions[id(prompt)] = digest({key: fields[key] for key in fields.keys() - NOT_IN_VERSION})
+        _versions[id(prompt)] = digest(prompt.to_dict() | dict.fromkeys(NOT_IN_VERSION))
         weakref.finalize(prompt, _versions.pop, id(prompt), None)
     return _versions[id(prompt)]
 
@@ -42,7 +41,7 @@ def prompt_id(prompt: PromptFields) -> str:
     return origin or (prompt.learned and prompt.learned.fingerprint) or prompt_version(prompt)
 
 
-class AnswerTracer:
+class AnswerTracer(AbstractContextManager["AnswerTracer"]):
     """Traces the answers given in its block, if LangChain has a tracer or any other callback.
 
     With `skips_replayed`, a reply that needed no new call is left out, as it was traced before.
@@ -55,17 +54,12 @@ class AnswerTracer:
         self.config = ensure_config()
         self.unfinished: set[Any] = set()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for run in self.unfinished:
             run.on_chain_error(error or NoAnswer("failed", "it was stopped"))
 
     def prepare(
-        self,
-        prepare: Callable[[Iterable[Example]], Iterator[Prepared]],
-        questions: Iterable[Example],
+        self, prepare: Callable[..., Iterator[Prepared]], questions: Iterable[Example]
     ) -> Iterator[Prepared]:
         """Prepare the questions so that sending a request starts its run, and the reply ends it."""
         if not self.callback_manager().handlers:
@@ -81,11 +75,9 @@ class AnswerTracer:
         )
 
     def _traced(self, question: Example, step: Prepared) -> Prepared:
-        if step is EMPTY:
-            return step
         span = _Span(self, question)
         if not isinstance(step, Pending):
-            return span.finish(step)
+            return step if step is EMPTY else span.finish(step)
         read_reply = step.read  # the request may hold media, which is let go once it is sent
 
         def read(reply: Reply) -> Prediction:
@@ -109,10 +101,11 @@ class _Span:
 
     def adopt_call(self) -> None:
         """Make this run the parent of the call that starts in this context."""
-        from langchain_core.runnables.config import patch_config, var_child_runnable_config
+        from langchain_core.runnables.config import var_child_runnable_config
 
-        config = patch_config(self._tracer.config, callbacks=self._started().get_child())
-        var_child_runnable_config.set(config)
+        var_child_runnable_config.set(
+            self._tracer.config | {"callbacks": self._started().get_child()}
+        )
 
     def finish(self, prediction: Prediction) -> Prediction:
         run, answer = self._started(), prediction.answer
@@ -139,7 +132,7 @@ class _Span:
             manager.add_metadata(
                 prompt.trace_metadata() | identity | {"answer_run_id": str(run_id)}
             )
-            name = config.get("run_name") or prompt.task
+            name = config.pop("run_name", None) or prompt.task
             self.run = manager.on_chain_start(None, self._inputs, run_id, name=name)
             self._tracer.unfinished.add(self.run)
         return self.run

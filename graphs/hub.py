@@ -104,8 +104,8 @@ def _manifest(prompt: Prompt) -> dict[str, Any]:
         template, is_whole = as_template(prompt.but(method="human", demonstrations=[])), False
     if not is_whole:
         logger.warning(
-            "A fixed template cannot send all that this prompt does. Use it through induct-learn's "
-            "pull, not LangChain's."
+            "A fixed template cannot send this prompt's nearest examples or optional media. "
+            "`induct-learn pull` gives the whole prompt, and LangChain only the template."
         )
     manifest: dict[str, Any] = dumpd(template)
     # As text, since a store of JSON need not keep the order of a schema's fields.

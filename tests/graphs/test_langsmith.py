@@ -20,7 +20,7 @@ from loopback import Response
 from manual import TICKETS, run_example
 from scripted import MODEL, PAIRS, TASK, Scripted, write_csv
 
-from induct_learn import Clip, Columns, Example, InductLearnError, Prompt, alearn, learn
+from induct_learn import Clip, Columns, Example, InductLearnError, Prompt, alearn, improve, learn
 from induct_learn.answering.traces import prompt_version
 from induct_learn.core.files.examples import read_examples
 from induct_learn.core.tracing import redact
@@ -109,6 +109,15 @@ def test_a_failed_answer_is_a_failed_run(provider, langsmith, reply):
     assert prediction.error in root["error"]
     assert (root["id"], about(root, "needs_review")) == (prediction.run_id, (True,))
     assert len(langsmith.children(root)) == len(provider.requests)
+
+
+def test_any_callback_sees_an_answer_and_with_none_it_has_no_run(provider):
+    async def events():
+        stream = as_node(PROMPT, model=MODEL).astream_events({"messages": [PARCEL]})
+        return [event["data"] async for event in stream if event["name"] == TASK]
+
+    assert asyncio.run(events())[-1]["output"] == {"answer": "shipping"}
+    assert PROMPT.ask(PARCEL, model=MODEL).run_id is None
 
 
 def test_the_version_changes_with_whatever_decides_an_answer(tmp_path):
@@ -306,6 +315,36 @@ def test_examples_come_from_a_dataset_in_the_order_they_were_added(provider, lan
 def test_a_datasets_fields_become_an_example(langsmith, inputs, outputs, columns, expected):
     langsmith.add_dataset("set", [(inputs, outputs)])
     assert read_examples("langsmith:set", Columns(**columns)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("answer", "given"),
+    [
+        ({"type": "label", "labels": ["billing", "shipping"]}, "billing"),
+        ({"type": "json", "schema": {"type": "object"}}, '{"team": "billing", "urgent": true}'),
+    ],
+)
+def test_traces_make_a_dataset_to_learn_improve_and_test_with(
+    provider, langsmith, cli, answer, given
+):
+    provider.respond = Scripted({"": given})
+    prompt = Prompt(task=TASK, answer=answer, input_columns=["subject", "body"], output_column="to")
+    prompt.batch([{"subject": "Hi", "body": text} for text in ("A", "B")], model=MODEL)
+    langsmith.add_dataset("set", [(run["inputs"], run["outputs"]) for run in langsmith.answers])
+    expected = {Example(f"subject: Hi\nbody: {text}", given) for text in ("A", "B")}
+    with tracing_context(enabled=False):
+        learned = learn("langsmith:set", TASK, method="few-shot", model=MODEL)
+        assert set(learned.demonstrations) == expected
+        assert set(improve(prompt, "langsmith:set", model=MODEL).examples) == expected
+        prompt.save("p.yaml")
+        assert "100" in cli("eval", "langsmith:set", "--prompt", "p.yaml", "--model", MODEL).out
+
+
+def test_a_trace_without_its_image_is_no_example(langsmith):
+    inputs = {"input": "Which?", "image": redact({"image": b"\x89PNG\r\n\x1a\n"})["image"]}
+    langsmith.add_dataset("set", [(inputs, {"answer": "cat"})])
+    with pytest.raises(InductLearnError, match="hold no media"):
+        read_examples("langsmith:set")
 
 
 def test_a_dataset_is_read_past_its_first_page(langsmith):

@@ -14,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import MODEL, PAIRS, Scripted, write_csv
 
-from induct_learn import Prompt, improve
+from induct_learn import Columns, Prompt, improve
 from induct_learn.answering import saving
 from induct_learn.core.calls.journal import Journal
+from induct_learn.runs.corrections import read_corrections
 from induct_learn.runs.formats import guarded, unguarded
 from induct_learn.runs.inputs import CheckedInput
 
@@ -300,3 +301,41 @@ def test_an_unclear_number_in_a_corrected_output_is_asked_about(run, cli, provid
     Path("out.csv").write_text(";".join(row) + "\n" + ";".join(row.values()) + "1,250\n")
     result = cli("improve", "p.yaml", "out.csv")
     assert (result.code, "1,250" in result.err, held()) == (1, True, {})
+
+
+def reasons(source, **columns):
+    found = read_corrections(source, Columns(**columns))
+    return [(each.example.input, each.example.answer, each.reason) for each in found]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_a_reviewer_may_add_a_column_of_reasons(run, name):
+    run(["Lost box", "Late box"], name)
+    rows = [row | {"correction": "shipping"} for row in load(name)]
+    save([rows[0] | {"Reason": "It is a box."}, rows[1] | {"Reason": ""}], name)
+    assert reasons(name) == [("Lost box", "shipping", "It is a box."), ("Late box", "shipping", "")]
+
+
+def test_an_inputs_own_reason_column_is_not_the_reviewers(run, cli):
+    write_csv(Path("in.csv"), [("Lost box", "Private")], ("text", "reason"))
+    cli("run", "p.yaml", "in.csv", "-o", "out.csv")
+    save([load()[0] | {"correction": "shipping"}])
+    assert reasons("out.csv") == [("Lost box", "shipping", "")]
+
+
+def test_any_examples_may_have_reasons_unless_the_prompt_reads_that_column(tmp_path):
+    row = {"ticket": "Lost box", "reason": "A box", "team": "shipping"}
+    for source in ([row], write_csv(tmp_path / "fixes.csv", [row.values()], row)):
+        assert reasons(source) == [("Lost box", "shipping", "A box")]
+        assert reasons(source, remembered=("reason",), output="team") == [("A box", "shipping", "")]
+
+
+def test_with_all_checked_an_answer_that_was_left_alone_is_right(run):
+    run(["My parcel", "Lost box", "Typed over"])
+    kept, corrected, typed_over = load()
+    save([kept, corrected | {"correction": "shipping"}, typed_over | {"answer": "technical"}])
+    found = read_corrections("out.csv", Columns(), all_checked=True)
+    assert [(each.example.input, each.example.answer, each.given) for each in found] == [
+        ("My parcel", "shipping", "shipping"),
+        ("Lost box", "shipping", "billing"),
+    ]

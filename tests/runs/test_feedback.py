@@ -79,7 +79,7 @@ def test_earlier_versions_count_and_other_prompts_do_not(review, caplog, is_lear
     with tracing_context(project_name="staging"):
         review(ask("Elsewhere", second), SHIPPING, project="staging")
     assert found(second.but(instruction="Edited.")).keys() == {"First", "Second"}
-    assert "not on an answer of this prompt: 2." in caplog.text
+    assert "not on an answer of this prompt): 2." in caplog.text
 
 
 def test_what_is_no_correction_is_counted_and_not_guessed_at(review, langsmith, provider, caplog):
@@ -92,9 +92,9 @@ def test_what_is_no_correction_is_counted_and_not_guessed_at(review, langsmith, 
     review(langsmith.roots[-1]["id"], {"answer": "Dear customer"})
     with pytest.raises(InductLearnError, match="no correction of this prompt's answers"):
         found()
-    assert "not on an answer of this prompt: 1." in caplog.text
-    assert 'neither text nor {"answer": ...}: 1.' in caplog.text
-    assert "score of 0 or less, and no correction: 1." in caplog.text
+    assert "not on an answer of this prompt): 1." in caplog.text
+    assert 'neither text nor {"answer": ...}): 1.' in caplog.text
+    assert "a thumbs-down with no correction): 1." in caplog.text
 
 
 def test_a_correction_is_not_learned_without_its_clip(review, caplog):
