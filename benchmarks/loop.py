@@ -59,7 +59,8 @@ class Trial:
                 answered, key=lambda pair: (not pair[1].needs_review, pair[1].confidence or 0)
             )
             corrections = [Correction(row, one.answer or "") for row, one in ranked[:CORRECTED]]
-            prompt, _ = run_improve(prompt, corrections, [], Settings.of(**self.options))
+            settings = Settings.of(all_checked=True, **self.options)
+            prompt, _ = run_improve(prompt, corrections, [], settings)
             known += [one.example for one in corrections]
             rest = [row for row in rest if row not in known]
             calls.append(prompt.improved.usage.calls)

@@ -16,6 +16,7 @@ from induct_learn.cli.display import (
     say,
     step_progress,
     usage_json,
+    with_flags,
 )
 from induct_learn.core.errors import InductLearnError
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 ROWS_SHOWN = 10
 EXAMPLE_LINES_SHOWN = 20
-NOT_IN_DIFF = ("learned", "improved", "doubt", "examples")
+NOT_IN_DIFF = ("learned", "improved", "doubt", "induced", "examples")
 
 
 @flags.with_options(
@@ -35,13 +36,17 @@ NOT_IN_DIFF = ("learned", "improved", "doubt", "examples")
 def improve(
     prompt_file: Path = flags.PROMPT_FILE,
     corrections: str = Argument(
-        help="A run's output with `correction` filled in, or any examples file."
+        help="A run's output with `correction` filled in, any examples file, or "
+        "langsmith-feedback:PROJECT."
     ),
     output: Path | None = flags.option(
         "Default: PROMPT, of which a copy is kept.", "--output", "-o"
     ),
     model: str | None = flags.MODEL,
     answer_model: str | None = flags.ANSWER_MODEL,
+    all_checked: bool = flags.switch(
+        "You checked every row, so one with no correction is right.", "--all-checked"
+    ),
     new_label: flags.Repeated = flags.option("A new label or field that only looks like a typo."),
     bank: Literal["yes", "no"] | None = flags.option("no keeps the corrections out of the file."),
     dry_run: bool = flags.DRY_RUN,
@@ -64,9 +69,11 @@ def improve(
     columns = flags.pop_columns(
         options, remembered=prompt.input_columns, remembered_output=prompt.output_column
     )
-    given = read_corrections(corrections, columns)
+    given = read_corrections(corrections, columns, prompt, all_checked)
     new_labels = _confirm_new_labels(prompt, given, flags.as_text(new_label or []))
-    settings = Settings.of(model=model, answer_model=answer_model, bank=bank, **options)
+    settings = Settings.of(
+        model=model, answer_model=answer_model, bank=bank, all_checked=all_checked, **options
+    )
     if dry_run:
         usage, most = estimate_improving(prompt, given, new_labels, settings)
         print_estimate(usage, as_json, corrections=len(given), most_calls=most)
@@ -137,9 +144,10 @@ def _describe(changes: "Changes") -> Iterator[str]:
     added, replaced = changes["added"], changes["replaced"]
     fixed, broken, still_wrong = changes["fixed"], changes["broken"], changes["still_wrong"]
     yield f"Examples: {added:,} added, {replaced:,} replaced."
+    yield from map(with_flags, changes["notes"])
     for tried in changes["rules"]:
         broke = "" if tried["broken"] is None else f", broke {tried['broken']}"
-        verb = "Added" if tried["kept"] else "Dropped"
+        verb = ("Amended" if tried["replaces"] else "Added") if tried["kept"] else "Dropped"
         yield f"{verb} a rule (fixed {tried['fixed']}{broke}): {tried['rule']}"
     yield (
         f"Checked, none seeing itself: {changes['checked_corrections']} of the corrections, "

@@ -1,9 +1,10 @@
 """The graph of `improve`, and the estimate of its calls.
 
-read_corrections -> revise -> (review_changes) -> assemble_prompt
+read_corrections -> (relearn) -> revise -> (review_changes) -> assemble_prompt
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
@@ -17,8 +18,14 @@ from induct_learn.core.message import estimate_tokens
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.graphs.builder import Builder, Step, plain_node
-from induct_learn.graphs.estimate import INSTRUCTION_TOKENS, WORDING_TOKENS, example_tokens
+from induct_learn.graphs.builder import Builder, Step, build_graph, plain_node
+from induct_learn.graphs.estimate import (
+    INSTRUCTION_TOKENS,
+    WORDING_TOKENS,
+    estimate_learning,
+    example_tokens,
+)
+from induct_learn.graphs.redaction import redacting
 from induct_learn.graphs.stages import Stage, rules_loop
 from induct_learn.nodes import review
 from induct_learn.nodes.improve import revise
@@ -45,25 +52,33 @@ def build_improve_graph(checkpointer: Checkpointer = None) -> ImproveGraph:
     )
     graph.add_node(read_corrections)
     add_improving(graph, plain_node)
-    return graph.compile(checkpointer, name="improve")
+    return redacting(graph.compile(checkpointer, name="improve"))
 
 
 def add_improving(graph: Builder, wrap: Callable[[Step], Any]) -> None:
     """Add the nodes that follow `read_corrections`."""
+    graph.add_node(
+        "relearn", wrap(partial(revise.relearn, auto=build_graph("auto", checkpointer=False)))
+    )
     graph.add_node("revise", wrap(revise_stage()))
     graph.add_node("review_changes", wrap(review.review_changes))
     graph.add_node("assemble_prompt", wrap(revise.assemble_prompt))
     graph.add_edge(START, "read_corrections")
     graph.add_conditional_edges(
-        "read_corrections", has_corrections, {"some are new": "revise", "all known": END}
+        "read_corrections",
+        has_corrections,
+        {"all known": END, "some are new": "revise", "enough to race": "relearn"},
     )
+    graph.add_edge("relearn", "revise")
     graph.add_conditional_edges(
         "revise",
         review.wants_changes_reviewed,
         {"review": "review_changes", "go on": "assemble_prompt"},
     )
     graph.add_conditional_edges(
-        "review_changes", review.after_review, {"approved": "assemble_prompt", "edited": "revise"}
+        "review_changes",
+        review.after_review,
+        {"approved": "assemble_prompt", "edited": "revise", "rejected": END},
     )
 
 
@@ -75,7 +90,7 @@ def revise_stage() -> Stage:
         output_schema=revise.Revision,
     )
     graph.add_edge(START, "answer_before")
-    graph.add_sequence([revise.answer_before, revise.check_corrections])
+    graph.add_sequence([revise.answer_before, revise.check_policy, revise.check_corrections])
     graph.add_node("rules", rules_loop())
     graph.add_edge("check_corrections", "rules").add_edge("rules", "measure_confidence")
     graph.add_sequence([revise.measure_confidence, revise.compare])
@@ -89,18 +104,21 @@ def estimate_improving(
     plan, new = plan_changes(prompt, corrections, confirmed, settings)
     if not new:
         return NO_USAGE, 0
-    share = min(1, MOST_CORRECTIONS / len(plan.given))
-    checked, unknown = round(share * len(plan.given)), round(share * plan.given.count(None))
-    earlier = len(prompt.all_examples)
-    sample = [example for example, *_ in corrections[:50]]
-    each, mistakes = example_tokens(sample) // len(sample), min(checked, MOST_MISTAKES)
+    checked, earlier = min(len(new), MOST_CORRECTIONS), len(prompt.all_examples)
+    unknown, mistakes = min(checked, plan.given.count(None)), min(checked, MOST_MISTAKES)
+    each = example_tokens(new[:checked]) // checked
     size = estimate_tokens(prompt.messages()) + (1 + (prompt.bank.nearest or NEAREST)) * each
     reply = TYPICAL_REASONING_TOKENS if prompt.reasons else TYPICAL_ANSWER_TOKENS
     calls = unknown + checked + min(earlier, SAMPLE) + MOST_RULES * mistakes
-    usual = answerer(prompt, settings).model.estimate(calls, size, reply)
+    answering = answerer(prompt, settings).model.estimate
+    usual = answering(calls, size, reply)
     learner = Model(settings.named_model or settings.answer_model, settings)
-    usual += learner.estimate(1, WORDING_TOKENS + MOST_MISTAKES * each, INSTRUCTION_TOKENS)
+    usual += learner.estimate(1, WORDING_TOKENS + size, INSTRUCTION_TOKENS)
+    if plan.relearns:
+        usual += estimate_learning(prompt.all_examples + new, settings).usual
+        usual += answering(2 * SAMPLE_TO_CALIBRATE, size, reply)
     # Each item before, after and with each rule, and the mistakes with all the rules together.
     most = (2 + MOST_RULES) * (checked + min(earlier, SAMPLE_TO_CALIBRATE)) + mistakes
     is_judged = settings.is_judged or prompt.judge_criteria
+    most += plan.relearns * revise.MOST_CALLS_TO_RELEARN + MOST_CORRECTIONS // MOST_MISTAKES
     return usual, 1 + most * (2 if is_judged else 1)

@@ -16,11 +16,11 @@ from induct_learn.core.answers.conform import refuse_conflicts, settle
 from induct_learn.core.answers.declared import ANSWER_TYPE
 from induct_learn.core.answers.new_labels import widened
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.example import Example, ExampleJson
+from induct_learn.core.example import Example, ExampleJson, kinds_in
 from induct_learn.core.files.inputs import columns_joined
 from induct_learn.core.files.values import listed
 from induct_learn.core.settings import Settings
-from induct_learn.nodes.context import media_of, packed, settings_of
+from induct_learn.nodes.context import MANY_EXAMPLES, media_of, packed, settings_of
 from induct_learn.nodes.rules import TriedRule
 from induct_learn.nodes.state import Shared
 from induct_learn.prompts.fields import MOST_EXAMPLES, NEAREST, answer_json
@@ -57,6 +57,7 @@ class Changes(TypedDict):
     fixed: list[Flip]
     broken: list[Flip]
     still_wrong: list[Flip]
+    notes: list[str]  # on learning afresh, and on corrections that contradict the policy
 
 
 class ImproveInput(TypedDict, total=False):
@@ -85,9 +86,11 @@ class ImprovePlan(BaseModel):
 
     rows: list[str]  # where each correction came from
     given: list[str | None]  # what the prompt answered, where that is known
+    reasons: list[str]  # the reviewer's
     answer: dict[str, Any]
     new_names: list[str]  # of labels or fields
     embeddings: str | None  # None if nothing goes into the bank
+    relearns: bool  # there are enough examples to learn afresh
     review: bool
 
 
@@ -107,14 +110,16 @@ def read_corrections(state: ImproveState, runtime: Runtime[Any]) -> ImproveState
         "plan": plan.model_dump() if examples else None,
         "dataset": packed(examples),
         "media": media_of(examples),
-        "draft": {"candidate": wording, "edited": False, "tried": []},
+        "draft": {"candidate": wording, "edited": False, "tried": [], "notes": []},
         "changes": None,
         "usage": {},
     }
 
 
-def has_corrections(state: ImproveState) -> Literal["some are new", "all known"]:
-    return "some are new" if state["plan"] else "all known"
+def has_corrections(state: ImproveState) -> Literal["all known", "some are new", "enough to race"]:
+    if not (plan := state["plan"]):
+        return "all known"
+    return "enough to race" if plan["relearns"] else "some are new"
 
 
 def plan_changes(
@@ -155,12 +160,17 @@ def plan_changes(
     if texts and settings.bank != "no":
         own = prompt.has_bank and (settings.embeddings or prompt.bank.embeddings)
         embedder = embeddings.name_of(own or embeddings.choose(settings.embeddings, texts))
+    reasons = {example.identity: reason for example, _, reason in corrections}
+    all_examples = (held | {example.identity: example for example in new}).values()
+    is_due = prompt.relearn_at and len(all_examples) >= max(prompt.relearn_at, MANY_EXAMPLES)
     plan = ImprovePlan(
         rows=[example.origin for example in new],
         given=[given[example.identity] for example in new],
+        reasons=[reasons[example.identity] for example in new],
         answer=answer_json(answer),
         new_names=new_names,
         embeddings=embedder,
+        relearns=bool(is_due and embedder and not kinds_in(all_examples)),
         review=settings.review,
     )
     return plan, [replace(e, input=held.get(e.identity, e).input) for e in new]

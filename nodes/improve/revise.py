@@ -1,4 +1,4 @@
-"""The stage `revise`, which checks the corrected prompt, and the node that then assembles it."""
+"""The nodes that learn afresh, check and amend the corrected prompt, and assemble it."""
 
 import random
 from collections import defaultdict
@@ -10,12 +10,16 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from induct_learn.answering.confidence import FEWEST_ANSWERS
+from induct_learn.answering.embeddings import for_prompt
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.inference import answerer
 from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.traces import prompt_id
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction
-from induct_learn.nodes.context import Context, as_result, settings_of, unpacked
+from induct_learn.core.settings import OWN_SETTINGS
+from induct_learn.core.usage import Usage
+from induct_learn.nodes.context import MOST_CALLS, Context, as_result, packed, settings_of, unpacked
 from induct_learn.nodes.improve.corrections import (
     Changes,
     Flip,
@@ -23,14 +27,24 @@ from induct_learn.nodes.improve.corrections import (
     ImproveState,
     corrected,
 )
-from induct_learn.nodes.rules import RulesInput, RulesOutput, Trial
+from induct_learn.nodes.read_input import MOST_HELD_OUT
+from induct_learn.nodes.rules import (
+    MARKER,
+    MOST_MISTAKES,
+    RulesInput,
+    RulesOutput,
+    Trial,
+    ask_about,
+)
 from induct_learn.nodes.state import Candidate, Result, is_right, numbers_of, right, wrong
-from induct_learn.prompts.fields import Calibration, Improvement
+from induct_learn.prompts.fields import BankUse, Calibration, Improvement
 
 FEW_DEMONSTRATIONS = 8
 MOST_CORRECTIONS = 40  # that are checked; all of them go into the bank
 SAMPLE = 12
 SAMPLE_TO_CALIBRATE = 24
+MOST_CALLS_TO_RELEARN = MOST_CALLS + 2 * MOST_HELD_OUT
+LEAST_SHARE_RIGHT = 0.1  # of corrections; with fewer, they were picked for being wrong
 
 
 class Revision(RulesOutput, total=False):
@@ -39,6 +53,7 @@ class Revision(RulesOutput, total=False):
     edited: bool  # in the review
     before: list[Result]  # the earlier prompt's answers
     doubt: dict[str, Any] | None
+    notes: list[str]
     changes: Changes
 
 
@@ -72,23 +87,67 @@ class ImproveContext(Context):
         ]
         self.examples = dict(enumerate(self.corrections + others, 1))
         self.own_numbers = list(self.examples)[len(self.corrections) :]  # of the prompt's examples
-        self._corrected = corrected(earlier, self.corrections, self.plan)
-        self.policy = earlier.policy
-        self.task, self.answer = earlier.task, self._corrected.answer
-        # The classifier learns from corrections, but would overrule a person's edit.
-        use = earlier.classifier
-        stands = use and use.measured_on == earlier.digest and not state["draft"]["edited"]
-        self._beaten = use.only_for if use and stands else None
-        self._checked = set(numbers_of(state["draft"].get("results", ())))
+        self.base = corrected(earlier, self.corrections, self.plan)  # what the rules are added to
+        self.task, self.policy, self.answer = earlier.task, earlier.policy, self.base.answer
+        draft = state["draft"]
+        # The prompt on which the classifier and the confidence were measured.
+        self.measured, self._is_edited = earlier, draft["edited"]
+        self._checked = set(numbers_of(draft.get("results", ())))
+        if "relearned" in draft:
+            self.take_relearned(draft["relearned"])
+
+    def take_relearned(self, learned: dict[str, Any]) -> Candidate:
+        """Go on with a prompt learned afresh. Give its wording, with what a person had written."""
+        fresh, earlier, held = Prompt.from_dict(learned), self.earlier, self.base.all_examples
+        shown = {example.identity for example in fresh.demonstrations}
+        recalled = {example.identity for example in held if example.corrected}
+        check = earlier.learned and earlier.learned.check
+        is_declined = check and check.classifier_won and not earlier.classifier
+        bank = BankUse(nearest=0, embeddings=self.base.bank.embeddings)
+        self.base = self.measured = fresh.but(
+            policy=earlier.policy,
+            input_columns=earlier.input_columns,
+            output_column=earlier.output_column,
+            conversation=earlier.conversation,
+            demonstrations=[
+                replace(example, corrected=example.identity in recalled)
+                for example in fresh.demonstrations
+            ],
+            examples=[example for example in held if example.identity not in shown],
+            bank=fresh.bank if fresh.has_bank else bank,
+            classifier=None if is_declined else fresh.classifier,
+        )
+        own = earlier.own_lines
+        lines = [line for line in own if line not in earlier.rules]
+        return Candidate(
+            instruction="\n".join([fresh.instruction, "", *lines]).strip(),
+            rules=fresh.rules + [rule for rule in earlier.rules if rule in own],
+        )
 
     def prompt(self, wording: Candidate) -> Prompt:
         """Make the corrected prompt, with this instruction and these rules."""
-        prompt = self._corrected.but(**wording, judge_criteria=self.settings.judge_criteria)
-        return prompt.with_classifier_for(self._beaten)
+        prompt = self.base.but(**wording, judge_criteria=self.settings.judge_criteria)
+        # The classifier learns from corrections, but would overrule a person's edit.
+        use = self.measured.classifier
+        stands = use and use.measured_on == self.measured.digest and not self._is_edited
+        return prompt.with_classifier_for(use.only_for if use and stands else None)
+
+    def answers_before(self) -> list[Result]:
+        """Mark the earlier prompt's answers. A run's output has them, and needs no call."""
+        given = dict(enumerate(self.plan.given, 1))
+        numbers = _drawn(list(given), MOST_CORRECTIONS)
+        known = [number for number in numbers if given[number] is not None]
+        predictions = [
+            Prediction(given[n] or None, "", "answered" if given[n] else "unanswered")
+            for n in known
+        ]
+        asked = self.ask_with(self.earlier, sorted({*numbers} - {*known}), "answer_before")
+        marks = self.scorer.mark(self.answer, predictions, self.numbered(known))
+        return [r for r in map(as_result, known, marks) if r["verdict"] != "failed"] + asked
 
     def ask(self, candidate: Candidate, numbers: Sequence[int], step: str) -> list[Result]:
         # Log-probabilities are asked for, in case the confidence is calibrated on these answers.
-        unlike_below = (self.earlier.doubt or Calibration()).unlike_below
+        unlike_below = (self.measured.doubt or Calibration()).unlike_below
         doubt = Calibration(model=self.model, unlike_below=unlike_below)
         self._checked.update(numbers)
         return self.ask_with(self.prompt(candidate).but(doubt=doubt), numbers, step)
@@ -118,20 +177,79 @@ class ImproveContext(Context):
         return [result for result in results if result["verdict"] != "failed"]
 
 
+def relearn(state: ImproveState, runtime: Runtime[Any], auto: Any) -> ImproveState:
+    """Run the graph `auto` on all the examples, and go on with its prompt if that does no worse."""
+    context = ImproveContext(state, runtime)
+    before, settings, earlier = context.answers_before(), context.settings, context.earlier
+
+    def ending(note: str, **more: Any) -> ImproveState:
+        draft = state["draft"] | more | {"before": before, "notes": [note]}
+        return {"draft": draft, "usage": vars(context.usage)}
+
+    # On mistakes alone anything beats the model, and nothing shows what a new prompt would break.
+    if len(right(before)) < LEAST_SHARE_RIGHT * len(before) and not settings.all_checked:
+        return ending(
+            "Did not learn afresh, as that needs right rows as well as mistakes. If you checked "
+            "every row, add `all_checked=True`."
+        )
+    if context.learner.budget.calls_left < MOST_CALLS_TO_RELEARN:
+        return ending(
+            f"Did not learn afresh, as that may take {MOST_CALLS_TO_RELEARN} more calls. Raise "
+            "`max_calls=` next time."
+        )
+
+    numbers = list({e.identity: number for number, e in context.examples.items()}.values())
+    learning = settings.but(
+        model=settings.named_model or settings.answer_model,
+        # A person's lines steer the inducer and reach every candidate, as the policy does.
+        policy="\n".join([earlier.policy, *earlier.own_lines]).strip(),
+        answer=context.answer,
+        answer_format=earlier.answer_format,
+        embeddings=for_prompt(settings.embeddings, context.base.bank.embeddings),
+        review=False,
+    )
+    learned = auto.invoke(
+        {"task": earlier.task, "examples": packed(context.numbered(numbers))},
+        {"configurable": {OWN_SETTINGS: learning}},
+        output_keys=["prompt", "plan", "usage"],
+    )
+    held_out = [numbers[at - 1] for at in learned["plan"]["held_out"]]
+    old = context.ask(state["draft"]["candidate"], held_out, "compare_prompts")
+    wording = context.take_relearned(learned["prompt"])
+    context.learner.used += Usage(**learned["usage"])
+    new = context.ask(wording, numbers_of(old), "compare_prompts")
+
+    note = (
+        f"Learned afresh from {len(numbers):,} examples. Of {len(old)} held-out ones, the new "
+        f"prompt got {len(right(new))} right and the corrected earlier one {len(right(old))}, so "
+    )
+    if len(right(new)) < len(right(old)):
+        return ending(f"{note}the earlier one stays.", relearn_at=2 * len(numbers))
+    return ending(f"{note}the new one is taken.", relearned=learned["prompt"], candidate=wording)
+
+
 def answer_before(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
-    """Find what the earlier prompt got wrong. A run's output says so, and needs no call."""
-    if state["edited"]:  # this is the second time, after a review
+    """Find what the earlier prompt got wrong, unless `relearn` or a first pass has done so."""
+    return {} if "before" in state else {"before": runtime.context.answers_before()}
+
+
+def check_policy(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
+    """Name the corrections that contradict the policy or a person's lines, which both stay."""
+    context, earlier, mistakes = runtime.context, runtime.context.earlier, wrong(state["before"])
+    # With no record of who wrote what, a line may well be the model's.
+    policy = "\n".join([earlier.policy, *(earlier.own_lines if earlier.induced else ())]).strip()
+    if state["edited"] or not policy:
         return {}
-    context = runtime.context
-    given = dict(enumerate(context.plan.given, 1))
-    numbers = _drawn(list(given), MOST_CORRECTIONS)
-    known = [number for number in numbers if given[number] is not None]
-    predictions = [
-        Prediction(given[n] or None, "", "answered" if given[n] else "unanswered") for n in known
-    ]
-    asked = context.ask_with(context.earlier, sorted({*numbers} - {*known}), "answer_before")
-    marks = context.scorer.mark(context.answer, predictions, context.numbered(known))
-    return {"before": [r for r in map(as_result, known, marks) if r["verdict"] != "failed"] + asked}
+    cases = []
+    for start in range(0, len(mistakes), MOST_MISTAKES):
+        some = mistakes[start : start + MOST_MISTAKES]
+        cases += ask_about(some, context, "Conflicts", MOST_MISTAKES, policy=policy)
+    rows = [context.examples[n].origin for n in numbers_of(mistakes) if str(n) in cases]
+    note = (
+        f"The model finds that these contradict your policy or a line that you wrote: "
+        f"{'; '.join(rows)}. Your words stay as they are, so change them or the correction."
+    )
+    return {"notes": [*state["notes"], note]} if rows else {}
 
 
 def check_corrections(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
@@ -143,14 +261,22 @@ def check_corrections(state: ReviseState, runtime: Runtime[ImproveContext]) -> R
         candidate, numbers_of(wrong(state["before"])) + sample, "check_corrections"
     )
     corrections = [number for number in numbers_of(results) if number <= len(context.corrections)]
+    prompt = context.prompt(candidate)
     # No rule is written after a person's edit, or for the classifier, which cannot read one.
-    is_of_use = not (state["edited"] or context.prompt(candidate).is_classified_for(context.model))
+    is_of_use = not (state["edited"] or prompt.is_classified_for(context.model))
+    mistakes: list[Any] = [
+        result | {"reason": context.plan.reasons[result["number"] - 1]}
+        for result in wrong(results)
+        if is_of_use and result["number"] in corrections
+    ]
+    listed = [*filter(MARKER.match, prompt.lines), *prompt.rules]
     trial = Trial(
-        mistakes=[r for r in wrong(results) if is_of_use and r["number"] in corrections],
+        mistakes=mistakes,
         items=numbers_of(results),
         to_fix=corrections,
         least_gain=1,
         together_first=True,
+        amendable=[line for line in listed if line not in context.earlier.own_lines],
     )
     return {"results": results, "trial": trial}
 
@@ -158,7 +284,7 @@ def check_corrections(state: ReviseState, runtime: Runtime[ImproveContext]) -> R
 def measure_confidence(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
     """Calibrate the confidence again if the model, the wording or the signals have changed."""
     context, results, fair = runtime.context, state["results"], list[int]()
-    prompt, earlier = context.prompt(state["candidate"]), context.earlier
+    prompt, earlier = context.prompt(state["candidate"]), context.measured
     curve = earlier.doubt and earlier.doubt.model == context.model and earlier.doubt.plain
     is_unchanged = (prompt.instruction, prompt.rules) == (earlier.instruction, earlier.rules)
     is_calibrated = curve and is_unchanged and ("dispute" in curve or not prompt.has_bank)
@@ -211,6 +337,7 @@ def compare(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState
         fixed=flips(False, True, count),
         broken=flips(True, False, len(context.examples)),
         still_wrong=flips(False, False, count),
+        notes=state["notes"],
     )
     return {"changes": changes}
 
@@ -219,19 +346,23 @@ def assemble_prompt(state: ImproveState, runtime: Runtime[Any]) -> ImproveState:
     """Build the improved prompt, with the record of what it fixed and broke."""
     context, draft = ImproveContext(state, runtime), state["draft"]
     prompt, changes = context.prompt(draft["candidate"]), draft["changes"]
-    last = context.earlier.improved or context.earlier.learned
-    is_unedited = not draft["edited"] and last and last.digest == context.earlier.digest
     record = Improvement(
         model=context.model,
         corrections=len(context.corrections),
         checked=changes["checked_corrections"] + changes["checked_examples"],
         fixed=[flip["row"] for flip in changes["fixed"]],
         broken=[flip["row"] for flip in changes["broken"]],
+        notes=changes["notes"],
+        origin=prompt_id(context.earlier),
         usage=context.usage,
-        digest=prompt.digest if is_unedited else None,
     )
-    doubt = Calibration(**draft["doubt"]) if draft["doubt"] else None
-    return {"prompt": prompt.but(improved=record, doubt=doubt).to_dict(), "changes": changes}
+    review_below = (context.earlier.doubt or Calibration()).review_below
+    doubt = draft["doubt"] and Calibration(**draft["doubt"] | {"review_below": review_below})
+    if not draft["edited"]:  # or else any new line may be the reviewer's
+        prompt = prompt.with_induced({*prompt.lines} - {*context.earlier.own_lines})
+    relearn_at = draft.get("relearn_at", prompt.relearn_at)
+    prompt = prompt.but(improved=record, doubt=doubt, relearn_at=relearn_at)
+    return {"prompt": prompt.to_dict(), "changes": changes}
 
 
 def _drawn(numbers: Sequence[int], most: int) -> list[int]:

@@ -192,7 +192,9 @@ def test_a_prompt_that_loses_a_rare_label_is_ranked_last_and_fails(provider, cli
 
 def test_improving_never_takes_rows_from_the_model(provider):
     provider.respond = script = Scripted(ROWS | FRESH)
-    script.truth = lambda request: script.answers[request.question.splitlines()[-1]]
+    script.truth = lambda request: script.answers[
+        request.question.splitlines()[-1].removeprefix("Input: ")
+    ]
     prompt = learn([(text, None) for text in ROWS], TASK, labels=list(TOPICS), model=MODEL)
     better = improve(prompt, list(ROWS.items())[:80], model=MODEL)  # none is technical
     found = better.batch(list(FRESH), model=MODEL)
