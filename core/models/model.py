@@ -26,6 +26,7 @@ from induct_learn.core.message import (
 from induct_learn.core.models import bodies, ollama, providers, wire
 from induct_learn.core.models.http import CallLoop
 from induct_learn.core.models.parameters import Call, parameters_for
+from induct_learn.core.models.prices import listed_price
 from induct_learn.core.models.replies import Failure, read_reply
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
@@ -323,14 +324,8 @@ class Model:
         """Give US dollars at the price that genai-prices lists, or else at the user's, if any."""
         if self.provider == "local":
             return 0.0
-        import genai_prices
-
-        listed_as = self._traits.priced_as or self.provider
         try:
-            usage = genai_prices.Usage(**counts)
-            return float(
-                genai_prices.calc_price(usage, self._id, provider_id=listed_as).total_price
-            )
+            return listed_price(self._traits.priced_as or self.provider, self._id, **counts)
         except LookupError:
             if not (price := self._settings.price):
                 return None

@@ -1,9 +1,11 @@
 import json
 
+import genai_prices.data
 import pytest
 from scripted import MODEL, TASK
 
 from induct_learn import InductLearnError, Prompt
+from induct_learn.core.models.prices import BELOW_EVERY_TIER, listed_price
 from induct_learn.core.settings import Settings
 from induct_learn.graphs.server.policy import Policy
 
@@ -34,3 +36,18 @@ def test_a_price_is_two_amounts(price):
 def test_on_a_server_the_price_is_the_operator_s(monkeypatch):
     monkeypatch.setenv("INDUCT_LEARN_PRICE", "2,10")
     assert Policy().grant(Settings(price=(0, 0))).price == (2, 10)
+
+
+def test_a_short_call_costs_what_the_library_says_at_every_model_with_tiers():
+    tiered = [
+        (provider.id, model.id)
+        for provider in genai_prices.data.providers
+        for model in provider.models
+        if "Tier" in repr(model.prices) and model.is_match(model.id)
+    ]
+    assert len(tiered) > 10
+    for provider, model in tiered:
+        for taken in BELOW_EVERY_TIER, 300_000:
+            usage = genai_prices.Usage(input_tokens=taken, output_tokens=77)
+            expected = genai_prices.calc_price(usage, model, provider_id=provider).total_price
+            assert listed_price(provider, model, taken, 77) == float(expected)
