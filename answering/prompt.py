@@ -6,18 +6,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack
+
+from typing_extensions import TypeForm, TypeVar
 
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.inference import Inference
 from induct_learn.core.answers.declared import declare
-from induct_learn.core.answers.types import Listed
+from induct_learn.core.answers.types import AnswerType, Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.chat import is_chat
 from induct_learn.core.media.kinds import KINDS, Attachment, Kind
 from induct_learn.core.message import Message
-from induct_learn.core.prediction import Prediction
+from induct_learn.core.prediction import Prediction, Value
 from induct_learn.core.settings import CallOptions, Settings
 from induct_learn.prompts import file, rendering
 from induct_learn.prompts.fields import PromptFields
@@ -29,24 +31,28 @@ PathName = str | os.PathLike[str]
 # Text, a dict of the prompt's columns, or messages.
 Asked: TypeAlias = "str | Mapping[str, Any] | Sequence[Any] | BaseMessage"
 Question: TypeAlias = "Asked | Example | None"
+Declared = TypeVar("Declared", default=Any)
+# What `answer=` takes. From a Python type, a type checker knows that of the values.
+Answer: TypeAlias = TypeForm[Declared] | str | Mapping[str, Any] | AnswerType | None
 
 
-class Prompt(PromptFields):
+class Prompt(PromptFields, Generic[Value]):
     """Plain data that is rendered as chat messages, and works with any model."""
 
     @classmethod
-    def load(cls, path: PathName, *, answer: Any = None) -> Self:
+    def load(cls, path: PathName, *, answer: Answer[Declared] = None) -> "Prompt[Declared]":
         """Read a prompt file. `answer` is the values' Python type, such as a Pydantic model."""
         return cls.from_dict(file.read(Path(path)), str(path)).with_answer(answer)
 
     def save(self, path: PathName) -> None:
         file.write(Path(path), self.to_dict(), self.demonstrations)
 
-    def with_answer(self, answer: Any) -> Self:
+    def with_answer(self, answer: Answer[Declared]) -> "Prompt[Declared]":
         """Copy the prompt, so that its values have this Python type."""
+        prompt: Prompt = self
         declared = declare(answer)
         if declared is None or isinstance(declared, str):
-            return self
+            return prompt
         if declared.type != self.answer.type:
             raise InductLearnError(
                 f"This prompt's answers are of the type {self.answer.type}, and `answer=` gives "
@@ -56,7 +62,7 @@ class Prompt(PromptFields):
             known = self.answer.descriptions
             kept = {label: known[label] for label in declared.labels if label in known}
             declared = declared.model_copy(update={"descriptions": declared.descriptions | kept})
-        prompt = self.but(answer=declared)
+        prompt = prompt.but(answer=declared)
         if declared != self.answer:  # its examples must still fit, or its file would not load
             self.from_dict(prompt.to_dict(), "`answer=` does not suit this prompt")
         return prompt
@@ -73,7 +79,7 @@ class Prompt(PromptFields):
         image: Attachment | None = None,
         document: Attachment | None = None,
         **options: Unpack[CallOptions],
-    ) -> Prediction:
+    ) -> Prediction[Value]:
         """Answer one question: text, messages, or a dict that has the prompt's input columns."""
         asked = read_question(
             self, question, {"audio": audio, "image": image, "document": document}
@@ -88,7 +94,7 @@ class Prompt(PromptFields):
         image: Attachment | None = None,
         document: Attachment | None = None,
         **options: Unpack[CallOptions],
-    ) -> Prediction:
+    ) -> Prediction[Value]:
         media: Any = {"audio": audio, "image": image, "document": document}
         read = partial(read_question, self, question, media)
         # Checking media decodes it, which would block the event loop.
@@ -101,7 +107,7 @@ class Prompt(PromptFields):
         *,
         journal: PathName | None = None,
         **options: Unpack[CallOptions],
-    ) -> list[Prediction]:
+    ) -> list[Prediction[Value]]:
         """Answer each question, in order.
 
         With a `journal` file, a repeat pays only for what is missing or failed. If a limit or the
@@ -116,7 +122,7 @@ class Prompt(PromptFields):
         *,
         journal: PathName | None = None,
         **options: Unpack[CallOptions],
-    ) -> list[Prediction]:
+    ) -> list[Prediction[Value]]:
         asked = _read_questions(self, questions)
         return await Inference(self, Settings.of(journal=journal, **options)).abatch(asked)
 

@@ -23,6 +23,7 @@ from induct_learn.core.example import Example, kinds_in
 from induct_learn.core.files.chat import (
     ChatMessage,
     as_question,
+    is_chat,
     read_message,
     split_reply,
     turns_of,
@@ -33,7 +34,7 @@ from induct_learn.core.media.kinds import KINDS, Kind, Media
 from induct_learn.core.models.model import Model
 from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
-from induct_learn.core.prediction import Prediction
+from induct_learn.core.prediction import Prediction, Value
 from induct_learn.core.settings import CallOptions, Settings
 from induct_learn.graphs.inline import Inline
 from induct_learn.prompts.rendering import describe
@@ -58,7 +59,7 @@ _AgentState = Annotated[Any, InjectedState]
 logger = logging.getLogger(__name__)
 
 
-def as_runnable(prompt: Prompt, **options: Unpack[CallOptions]) -> Runnable[Any, Any]:
+def as_runnable(prompt: Prompt[Value], **options: Unpack[CallOptions]) -> Runnable[Any, Value]:
     """Make a Runnable from text, the prompt's columns or messages to the answer's value.
 
     It raises `NoAnswer` where there is none, so that `with_fallbacks` works.
@@ -289,11 +290,12 @@ async def aquestion_in(prompt: Prompt, given: Any) -> Example:
 def _under(key: str | None, state: Any) -> Any:
     if key is None:
         return state
-    if (
-        value := state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
-    ) is None:
+    if (value := _fields(state, [key]).get(fold(key))) in (None, []):
         raise InductLearnError(f"The state has nothing under {quote(key)}. Check `input_key=`.")
-    return value
+    # Such a value is one cell of a row. As a whole state, a list would be read as messages.
+    return (
+        {"input": value} if isinstance(value, list | int | float) and not is_chat(value) else value
+    )
 
 
 def _fields(state: Any, names: list[str]) -> dict[str, Any]:

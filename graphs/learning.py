@@ -6,13 +6,14 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, Unpack, cast
 
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Answer, Declared, Prompt
 from induct_learn.core.calls.caller import in_own_thread
 from induct_learn.core.errors import BudgetSpent
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.columns import AUTOMATIC, Columns
 from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set
 from induct_learn.core.methods import Demonstrations, find_method
+from induct_learn.core.prediction import Value
 from induct_learn.core.settings import ImproveOptions, LearnOptions, Settings
 from induct_learn.core.tracing import redacted
 from induct_learn.graphs.builder import build_graph
@@ -35,10 +36,10 @@ def learn(
     demonstrations: Demonstrations | None = None,
     instruction: str = "",
     columns: Columns | None = None,
-    answer: Any = None,
+    answer: Answer[Declared] = None,
     tools: Sequence[Any] | None = None,
     **options: Unpack[LearnOptions],
-) -> Prompt:
+) -> "Prompt[Declared]":  # unquoted, Pydantic would build a class at import
     """Learn a prompt from a file, from `langsmith:DATASET`, or from dicts, pairs or `Example`s.
 
     With `tools`, the examples are conversations, and each choice of tool in them is learned.
@@ -79,13 +80,13 @@ def run_method(
 
 
 def improve(
-    prompt: Prompt,
+    prompt: Prompt[Value],
     corrections: Examples,
     *,
     columns: Columns = AUTOMATIC,
     new_label: str | Iterable[str] = (),
     **options: Unpack[ImproveOptions],
-) -> Prompt:
+) -> Prompt[Value]:
     """Take corrections into a prompt: a run's output, or examples as `learn` takes them.
 
     Its `improved` says which rows were fixed and broken. `new_label` names any new labels or

@@ -6,6 +6,8 @@ from enum import Enum
 from typing import TypedDict
 
 import pytest
+from hosted import MISTRAL
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
@@ -92,6 +94,28 @@ def test_the_runnable_gives_the_pydantic_object(provider):
     provider.respond = Scripted({"": '{"people": 2}'})
     prompt = Prompt(task="book", answer={"type": "json"}).with_answer(Booking)
     assert as_runnable(prompt, model=MODEL).invoke("For two") == Booking(people=2)
+
+
+@pytest.mark.parametrize("adapter", [as_runnable, as_node, as_router])
+def test_the_callers_metadata_and_tags_are_on_every_run(provider, adapter):
+    seen = []
+
+    class Listener(BaseCallbackHandler):
+        def on_chain_start(self, *args, metadata, tags, **kwargs):
+            seen.append((metadata.get("v"), "mine" in tags))
+
+        on_chat_model_start = on_chain_start
+
+    config = {"metadata": {"v": 7}, "tags": ["mine"], "callbacks": [Listener()]}
+    adapter(ROUTING, model=MODEL).invoke(TICKET, config)
+    assert len(seen) > 1
+    assert set(seen) == {(7, True)}
+
+
+def test_an_adapter_outlasts_an_event_loop_and_pays_for_no_call_twice(provider):
+    runnable = as_runnable(ROUTING, model=MISTRAL, max_retries=0)
+    assert [asyncio.run(runnable.ainvoke(PARCEL)) for _ in range(2)] == ["shipping"] * 2
+    assert len(provider.requests) == 2
 
 
 @each_way
@@ -194,3 +218,11 @@ def test_a_state_with_no_question_is_never_guessed_at(provider):
     with pytest.raises(InductLearnError, match='nothing under "ticket"'):
         as_node(ROUTING, "ticket", model=MODEL).invoke(TICKET)
     assert not provider.requests
+
+
+def test_a_keys_list_or_number_is_asked_whole(provider):
+    provider.respond = Scripted({"": "billing"})
+    node = as_node(ROUTING, "order", "team", model=MODEL)
+    for order in ["lamp", "desk"], 0:
+        node.invoke({"order": order})
+    assert [request.last for request in provider.requests] == ['["lamp", "desk"]', "0"]
