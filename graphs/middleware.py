@@ -27,7 +27,7 @@ def as_middleware(prompt: Prompt, *, embeddings: Any = None) -> "AgentMiddleware
     bank = prompt.shows_nearest and Bank(prompt, embeddings)
 
     def guided(request: ModelRequest[Any]) -> ModelRequest[Any]:
-        question = text_of(prompt, messages_in(request.messages))
+        question = bank and text_of(prompt, messages_in(request.messages))
         nearest = bank.search([Example(question)])[0].shown if bank and question else ()
         guidance = rendering.guidance(prompt, nearest)
         own = request.system_message or SystemMessage("")

@@ -20,7 +20,7 @@ KEYS = re.compile(
 )
 CALL_KEYS = ("tool_calls", "invalid_tool_calls", "function_call")
 CALL_BLOCKS = ("tool_call", "tool_use", "function_call")
-REASONING_BLOCKS = ("reasoning", "thinking", "redacted_thinking")
+NO_TEXT = (*CALL_BLOCKS, "reasoning", "thinking", "redacted_thinking")
 
 # A chat message's role and text.
 Turn = tuple[str, str]
@@ -59,10 +59,12 @@ def read_message(given: Any) -> ChatMessage | None:
             return None
     role = str(given["role"]).strip().lower().partition("message")[0]  # as in AIMessageChunk
     blocks = _as_list(given.get("content"))
-    # LangChain lists every call. A provider's own form may have them only among the blocks.
-    calls = [call for key in CALL_KEYS for call in _as_list(given.get(key))] or [
-        block for block in blocks if _type_of(block) in CALL_BLOCKS
-    ]
+    # LangChain lists every call. A provider's own form may have them only in its other places.
+    calls = (
+        _calls_in(given)
+        or _calls_in(given.get("additional_kwargs"))
+        or [block for block in blocks if _get(block, "type") in CALL_BLOCKS]
+    )
     return ChatMessage(ROLE_ALIASES.get(role, role), blocks, list(map(_plain_call, calls)))
 
 
@@ -76,19 +78,17 @@ def is_chat(value: Any) -> bool:
         return is_message_object(value)
     # A list of people also has roles.
     return all(map(read_message, value)) and any(
-        message.role in SPEAKERS and (message.blocks or message.calls)
-        for message in filter(None, map(read_message, value))
+        role in SPEAKERS and (blocks or calls) for role, blocks, calls in _read_all(value)
     )
 
 
 def read_chat(chat: Any, origin: str) -> list[ChatMessage]:
     """Read a chat that is an example or a row, in which all must be text or a tool call."""
-    messages = list(filter(None, map(read_message, [chat] if is_message_object(chat) else chat)))
+    messages = _read_all([chat] if is_message_object(chat) else chat)
     for block in (block for message in messages for block in message.blocks):
-        is_known = _type_of(block) in CALL_BLOCKS + REASONING_BLOCKS
-        if isinstance(block, Mapping) and "text" not in block and not is_known:
+        if isinstance(block, Mapping) and "text" not in block and block.get("type") not in NO_TEXT:
             raise InductLearnError(
-                f"{origin} has a message part that is not text ({quote(str(_type_of(block)))}). "
+                f"{origin} has a message part that is not text ({quote(str(block.get('type')))}). "
                 'Remove it; media goes under "audio", "image" or "document", as a path.'
             )
     return messages
@@ -139,15 +139,22 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _type_of(block: Any) -> Any:
-    return block.get("type") if isinstance(block, Mapping) else None
+def _get(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, Mapping) else None
+
+
+def _read_all(messages: Any) -> list[ChatMessage]:
+    return list(filter(None, map(read_message, messages)))
+
+
+def _calls_in(fields: Any) -> list[Any]:
+    return [call for key in CALL_KEYS for call in _as_list(_get(fields, key))]
 
 
 def _plain_call(call: Any) -> Any:
     """Keep a tool call's name and arguments. Its id is random, so no model could learn it."""
-    if not isinstance(call, Mapping):
+    if not isinstance(call := _get(call, "function") or call, Mapping):
         return call
-    call = call.get("function") or call
     args = call.get("args") or call.get("arguments") or call.get("input")
     if isinstance(args, str):
         with suppress(ValueError, RecursionError):

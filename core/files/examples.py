@@ -109,17 +109,17 @@ def from_rows(
     layout = choose_layout(loose, columns, name, True, joined) if loose else OWN_LAYOUT
     if has_answers and not beside:
         rows = _accepted(rows, layout, columns, name)
-    if not rows:
-        raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
     layout.refuse_paths(loose or rows, name)
     shared = layout.shared_system([*(loose or rows), *beside], name)
     if tools is None and has_answers and not layout.output:
         tools = carried_tools(rows, layout, name)
+    schema = None
     if tools:
         calls = call_schemas(tools)
-        examples = [each for row in rows for each in decisions(row, layout, shared, calls)]
+        rows = held((each for row in rows for each in decisions(row, layout, shared, calls)), name)
         schema = {"type": "array", "items": {"anyOf": list(calls.values())}}
-        return ExampleSet(examples if as_test_set else _without_repeats(examples), (), None, schema)
+    if not rows:
+        raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
 
     examples = []
     for row in rows:
@@ -136,13 +136,13 @@ def from_rows(
         check_answers(examples)
     if has_answers and loose and examples[0].output is None:
         _refuse_missed_answers(examples, layout, name, as_test_set)
-    if layout.spare:
+    if layout.spare and not tools:
         layout.report_choice(name)
     if not as_test_set:
         examples = _without_repeats(examples)
 
-    if not any(row.named for row in loose):
-        return ExampleSet(examples, ())
+    if tools or not any(row.named for row in loose):
+        return ExampleSet(examples, (), None, schema)
     is_remembered = len(layout.output) == 1 and (
         columns.output or folded(layout.output) - OUTPUT_NAMES
     )

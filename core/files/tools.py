@@ -5,7 +5,6 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from induct_learn.core.errors import InductLearnError, describe_error
-from induct_learn.core.example import Example
 from induct_learn.core.files.chat import Turn, as_question, chat_in, is_chat, read_chat
 from induct_learn.core.files.columns import FieldRow
 from induct_learn.core.files.layout import Layout
@@ -56,27 +55,25 @@ def call_schemas(tools: Iterable[Any]) -> dict[str, Schema]:
 
 def decisions(
     row: FieldRow, layout: Layout, shared: Container[Turn], tools: Container[str]
-) -> Iterator[Example]:
-    """Make an example of each of the assistant's messages: the turns before it, and its calls."""
-    if len(layout.input) != 1 or not all(
-        is_chat(row.get(key)) for key in layout.input + layout.output
-    ):
+) -> Iterator[FieldRow]:
+    """Make a row of each of the assistant's messages: the turns before it, and its calls."""
+    if len(layout.input) != 1 or not all(map(is_chat, map(row.get, layout.input + layout.output))):
         raise InductLearnError(
             f"{row.origin} is not just a conversation, as `tools` needs. Give a list of messages."
         )
-    messages = chat_in(row, layout.input[0])
-    for column in layout.output:  # an agent's traced output repeats its input
+    system, *messages = chat_in(row, layout.input[0])
+    for column in layout.output:
         added = read_chat(row.get(column), row.origin)
-        messages += (
-            added[len(messages) - 1 :] if added[: len(messages) - 1] == messages[1:] else added
-        )
+        # An agent's traced output repeats its input.
+        messages = added if added[: len(messages)] == messages else messages + added
     turns: list[Turn] = []
-    for number, message in enumerate(messages):
+    for number, message in enumerate([system, *messages]):
         if message.role == "assistant" and turns:
             origin = f"{row.origin} (message {number})"
             for call in message.calls:
                 if (tool := str(call["name"] if isinstance(call, dict) else call)) not in tools:
                     raise InductLearnError(f"{origin} calls {quote(tool)}. Add it to `tools`.")
-            yield Example(as_question(turns), as_json(message.calls, origin), origin=origin)
+            fields = {"input": as_question(turns), "ideal": [as_json(message.calls, origin)]}
+            yield FieldRow(origin, fields, laid_out=True)
         if (turn := message.turn(row.origin))[1] and turn not in shared:
             turns.append(turn)

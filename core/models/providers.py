@@ -176,7 +176,7 @@ def connect(model: Any, cap: int, timeout: float) -> Any:
     """Give the chat model for a `provider:name` string, or a copy of the user's own."""
     provider, name = identify(model)
     if not isinstance(model, str):
-        return _pinned(model, name)
+        return _pinned(model, name) if hasattr(model, "model_copy") else model  # or a function
     # Only these clients work on any event loop, and so can be kept for the next question.
     environment = frozenset(os.environ.items()) if provider == "openai" else object()
     return _connected(provider, name, cap, timeout, environment)

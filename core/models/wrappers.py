@@ -51,8 +51,9 @@ def rewrap(given: Any, settings: Settings) -> tuple[Any, list[Model]]:
             return runnable.model_copy(update={"runnable": first, "fallbacks": rest})
         # What is bound may choose the model or its API, which are read from its fields.
         bound = bound | ({"model_name": bound["model"]} if "model" in bound else {})
-        fields = {name: bound[name] for name in bound.keys() & vars(runnable)}
-        models.append(InnerModel(runnable.model_copy(update=fields), settings))
+        if fields := {name: bound[name] for name in bound.keys() & vars(runnable)}:
+            runnable = runnable.model_copy(update=fields)
+        models.append(InnerModel(runnable, settings))
         return models[-1]
 
     is_wrapped = isinstance(given, RunnableBindingBase | RunnableWithFallbacks)

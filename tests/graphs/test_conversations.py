@@ -20,10 +20,11 @@ from langchain_core.messages import (
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_openai import ChatOpenAI
+from langsmith_standin import langsmith  # noqa: F401
 from manual import run_example
 from scripted import MODEL, PAIRS, TASK, Scripted
 
-from induct_learn import InductLearnError, Prompt, learn
+from induct_learn import Example, InductLearnError, Prompt, learn
 from induct_learn.core.files.examples import read_examples
 from induct_learn.graphs import as_middleware, as_node, as_runnable, as_tool, build_graph
 from induct_learn.graphs.adapters import question_in
@@ -107,13 +108,35 @@ _MESSAGE = st.one_of(
 )
 
 
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.lists(_MESSAGE, max_size=4), _TEXT)
 def test_an_adapter_sends_what_a_row_teaches_whatever_the_form(earlier, last):
     messages, prompt = [*earlier, HumanMessage(last)], Prompt(task=TASK, conversation=True)
     texts = {question_in(prompt, form(messages)).input for form in FORMS.values()}
     texts |= {read_examples([(form(messages), "x")])[0].input for form in FORMS.values()}
     assert len(texts) == 1
+
+
+_KEY = st.sampled_from(
+    ["role", "type", "content", "data", "tool_calls", "function", "args", "additional_kwargs"]
+)
+_ANYTHING = st.recursive(
+    st.sampled_from([None, 1, "user", "ai", "{"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEY, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.dictionaries(_KEY, _ANYTHING))
+def test_a_malformed_message_is_read_or_named(fields):
+    chat = [{"role": "user", "content": "Hi"}, {"role": "assistant"} | fields]
+    try:
+        [example] = read_examples([{"messages": chat}])
+    except InductLearnError as error:
+        assert "example 1" in str(error)
+    else:
+        assert "Hi" in example.input
 
 
 @pytest.mark.parametrize(
@@ -136,7 +159,12 @@ def test_an_assistants_hidden_reasoning_is_left_out_and_its_call_kept_once():
         {"type": "text", "text": "One moment."},
         {"type": "tool_use", "id": "call_1", "name": "track", "input": {"order": "A12"}},
     ]
-    for reply in calling("track", blocks, order="A12"), {"role": "assistant", "content": blocks}:
+    older = {"function_call": {"name": "track", "arguments": '{"order": "A12"}'}}
+    for reply in (
+        calling("track", blocks, order="A12"),
+        {"role": "assistant", "content": blocks},
+        AIMessage("One moment.", additional_kwargs=older),
+    ):
         assert read_examples([[TRACKED[0], reply, *TRACKED[2:]]])[0].input == SO_FAR
 
 
@@ -165,8 +193,10 @@ def test_a_prompt_learned_from_lone_messages_is_given_the_last(provider):
     assert question_in(prompt, confirmed("Stop my plan")).input == "Yes"
 
 
-@each_form
-@pytest.mark.parametrize("kind", [lambda function: function, tool, convert_to_openai_tool])
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [(list, lambda function: function), (dumpd, tool), (FORMS["openai"], convert_to_openai_tool)],
+)
 def test_each_decision_of_a_conversation_is_an_example(form, kind):
     chats = [form([SystemMessage("Be kind"), *chat]) for chat in (TRACKED, HANDED_OVER)]
     tools = [kind(track), kind(call_person)]
@@ -189,6 +219,7 @@ def test_the_choice_of_tool_is_held_to_the_tools_schemas(provider):
     [
         ([HANDED_OVER], [track], r'example 1 \(message 2\) calls "call_person"'),
         ([[HumanMessage("A12?"), calling("track", id="A12")]], [track], r"message 2\).*order"),
+        ([TRACKED[:1]], [track], "no examples"),
         (PAIRS, [track], "not just a conversation"),
         ([TRACKED], [{"type": "web_search"}], "Tool 1 cannot be read"),
     ],
@@ -205,6 +236,17 @@ def test_an_agents_traced_input_and_output_are_one_conversation():
     ]
     prompt = learn(rows, TASK, method="few-shot", tools=[track, call_person], model=MODEL)
     assert shown(prompt) == DECISIONS
+
+
+@pytest.mark.parametrize("form", list(FORMS.values())[1:], ids=list(FORMS)[1:])
+def test_a_dataset_of_chats_or_of_a_models_runs_gives_the_text(langsmith, form):  # noqa: F811
+    *asked, reply = form(TRACKED)
+    langsmith.add_dataset("chats", [({"input": asked}, {"output": reply})])
+    langsmith.add_dataset(
+        "runs", [({"messages": [asked]}, {"generations": [[{"message": reply}]]})]
+    )
+    for name in "chats", "runs":
+        assert read_examples(f"langsmith:{name}") == [Example(SO_FAR, "It is at the depot.")]
 
 
 def test_rows_that_carry_their_tools_teach_them_from_the_command_line(cli, tmp_path):

@@ -5,6 +5,8 @@ from hosted import each_way_to_ask, in_turn
 from langchain_anthropic import ChatAnthropic
 from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
 from loopback import Response
 from scripted import TASK
@@ -53,6 +55,12 @@ def test_a_fallback_gets_its_own_providers_request_and_price(provider, ask):
     second = ask(PROMPT, PARCEL, model=luna().with_fallbacks([claude()]))
     assert (second.answer, second.usage) == ("shipping", alone.usage)
     assert provider.requests[-1].body == provider.requests[0].body
+
+
+def test_a_fallback_may_be_a_function(provider):
+    provider.respond = lambda request: Response(status=503)
+    model = luna().with_fallbacks([RunnableLambda(lambda messages: AIMessage(SHIPPING))])
+    assert PROMPT.ask(PARCEL, model=model).answer == "shipping"
 
 
 def test_a_wrappers_own_choice_of_errors_holds(provider):
