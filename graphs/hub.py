@@ -10,7 +10,7 @@ from langsmith import Client
 from langsmith.schemas import ListedPromptCommit
 from langsmith.utils import LangSmithConflictError
 
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Answer, Declared, Prompt
 from induct_learn.answering.traces import digest, prompt_version
 from induct_learn.core.answers.json_parsing import parse_json
 from induct_learn.core.errors import InductLearnError
@@ -66,7 +66,9 @@ def push_prompt(
         return address
 
 
-def pull_prompt(name: str, *, answer: Any = None, client: Client | None = None) -> Prompt:
+def pull_prompt(
+    name: str, *, answer: Answer[Declared] = None, client: Client | None = None
+) -> "Prompt[Declared]":
     """Read the prompt that was pushed as `NAME`, `NAME:TAG` or `NAME:COMMIT`.
 
     It is read as data, with a prompt file's checks. `answer` is as for `Prompt.load`.

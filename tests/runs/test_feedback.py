@@ -48,6 +48,11 @@ def test_improve_takes_a_reviewers_correction(review, cli):
     [correction] = read_corrections(SOURCE, Columns(), PROMPT)
     assert (correction.given, correction.reason) == ("billing", "Boxes are shipping.")
 
+    PROMPT.save("p.yaml")
+    assert cli("improve", "p.yaml", SOURCE, "--model", MODEL).code == 0
+    for better in (Prompt.load("p.yaml"), improve(PROMPT, SOURCE, model=MODEL)):
+        assert better.ask("Lost box", model=MODEL).answer == "shipping"
+
 
 def test_a_correction_may_be_text_a_value_or_on_the_model_call(review, langsmith):
     review(ask("Text"), "shipping")
@@ -68,7 +73,7 @@ def test_the_newest_correction_of_an_input_wins(review):
     assert found() == {"Lost box": "technical"}
 
 
-@pytest.mark.parametrize("is_learned", [True])
+@pytest.mark.parametrize("is_learned", [True, False])
 def test_earlier_versions_count_and_other_prompts_do_not(review, caplog, is_learned):
     first = learn(PAIRS, TASK, method="few-shot", model=MODEL) if is_learned else PROMPT
     review(ask("First", first), SHIPPING)
