@@ -1,10 +1,13 @@
-"""The graphs that `langgraph.json` lists: each method's and `improve`, kept to a policy."""
+"""The graphs that `langgraph.json` lists: `answer`, `publish`, `improve` and each method's."""
 
 from induct_learn.core.tracing import redact_traces
-from induct_learn.graphs.server.builder import served_graph, served_improve
+from induct_learn.graphs.server.answer import answer_graph
+from induct_learn.graphs.server.builder import publish_graph, served_graph, served_improve
 
 redact_traces()
 
+answer = answer_graph
+publish = publish_graph
 auto = served_graph("auto")
 induct_learn = served_graph("induct-learn")
 audio_induct = served_graph("audio-induct")

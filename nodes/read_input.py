@@ -38,14 +38,10 @@ logger = logging.getLogger(__name__)
 
 def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     """Check the input and plan the learning. A prompt that is learned already needs no plan."""
-    if (question := state.get("question")) is not None:
-        if state.get("questions"):
-            raise InductLearnError("Give `question` or `questions`, not both.")
-        state = state | {"questions": [question]}
     settings = settings_of({}, runtime)
     earlier = Prompt.from_dict(state["prompt"]) if state.get("prompt") else None
     given = _decode(state, "examples")
-    questions = _decode(state, "questions", earlier.input_columns if earlier else ())
+    questions = read_questions(state, earlier.input_columns if earlier else ())
     update: State = {
         "plan": None,
         "asked": packed(questions),
@@ -78,6 +74,15 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
         "dataset": packed(examples),
         "draft": draft,
     }
+
+
+def read_questions(state: Any, columns: tuple[str, ...]) -> list[Example]:
+    """Read the input's `question` or `questions`, which may have the prompt's own columns."""
+    if (question := state.get("question")) is not None:
+        if state.get("questions"):
+            raise InductLearnError("Give `question` or `questions`, not both.")
+        state = {"questions": [question]}
+    return _decode(state, "questions", columns)
 
 
 def learn_or_answer(state: State) -> Literal["learn", "questions", "done"]:

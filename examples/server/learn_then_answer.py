@@ -19,7 +19,7 @@ given = {"name": "routing", "task": "support ticket routing", "examples": exampl
 paused = client.runs.wait(thread, "induct_learn", input=given, context={"review": True})
 print(paused["__interrupt__"][0]["value"]["instruction"])
 
-# Approve it and watch the rest. To edit it, resume with {"instruction": "..."}.
+# Approve it and watch the rest. Resume with {"instruction": "..."} to edit, or False to reject.
 approve = {"resume": True}
 for event in client.runs.stream(thread, "induct_learn", command=approve, stream_mode="custom"):
     if event.event == "error":
@@ -28,6 +28,6 @@ for event in client.runs.stream(thread, "induct_learn", command=approve, stream_
         print("{step}: {done}/{total}".format(**event.data))
 
 # From now on, an answer takes the name and one model call.
-given = {"name": "routing", "questions": ["The tracking number shows nothing."]}
-result = client.runs.wait(None, "induct_learn", input=given)
-print(result["stored"]["version"], result["predictions"][0]["answer"])
+given = {"question": "The tracking number shows nothing."}
+result = client.runs.wait(None, "answer", input=given, context={"name": "routing"})
+print(result["version"], result["predictions"][0]["answer"])

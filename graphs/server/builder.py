@@ -4,6 +4,8 @@ A check at the entrance would not do: a caller can edit a thread's state, and st
 node with `Command(goto=...)`.
 """
 
+import asyncio
+import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
@@ -26,6 +28,7 @@ from induct_learn.graphs.server.policy import (
     ServedSettings,
     check_request,
     check_state,
+    checked_prompt,
     operator_policy,
 )
 from induct_learn.nodes.assemble_prompt import inference
@@ -132,6 +135,35 @@ def served_improve() -> Any:
     add_improving(graph, guarded)
     graph.add_node(save_prompt).add_edge("assemble_prompt", "save_prompt")
     return graph.compile(name="improve")
+
+
+async def publish(state: Any, runtime: Runtime[Any]) -> Any:
+    """Store a prompt, move a tag, or roll a tag back. It calls no model."""
+    name, prompt, tag, version = map(state.get, ("name", "prompt", "tag", "version"))
+    with for_the_caller():
+        versions, saved = store.Versions(name, runtime), dict[str, Any](warning=None)
+        if sum(map(bool, (prompt, version, state.get("roll_back")))) != 1 or not (prompt or tag):
+            raise InductLearnError(
+                "Give a `prompt` to store, or a `tag` with one of `prompt`, `version`, `roll_back`."
+            )
+        if tag and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{,63}", str(tag)):
+            raise InductLearnError("A `tag` is a letter, then up to 63 letters, digits, - or _.")
+        if prompt:
+            await asyncio.to_thread(checked_prompt, prompt)
+            saved = await save_prompt({"save_as": name, "prompt": prompt}, runtime)
+            version = saved["stored"]["version"]
+        if tag:
+            async with versions.locked():
+                version = await versions.move(tag, version and await versions.resolve(version))
+    return saved | {"stored": {"name": name, "version": version}}
+
+
+publish_graph = (
+    StateGraph(store.PublishInput, output_schema=store.Saved)
+    .add_node(publish)
+    .set_entry_point("publish")
+    .compile(name="publish")
+)
 
 
 async def _load_and_read(read: Step, state: Any, runtime: Runtime[Any]) -> dict[str, Any]:

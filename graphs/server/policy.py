@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import AliasChoices, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from induct_learn.answering.prompt import Prompt
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.media.kinds import KINDS, pack
 from induct_learn.core.message import Message, clips_in, media_in
@@ -26,19 +27,21 @@ CEILINGS = {
     "max_tokens": "max_tokens",
     "concurrency": "max_concurrency",
     "timeout": "max_timeout",
+    "max_retries": "max_retries",
 }
 # The rest are left out: Python objects, and a rate that could hold a worker for days.
 FROM_CALLERS = {
     *CEILINGS,
     *("model", "answer_model", "judge", "transcriber", "answer_format", "meta_prompt", "review"),
-    *("answer", "labels", "bank", "judge_criteria"),
+    *("answer", "labels", "bank", "judge_criteria", "policy", "all_checked"),
 }
 MEDIA_REMEMBERED = 10_000
 _unaltered: set[bytes] = set()
 
 
 def _only_from_callers(schema: dict[str, Any]) -> None:
-    schema["properties"] = {k: v for k, v in schema["properties"].items() if k in FROM_CALLERS}
+    for name in Settings.model_fields.keys() - FROM_CALLERS:
+        schema["properties"].pop(name, None)
 
 
 class ServedSettings(Settings, json_schema_extra=_only_from_callers):
@@ -59,7 +62,7 @@ class Policy(BaseSettings):
     model: str | None = None
     allowed_models: tuple[str, ...] = ()
     allowed_transcribers: tuple[str, ...] = ()
-    max_examples: int = Field(default=200, ge=0)
+    max_examples: int = Field(default=5000, ge=0)
     max_questions: int = Field(default=100, ge=0)
     max_characters: int = Field(default=20_000, ge=1)
     max_request_characters: int = Field(default=200_000, ge=1)
@@ -72,12 +75,14 @@ class Policy(BaseSettings):
     max_pages: int = Field(default=40, ge=0)
     max_audio_seconds: float = Field(default=900, ge=0)
     max_calls: int = Field(default=200, ge=0)
+    max_retries: int = Field(default=5, ge=0, le=20)
     # Unset, because a limit on cost rules out every model whose price is not known.
     max_cost: float | None = Field(default=None, ge=0)
     price: Price | None = None  # never a caller's, who could call a model free
     max_tokens: int = Field(default=HOSTED_MAX_TOKENS, ge=1)
     max_concurrency: int = Field(default=8, ge=1)
     max_timeout: float = Field(default=120, gt=0)
+    cached_prompts: int = Field(default=16, ge=0)
 
     @field_validator("allowed_models", "allowed_transcribers", mode="before")
     @classmethod
@@ -102,11 +107,13 @@ class Policy(BaseSettings):
                 self.require(limit, values[name], f"`{name}` is")
             elif (most := getattr(self, limit)) is not None and name not in ("n", "max_tokens"):
                 values[name] = most if values[name] is None else min(values[name], most)
+        if "max_retries" not in self.model_fields_set:  # any number ends the wait for a rate limit
+            values["max_retries"] = asked.max_retries
         # Each model has its own default for max_tokens, which stands if it is within the limit.
         models = filter(None, (values["model"], values["answer_model"], values["judge"]))
         if any(Model(choice, asked).max_tokens > self.max_tokens for choice in models):
             values["max_tokens"] = self.max_tokens
-        for name in ("answer_format", "meta_prompt", "judge_criteria"):
+        for name in ("answer_format", "meta_prompt", "judge_criteria", "policy"):
             self.require("max_characters", len(values[name] or ""), f"The length of `{name}` is")
         declared = len(str(values["answer"])) + len(str(values["labels"]))
         self.require("max_request_characters", declared, "The length of `answer` and `labels` is")
@@ -164,6 +171,11 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
         for item in items:
             policy.require("max_characters", _characters(item), f"One of the {kind} has length")
             _check_media(item, policy)
+    if question := state.get("question"):
+        check_state({"questions": [question]}, policy)
+    for message in state.get("messages", ()):
+        for block in message.content_blocks:
+            _check_media(block, policy)
     for key in ("task", "instruction"):
         if not isinstance(text := state.get(key) or "", str):
             raise InductLearnError(f"`{key}` should be text.")
@@ -174,6 +186,12 @@ def check_state(state: Mapping[str, Any], policy: Policy) -> None:
     for packed in (state.get("media") or {}).values():
         _check_media({packed["kind"]: packed["data"]}, policy)
         _refuse_altered(packed)
+
+
+def checked_prompt(data: Any) -> Prompt:
+    """Decode a prompt, unless it is over a limit."""
+    check_state({"prompt": data}, operator_policy())
+    return Prompt.from_dict(data)
 
 
 def check_request(messages: list[Message], policy: Policy) -> None:
@@ -204,11 +222,12 @@ def _characters(value: object) -> int:
 
 
 def _check_media(item: object, policy: Policy) -> None:
+    """Measure the media of an example or of a message's block."""
     if not isinstance(item, dict):
         return
-    for kind, media in KINDS.items():
-        size = len(str(item.get(kind) or "").rstrip("=")) * 3 // 4
-        policy.require("max_media_bytes", size, f"The size in bytes of one {media.noun} is")
+    for key in (*KINDS, "base64"):
+        size = len(str(item.get(key) or "").rstrip("=")) * 3 // 4
+        policy.require("max_media_bytes", size, "The size in bytes of one clip, image or PDF is")
 
 
 def _refuse_altered(packed: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Real servers for tests: `langgraph dev`, and Aegra through its script. All on loopback."""
 
+import asyncio
 import base64
 import os
 import shutil
@@ -9,16 +10,22 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
 from langgraph_sdk import get_sync_client
 from manual import ROOT
 from scripted import Scripted
 
 from induct_learn.core.files.examples import read_examples
+from induct_learn.graphs.server.answer import answer_graph
+from induct_learn.graphs.server.builder import publish_graph, served_graph, served_improve
 
 AEGRA = ROOT / "deploy/aegra.sh"
 EXAMPLE = ROOT / "examples/server/learn_then_answer.py"
@@ -26,6 +33,27 @@ CLIP = base64.b64encode((ROOT / "examples/voice/clips/2.mp3").read_bytes()).deco
 # One name begins the other, which a careless prefix match would confuse.
 KEYS = {"ann": "ann-key-0123456789", "anna": "anna-key-0123456789"}
 STARTUP_SECONDS = 120
+
+
+class InProcess:
+    """Runs the served graphs with what a server gives them: a store, a checkpointer, a caller."""
+
+    caller = None
+
+    def __init__(self):
+        self.store, self.checkpointer = InMemoryStore(), InMemorySaver()
+        self._graphs = {
+            "answer": answer_graph,
+            "publish": publish_graph,
+            "improve": served_improve(),
+        }
+
+    def run(self, name, given, context=None, thread=None):
+        graph = self._graphs.get(name) or served_graph(name)
+        graph = graph.copy({"store": self.store, "checkpointer": self.checkpointer})
+        run_id, user = str(uuid.uuid4()), self.caller and SimpleNamespace(identity=self.caller)
+        own = {"run_id": run_id, "thread_id": thread or run_id, "langgraph_auth_user": user}
+        return asyncio.run(graph.ainvoke(given, {"configurable": own}, context=context))
 
 
 class Server:
@@ -38,6 +66,22 @@ class Server:
 
     def client(self, caller=None):
         return get_sync_client(url=self.url, api_key=KEYS.get(caller))
+
+    @property
+    def pid(self):
+        return self._process.pid
+
+    def another(self, config=None, **variables):
+        """A second Aegra process over the same database, perhaps with its own configuration."""
+        port, command = _free_port(), self._launch["args"]
+        environment = self._launch["env"] | {"AEGRA_PORT": str(port)} | variables
+        if config:  # which the script does not take
+            uvicorn = Path(environment.get("AEGRA_ENV", ROOT / ".aegra"), "bin/uvicorn")
+            command = [uvicorn, "aegra_api.main:app", "--port", str(port)]
+            environment |= {"AEGRA_CONFIG": config, "CRON_ENABLED": "false"}
+            environment |= {"PGHOST": environment["AEGRA_DATA"], "PGPORT": "5432"}
+            environment["DATABASE_URL"] = "postgresql://aegra@/postgres"
+        return Server(command, self._launch["cwd"], port, environment)
 
     def start(self):
         with self.log.open("a") as log:

@@ -35,6 +35,7 @@ OPERATOR = {
 LEARN = {"task": TASK, "examples": [{"input": text, "output": team} for text, team in PAIRS]}
 QUESTION, ANSWER = PAIRS[0]
 PROMPT = Prompt(task=TASK).to_dict()
+OUTPUT = {"prompt", "predictions", "stored", "warning"}
 
 only_on_dev = pytest.mark.parametrize("kind", ["dev"], indirect=True)
 only_on_aegra = pytest.mark.parametrize("kind", ["aegra"], indirect=True)
@@ -128,7 +129,7 @@ def test_learn_once_then_answer_by_name_and_version(ann, provider):
     assert (latest["stored"], pinned["stored"]) == (second["stored"], first["stored"])
     assert answers(latest) == answers(pinned) == [ANSWER]
     assert sorted(INSTRUCTION in request.text for request in provider.requests) == [False, True]
-    assert set(pinned) == {"prompt", "predictions", "stored"}
+    assert set(pinned) == OUTPUT
     item = ann.store.get_item(["prompts", "routing"], first["stored"]["version"])
     assert item["value"] == first["prompt"]
     assert "no version 'old'" in missing
@@ -226,6 +227,53 @@ def test_a_stored_prompt_is_improved_after_a_review_and_keeps_its_earlier_versio
     third = run(ann, mend | {"corrections": many[1:2]}, "improve")["stored"]
     assert "meanwhile" in refusal(ann, None, "improve", thread=thread, command={"resume": True})
     assert run(ann, {"name": "mended", "questions": [QUESTION]})["stored"] == third
+
+
+def test_a_rejected_review_saves_nothing(ann, provider):
+    first = run(ann, LEARN | {"name": "rejected"}, "few_shot")
+    correction = {"input": QUESTION, "output": "shipping"}
+
+    def reject(graph, given):
+        thread, given = new_thread(ann), given | {"name": "rejected"}
+        assert "__interrupt__" in run(ann, given, graph, thread, context={"review": True})
+        return run(ann, None, graph, thread, command={"resume": False})
+
+    learned, improved = together(
+        partial(reject, "induct_learn", LEARN | {"question": QUESTION}),
+        partial(reject, "improve", {"corrections": [correction]}),
+    )
+    assert learned == {"predictions": [], "stored": None, "warning": None}
+    assert (improved["prompt"], improved["changes"]) == (first["prompt"], None)
+    assert "practice" not in map(kind_of, provider.requests)
+    items = ann.store.search_items(["prompts", "rejected"])["items"]
+    assert {item["key"] for item in items} == {"latest", first["stored"]["version"]}
+
+
+def test_a_pinned_assistant_follows_its_tag_and_is_its_owners_alone(server, ann, anna, provider):
+    def publish(**given):
+        return run(ann, {"name": "pinned", "tag": "prod", **given}, "publish")["stored"]["version"]
+
+    pin = {"name": "pinned", "version": "prod"}
+    assistant = ann.assistants.create("answer", context=pin)["assistant_id"]
+    first, second = publish(prompt=PROMPT), publish(prompt=PROMPT | {"instruction": INSTRUCTION})
+    result = run(ann, {"messages": [{"role": "user", "content": QUESTION}]}, assistant)
+    assert (result["version"], result["messages"][-1]["content"]) == (second, ANSWER)
+    assert publish(roll_back=True) == first
+
+    ask = {"question": QUESTION}
+    result, by_any_graph, an_object, *refused = together(
+        lambda: run(ann, ask, assistant, context={"max_retries": 0}),
+        lambda: run(ann, ask | pin),
+        lambda: refusal(ann, ask | {"prompt": Prompt(task=TASK)}),
+        lambda: refusal(anna, ask, "answer", context=pin),
+        lambda: refusal(anna, ask, "answer", context=pin | {"version": second}),  # which is cached
+        lambda: refusal(anna, {"name": "pinned", "tag": "prod", "version": second}, "publish"),
+    )
+    assert (result["version"], by_any_graph["stored"]["version"]) == (first, first)
+    assert answers(result) == answers(by_any_graph) == [ANSWER]
+    assert [INSTRUCTION in request.text for request in provider.requests] == [True, False, False]
+    assert "to_dict()" in an_object
+    assert all("has no version" in message for message in refused)
 
 
 def pause_an_audio_run(client, name):
@@ -381,18 +429,22 @@ def test_the_schemas_describe_every_field_of_a_form(ann):
         "task",
         "examples",
         "instruction",
+        "question",
         "questions",
         "prompt",
         "name",
         "version",
     }
-    assert set(schemas["output_schema"]["properties"]) == {"prompt", "predictions", "stored"}
+    assert set(schemas["output_schema"]["properties"]) == OUTPUT
     assert set(context) == FROM_CALLERS
     assert all(field.get("description") for field in [*given.values(), *context.values()])
 
 
 @only_on_dev
-def test_each_method_is_an_mcp_tool(server):
+def test_each_method_and_each_pinned_assistant_is_an_mcp_tool(server, ann):
+    run(ann, {"name": "tool", "prompt": PROMPT, "tag": "prod"}, "publish")
+    ann.assistants.create("answer", name="route", context={"name": "tool", "version": "prod"})
+
     def call(method, **params):
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         headers = {"x-api-key": KEYS["ann"], "accept": "application/json, text/event-stream"}
@@ -407,6 +459,11 @@ def test_each_method_is_an_mcp_tool(server):
     result = call("tools/call", name="auto", arguments={"name": "missing"})
     assert result["isError"]
     assert "Learn it first" in result["content"][0]["text"]
+
+    assert set(tools["route"]["inputSchema"]["properties"]) == {"question", "questions", "messages"}
+    result = call("tools/call", name="route", arguments={"question": QUESTION})
+    assert f"'answer': '{ANSWER}'" in result["content"][0]["text"]
+    assert len(json.dumps([tools["route"], result])) < 2000
 
 
 @only_on_dev
@@ -435,6 +492,20 @@ def test_a_stored_prompt_and_a_paused_review_survive_a_kill(server, ann, provide
     assert (result["stored"]["name"], answers(result)) == ("resumed", [ANSWER])
     assert "induction" not in map(kind_of, provider.requests)
     assert all(request.audio for request in provider.requests[1:])
+
+
+@only_on_aegra
+def test_two_server_processes_that_save_at_once_lose_nothing(server, ann):
+    def save(client, number):
+        given = {"name": "shared", "tag": "prod", "prompt": PROMPT | {"task": f"task {number}"}}
+        return run(client, given, "publish")["stored"]["version"]
+
+    with server.another() as second:
+        clients = [ann, second.client("ann")] * 6
+        saved = together(*(partial(save, client, at) for at, client in enumerate(clients)))
+    for tag in "latest", "prod":
+        moves = ann.store.get_item(["prompts", "shared"], tag)["value"]
+        assert sorted([moves["version"], *moves["earlier"]]) == sorted(saved)
 
 
 @only_on_aegra

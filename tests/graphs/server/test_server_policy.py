@@ -41,13 +41,15 @@ def test_a_run_that_names_no_model_gets_the_operators(policy, model):
         ({"answer_model": "local:a/folder"}, "ALLOWED_MODELS"),
         ({"judge": "openai:other"}, "ALLOWED_MODELS"),
         ({"transcriber": "local:openai/whisper-base"}, "ALLOWED_TRANSCRIBERS"),
-        ({"n": 201}, "MAX_EXAMPLES"),
-        ({"k": 201}, "MAX_EXAMPLES"),
+        ({"n": 5001}, "MAX_EXAMPLES"),
+        ({"k": 5001}, "MAX_EXAMPLES"),
         ({"max_calls": 201}, "MAX_CALLS"),
         ({"max_cost": 1.5}, "MAX_COST"),
         ({"max_tokens": 8193}, "MAX_TOKENS"),
         ({"concurrency": 9}, "MAX_CONCURRENCY"),
         ({"timeout": float("inf")}, "MAX_TIMEOUT"),
+        ({"max_retries": 6}, "MAX_RETRIES"),
+        ({"policy": "x" * 20_001}, "MAX_CHARACTERS"),
         ({"meta_prompt": "x" * 20_001}, "MAX_CHARACTERS"),
     ],
 )
@@ -63,6 +65,12 @@ def test_defaults_shrink_to_fit_and_python_only_settings_are_dropped():
         Settings(model=MODEL, max_calls=200, max_cost=1, max_tokens=500, concurrency=2, timeout=5)
     )
     assert Policy(max_tokens=2000).grant(Settings()).max_tokens is None
+    assert Policy(max_retries=1).grant(Settings()).max_retries == 1
+
+
+def test_a_callers_own_rules_and_retries_are_granted():
+    granted = Policy().grant(Settings(policy="Refunds go to billing.", max_retries=0))
+    assert (granted.policy, granted.max_retries) == ("Refunds go to billing.", 0)
 
 
 @pytest.mark.parametrize(
@@ -71,9 +79,11 @@ def test_defaults_shrink_to_fit_and_python_only_settings_are_dropped():
         ({"task": "x" * 20_001}, "MAX_CHARACTERS"),
         ({"questions": ["x" * 20_001]}, "MAX_CHARACTERS"),
         ({"examples": [{"input": "x", "also_accepted": ["x"] * 20_000}]}, "MAX_CHARACTERS"),
-        ({"dataset": [{}] * 201}, "MAX_EXAMPLES"),
+        ({"dataset": [{}] * 5001}, "MAX_EXAMPLES"),
         ({"prompt": {"instruction": "x" * 200_001}}, "MAX_REQUEST_CHARACTERS"),
-        ({"prompt": {"demonstrations": [{}] * 201}}, "MAX_EXAMPLES"),
+        ({"prompt": {"demonstrations": [{}] * 5001}}, "MAX_EXAMPLES"),
+        ({"prompt": {"examples": [{}] * 5001}}, "MAX_EXAMPLES"),
+        ({"question": "x" * 20_001}, "MAX_CHARACTERS"),
         ({"examples": [{"audio": "A" * 7_000_000}]}, "MAX_MEDIA_BYTES"),
         ({"questions": [{"document": "A" * 7_000_000}]}, "MAX_MEDIA_BYTES"),
         ({"media": {"a": pack(PDF) | {"page_count": 0}}}, "altered"),
