@@ -14,8 +14,9 @@ TICKETS = {one.input: one.output for one in read_examples(ROOT / "examples/ticke
 def run_example(path, page, monkeypatch, capsys, model=MODEL):
     """The lines that the example prints."""
     manual = (ROOT / "docs" / page).read_text()
-    assert f"python {path}" in manual
-    assert (ROOT / path).read_text().split('"""\n\n', 1)[1] in manual
+    if f"(../{path})" not in manual:  # a page may only link to it
+        assert f"python {path}" in manual
+        assert (ROOT / path).read_text().split('"""\n\n', 1)[1] in manual
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("INDUCT_LEARN_MODEL", model)
     runpy.run_path(path)
