@@ -7,8 +7,6 @@ from importlib.util import find_spec
 from statistics import fmean
 from typing import Any, Literal
 
-from pydantic import Field
-
 from induct_learn.core.answers.types import Json, Listed
 from induct_learn.core.stats import LEVEL, sign_test
 from induct_learn.core.usage import NO_USAGE, Usage
@@ -61,8 +59,6 @@ class Pair(Comparison):
     fixed: list[str]
     broken: list[str]
     lost_labels: dict[str, tuple[int, int]]  # how many of its rows each result found
-    # For the page: under "fixed" and "broken", each of those items' two predictions.
-    flips: dict[str, Sequence[Rows]] = Field(default={}, exclude=True, repr=False)
 
 
 class Cost(Data):
@@ -180,8 +176,8 @@ def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
     if not pairs:
         return None
     old, new = zip(*pairs, strict=True)
-    fixed = [(was, now) for was, now in pairs if was.verdict != "correct" == now.verdict]
-    broken = [(was, now) for was, now in pairs if was.verdict == "correct" != now.verdict]
+    fixed = [now.origin for was, now in pairs if was.verdict != "correct" == now.verdict]
+    broken = [now.origin for was, now in pairs if was.verdict == "correct" != now.verdict]
 
     ours, theirs = _marks(new), _marks(old)
     gap, p = stats.difference(ours, theirs, _weights(new, run)), stats.paired_test(ours, theirs)
@@ -204,10 +200,9 @@ def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
         over_tasks=Spread.of(list(gaps.values())) if len(gaps) > 1 else None,
         before=before,
         after=after,
-        fixed=[row.origin for _, row in fixed],
-        broken=[row.origin for _, row in broken],
+        fixed=fixed,
+        broken=broken,
         lost_labels=_lost_labels(pairs, listed) if listed else {},
-        flips={"fixed": fixed, "broken": broken},
     )
 
 
