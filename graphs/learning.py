@@ -76,6 +76,8 @@ def run_method(
         {"task": task, "examples": examples, "instruction": instruction}, context=settings
     )
     prompt = Prompt.from_dict(result["prompt"]).with_answer(settings.answer)
+    if given.schema:  # or it would not see a tool's result, and would choose that tool again
+        prompt = prompt.but(conversation=True)
     return prompt.but(input_columns=given.input_columns, output_column=given.output_column)
 
 

@@ -203,6 +203,11 @@ def test_each_decision_of_a_conversation_is_an_example(form, kind):
     assert shown(learn(chats, TASK, method="few-shot", tools=tools, model=MODEL)) == DECISIONS
 
 
+def test_a_choice_of_tool_learned_from_first_turns_is_still_shown_the_later_ones():
+    prompt = learn([TRACKED[:2]], TASK, method="few-shot", tools=[track], model=MODEL)
+    assert question_in(prompt, TRACKED[:3]).input == SO_FAR
+
+
 def test_the_choice_of_tool_is_held_to_the_tools_schemas(provider):
     chats, tools = [TRACKED, HANDED_OVER], [track, call_person]
     prompt = learn(chats, TASK, method="few-shot", tools=tools, model=MODEL)
