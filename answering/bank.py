@@ -48,13 +48,12 @@ class Bank:
     ) -> None:
         self._prompt, examples = prompt, prompt.all_examples
         embedder = embeddings.for_prompt(named, prompt.bank.embeddings)
-        # A label's name is one more example of it, which counts most where it has few.
         labels, answers = prompt.labels, [example.answer for example in examples]
         if prompt.answer.type == "text" and have_classes(prompt.answer, answers):
             labels = list(dict.fromkeys(answers))  # they are the labels of an open list
-        names = [re.sub(r"[_-]+", " ", label) for label in labels]
-        self.index = index_of([example.input for example in examples], embedder, names)
-        self._examples = [*examples, *map(Example, names, labels)]
+        self._examples = [*examples, *names_as_examples(labels)]
+        texts = [example.input for example in self._examples]
+        self.index = index_of(texts[: len(examples)], embedder, texts[len(examples) :])
         self._classes = cache(prompt.answer.classes)
         self._tagger_without = lru_cache(1)(partial(tagger.fit, prompt.answer, examples, embedder))
         self._hidden = defaultdict[tuple[str, ...], list[int]](list)
@@ -110,6 +109,11 @@ class Bank:
         model = short and self._tagger_without(frozenset(chain(*hidden)))
         guesses = model.guesses(self._prompt.answer, short) if model else iter(())
         return [next(guesses, None) if text in short else None for text in texts]
+
+
+def names_as_examples(labels: Iterable[str]) -> list[Example]:
+    """Make each label's name one more example of it, which counts most where it has few."""
+    return [Example(re.sub(r"[_-]+", " ", label), label) for label in labels]
 
 
 def ridge_weights(near: Neighbours) -> Any:

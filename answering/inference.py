@@ -33,8 +33,10 @@ def answerer(prompt: PromptFields, settings: Settings) -> Caller:
 class Inference:
     """Answers questions with one prompt. All are checked first, so a bad one costs nothing."""
 
-    def __init__(self, prompt: PromptFields, settings: Settings) -> None:
-        self._prompt, self._settings = prompt, settings
+    def __init__(
+        self, prompt: PromptFields, settings: Settings, cascade: float | None = None
+    ) -> None:
+        self._prompt, self._settings, self._cascade = prompt, settings, cascade
         self._model = answerer(prompt, settings).model
         self.exchange = Exchange(prompt, settings.embeddings, model=self._model.name)
 
@@ -57,6 +59,10 @@ class Inference:
         self, questions: Sequence[Example], caller: Caller, loop: Loop = None
     ) -> list[Prediction]:
         with AnswerTracer(self._prompt) as tracer:
+            if self._cascade is not None:
+                from induct_learn.answering.cascade import Cascade  # NumPy is slow to import
+
+                return Cascade(self.exchange, caller, tracer, self._cascade, loop).batch(questions)
             prepared = list(tracer.prepare(self.exchange.prepare, questions))
             replies = caller.batch(list(requests_in(prepared)), "inference", "any", loop)
             return list(predictions_from(prepared, replies))

@@ -106,25 +106,28 @@ class Prompt(PromptFields, Generic[Value]):
         questions: Iterable[Question],
         *,
         journal: PathName | None = None,
+        cascade: float | None = None,
         **options: Unpack[CallOptions],
     ) -> list[Prediction[Value]]:
         """Answer each question, in order.
 
         With a `journal` file, a repeat pays only for what is missing or failed. If a limit or the
-        provider stops the batch after some answers, the rest come back as `failed`.
+        provider stops the batch after some answers, the rest come back as `failed`. With
+        `cascade=0.95`, a classifier saves calls while 95% of the answers stay the model's.
         """
         asked = _read_questions(self, questions)
-        return Inference(self, Settings.of(journal=journal, **options)).batch(asked)
+        return Inference(self, Settings.of(journal=journal, **options), cascade).batch(asked)
 
     async def abatch(
         self,
         questions: Iterable[Question],
         *,
         journal: PathName | None = None,
+        cascade: float | None = None,
         **options: Unpack[CallOptions],
     ) -> list[Prediction[Value]]:
         asked = _read_questions(self, questions)
-        return await Inference(self, Settings.of(journal=journal, **options)).abatch(asked)
+        return await Inference(self, Settings.of(journal=journal, **options), cascade).abatch(asked)
 
 
 def read_question(prompt: Prompt, given: Question, media: Mapping[Kind, Any]) -> Example:

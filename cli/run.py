@@ -1,5 +1,6 @@
 """`induct-learn run`"""
 
+import shlex
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -27,8 +28,17 @@ if TYPE_CHECKING:
 def run(
     prompt_file: Path = flags.PROMPT_FILE,
     inputs: str = Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input."),
-    output: Path = Option("answers.jsonl", "--output", "-o", help="A .jsonl, .csv or .xlsx file."),
+    output: Path | None = Option(
+        None, "--output", "-o", help="A .jsonl, .csv or .xlsx file.", show_default="answers.jsonl"
+    ),
     model: str | None = flags.MODEL,
+    cascade: float | None = Option(
+        None,
+        help="Save calls, and keep this share of the model's answers, such as 0.95.",
+    ),
+    pick: int | None = Option(
+        None, min=1, max=1000, help="Answer only this many rows, for you to check, into picked.csv."
+    ),
     dry_run: bool = flags.DRY_RUN,
     as_json: bool = flags.AS_JSON,
     overwrite: bool = flags.switch(
@@ -48,17 +58,26 @@ def run(
     from induct_learn.runs.output import OutputEdited, check_output_path
     from induct_learn.runs.run import FileRun
 
+    if cascade and (batch_api or pick):
+        raise InductLearnError(
+            "--cascade asks about a whole file in dozens of rounds, so it cannot go with --pick, "
+            "or with --batch-api, where each round would take hours."
+        )
     prompt = Prompt.load(prompt_file)
     columns = flags.pop_columns(options, remembered=prompt.input_columns)
     settings = Settings.of(model=model, **options)
     budget = settings.open_budget()
-    output = output.expanduser()
+    output = (output or Path("picked.csv" if pick else "answers.jsonl")).expanduser()
     check_output_path(output, overwrite, input=inputs, prompt=prompt_file)
-    job = FileRun(prompt, settings.but(budget=budget), inputs, columns, output, batch_api)
+    job = FileRun(
+        prompt, settings.but(budget=budget), inputs, columns, output, batch_api, cascade, pick
+    )
     rows = job.inputs.count
     with closing(job.inputs):
         if dry_run:
             _print_prices(job.estimate(), job.model, rows, batch_api, as_json)
+            if cascade:
+                say("That is the most. What --cascade saves is known only once the model answers.")
             return
         progress = row_progress(job.inputs.to_ask, budget)
         start = partial(job.run, overwrite, abandon_batches, progress, with_flags)
@@ -74,7 +93,13 @@ def run(
     written = sum(job.statuses.values())
     if written:
         say(f"{output}: {written:,} of {rows:,} rows ({statuses}).")
-    if job.to_review and prompt.doubt:
+    if pick and not stop:
+        command = shlex.join(["induct-learn", "improve", str(prompt_file), str(output)])
+        say(
+            "Check every row, and fill in `correction` where the answer is wrong. Then: "
+            f"{command} --all-checked"
+        )
+    elif job.to_review and prompt.doubt:
         say(f"{job.to_review:,} need review. Fill in their `correction`, and give them to improve.")
     if unanswered := job.first_problem.get("unanswered"):
         say(f"The first that is unanswered is {unanswered}.")
@@ -82,7 +107,9 @@ def run(
         say(f"This run: {budget.spent}.")
     if as_json:
         facts = {"path": str(output), "rows": rows, **job.statuses, "needs_review": job.to_review}
-        print_json(facts | {"finished": stop is None, "usage": usage_json(budget.spent)})
+        print_json(
+            facts | job.facts | {"finished": stop is None, "usage": usage_json(budget.spent)}
+        )
     if isinstance(stop, InductLearnError):
         raise InductLearnError(f"{stop} Answers so far are kept, and a rerun goes on from them.")
     if stop:

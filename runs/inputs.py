@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -52,6 +52,8 @@ class CheckedInput:
                 decoded = {media.id: replace(media, data=b"") for media in question.media}
                 pickle.dump((row, decoded, hashed), self._file)
             self._file.flush()
+        self._stored = self.count
+        self._kept: Container[int] = range(self.count)
 
     def rows(self) -> Iterator[InputRow]:
         return (row for row, _, _ in self._load())
@@ -64,16 +66,23 @@ class CheckedInput:
         shared = set(sample).intersection(hashed for _, _, hashed in self._load())
         return 2 * len(shared) >= len(sample)
 
+    def keep(self, places: set[int]) -> None:
+        """Leave out all but the rows at these places, which makes it another input."""
+        self._kept, self.name = places, f"rows picked from {self.name}"
+        self.count = self.to_ask = len(places)
+        self.digest.update(ascii(sorted(places)).encode())
+
     def close(self) -> None:
         self._file.close()
 
     def _load(self) -> Iterator[tuple[InputRow, dict[str, Media], int]]:
         position = 0  # each reader has its own, since questions are read ahead of the answers
-        for _ in range(self.count):
+        for place in range(self._stored):
             self._file.seek(position)
             stored = pickle.load(self._file)
             position = self._file.tell()
-            yield stored
+            if place in self._kept:
+                yield stored
 
 
 @contextmanager

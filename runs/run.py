@@ -20,13 +20,13 @@ from typing import Any
 from induct_learn.answering.exchange import EMPTY, Exchange, Pending, Prepared, predictions_from
 from induct_learn.answering.inference import answerer
 from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.traces import AnswerTracer
 from induct_learn.core.calls.journal import Journal, ReplyCache, journal_path
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import Columns, FieldRow
 from induct_learn.core.message import Request
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import Settings
-from induct_learn.core.tracing import each_call_traced
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.runs.batch_caller import BatchCaller
 from induct_learn.runs.batch_jobs import BatchJobs
@@ -52,6 +52,8 @@ class FileRun:
         columns: Columns,
         output: Path,
         batch_api: bool,
+        cascade: float | None,
+        pick_count: int | None,
     ) -> None:
         self._prompt, self._settings = prompt, settings
         self._output, self._batch_api = output, batch_api
@@ -60,6 +62,18 @@ class FileRun:
             require_service(self.model)
         self._exchange = Exchange(prompt, settings.embeddings, model=self.model.name)
         self.inputs = CheckedInput(source, columns, self._exchange.check)
+        self._target = cascade
+        self.facts: dict[str, float] = {}  # of the cascade
+        if cascade is not None:
+            from induct_learn.answering.cascade import check_cascade
+
+            check_cascade(prompt, cascade, self.model.name, self.inputs.media_kinds)
+        if pick_count:
+            from induct_learn.runs.pick import pick
+
+            if self.inputs.media_kinds:
+                raise InductLearnError("`pick=` compares text, and cannot take rows with media.")
+            self.inputs.keep(pick(prompt, self.inputs.questions(), pick_count, settings.embeddings))
         self.statuses = {"answered": 0, "unanswered": 0, "failed": 0}
         self.to_review = 0
         self.first_problem: dict[str, str] = {}  # by status
@@ -78,11 +92,12 @@ class FileRun:
         with ExitStack() as stack:
             journal = stack.enter_context(closing(Journal(journal_path(self._output), alone=True)))
             recipe = ReplyCache(self.model, None).key(Request(self._exchange.prefix)).hex()
-            output = OutputFile(self._output, journal, self.inputs, recipe)
+            output = OutputFile(self._output, journal, self.inputs, f"{recipe}{self._target or ''}")
             output.check(overwrite)
             caller = answerer(self._prompt, self._settings.but(journal=journal))
             caller.model.require_senses(self.inputs.media_kinds)
-            prepared = self._exchange.prepare(self.inputs.questions())
+            tracer = stack.enter_context(AnswerTracer(self._prompt, not self._batch_api))
+            prepared = tracer.prepare(self._exchange.prepare, self.inputs.questions())
             fill_in = output.was_finished  # a retry that stops must not shorten a finished file
             try:
                 batches = BatchCaller(caller, journal, self._requests, abandon_batches)
@@ -92,11 +107,21 @@ class FileRun:
                 else:
                     batches.require_none_out()
                     on_row = stack.enter_context(progress)
-                    stack.enter_context(
-                        each_call_traced("inference", self._prompt.trace_metadata())
-                    )
-                    requests, prepared = _split(prepared, on_row)
-                    replies = stack.enter_context(closing(caller.stream(requests, on_row, fill_in)))
+                    if self._target:
+                        from induct_learn.answering.cascade import (
+                            Cascade,  # NumPy is slow to import
+                        )
+
+                        cascade = Cascade(
+                            self._exchange, caller, tracer, self._target, None, on_row
+                        )
+                        prepared, replies = iter(cascade.answer(self.inputs.questions())), iter(())
+                        self.facts = cascade.facts
+                    else:
+                        requests, prepared = _split(prepared, on_row)
+                        replies = stack.enter_context(
+                            closing(caller.stream(requests, on_row, fill_in))
+                        )
                 predictions = predictions_from(prepared, replies)
                 output.write(self._answered(predictions, journal, reword), self._prompt.answer)
                 next(replies, None)  # raises what stopped a stream that was filled in
