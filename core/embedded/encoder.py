@@ -3,7 +3,7 @@
 import re
 import threading
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +92,7 @@ class Encoder:
         self._positions = read("embeddings.position_embeddings.weight")
         self._positions += read("embeddings.token_type_embeddings.weight")[0]
 
+    @lru_cache(25_000)  # noqa: B019  A cascade reads a block of rows, then searches for them.
     def _embed(self, text: str) -> Tensor:
         first = self._tokenizer.encode(text.lower() if self._lower_case else text)
         windows = [first, *first.overflowing]
