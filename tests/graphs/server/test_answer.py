@@ -66,6 +66,13 @@ def test_a_thread_keeps_its_conversation_but_not_an_earlier_question(server):
     assert answers(ask(server, thread="chat")) == [TEAM]
 
 
+def test_a_prompt_for_conversations_is_given_the_whole_thread(server, provider):
+    publish(server, Prompt(task=TASK, conversation=True))
+    for text in QUESTION, "Yes":
+        ask(server, {"messages": [("user", text)]}, "chat")
+    assert all(text in provider.requests[1].last for text in (QUESTION, TEAM, "Yes"))
+
+
 @pytest.mark.parametrize(
     ("given", "context", "message"),
     [
@@ -79,6 +86,7 @@ def test_a_thread_keeps_its_conversation_but_not_an_earlier_question(server):
         ({"question": "x" * 20_001}, {}, "MAX_CHARACTERS"),
         ({"messages": [("user", "x" * 20_001)]}, {}, "MAX_CHARACTERS"),
         ({"messages": [("user", [{"type": "audio", "base64": CLIP * 999}])]}, {}, "MEDIA_BYTES"),
+        ({"messages": [("user", [{"type": "image", "url": "new.png"}])]}, {}, "a URL"),
         (None, {"name": ""}, "in the context"),
         (None, {"name": "other"}, "no prompt named 'other'"),
         (None, {"version": "prod"}, "no such tag"),
