@@ -93,25 +93,24 @@ def redacting_callbacks(*configs: Any) -> Any:
 @contextmanager
 def redacted() -> Iterator[None]:
     """Keep media and keys out of the runs that start in this block, whichever client has them."""
-    with _child_config() as config:
-        config["callbacks"] = redacting_callbacks(config)
-        yield
+    from langchain_core.runnables.config import var_child_runnable_config as inherited
 
-
-@contextmanager
-def each_call_traced(name: str, metadata: dict[str, Any]) -> Iterator[None]:
-    """Name each model call of a batch, which may have more of them than one trace can hold."""
-    with _child_config() as config:
-        config.update(run_name=name, metadata=config.get("metadata", {}) | metadata)
+    config = inherited.get() or {}
+    token = inherited.set(config | {"callbacks": redacting_callbacks(config)})
+    try:
         yield
+    finally:
+        inherited.reset(token)
 
 
 def describe_graph_run(metadata: dict[str, Any]) -> None:
     """From inside a node, add metadata to its graph's run, which is sent when the graph ends."""
-    with _child_config() as config:
-        for tracer in _tracers(manager := config.get("callbacks")):
-            if node := tracer.run_map.get(str(manager.parent_run_id)):
-                add_metadata(manager, node.parent_run_id, metadata)
+    from langchain_core.runnables import ensure_config
+
+    manager: Any = ensure_config()["callbacks"]
+    for tracer in _tracers(manager):
+        if node := tracer.run_map.get(str(manager.parent_run_id)):
+            add_metadata(manager, node.parent_run_id, metadata)
 
 
 def add_metadata(manager: object, run_id: object, metadata: dict[str, Any]) -> None:
@@ -119,18 +118,6 @@ def add_metadata(manager: object, run_id: object, metadata: dict[str, Any]) -> N
     for tracer in _tracers(manager):
         if run := tracer.run_map.get(str(run_id)):
             run.add_metadata(metadata)
-
-
-@contextmanager
-def _child_config() -> Iterator[Any]:
-    """Give the config that runs started in this block inherit, as a copy to change."""
-    from langchain_core.runnables.config import var_child_runnable_config as inherited
-
-    token = inherited.set((inherited.get() or {}).copy())
-    try:
-        yield inherited.get()
-    finally:
-        inherited.reset(token)
 
 
 def _tracers(callbacks: Any) -> list[Any]:

@@ -162,8 +162,11 @@ def test_each_row_of_a_run_is_traced_without_its_clip(provider, langsmith, cli, 
     provider.respond = lambda request: "on"
     LISTENER.save("p.yaml")
     write_csv(tmp_path / "in.csv", [("One?", CLIP_PATH), ("Two?", CLIP_PATH)], ("input", "audio"))
-    assert cli("run", "p.yaml", "in.csv", "-o", "out.jsonl", "--model", HEARING).code == 0
-    assert [facts(run)[1] for run in langsmith.roots] == [LISTENER.task] * 2
+    for _ in range(2):  # the second run reuses the replies, and traces nothing
+        assert cli("run", "p.yaml", "in.csv", "-o", "out.jsonl", "--model", HEARING).code == 0
+        assert names(langsmith.roots) == [LISTENER.task] * 2
+    assert [run["inputs"]["input"] for run in langsmith.roots] == ["One?", "Two?"]
+    assert [names(langsmith.children(run)) for run in langsmith.roots] == [["ChatOpenAI"]] * 2
     assert_described(langsmith)
 
 
