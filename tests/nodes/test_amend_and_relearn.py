@@ -25,17 +25,6 @@ REFUNDS = [
 OWN = "- Be quick with regulars."
 
 
-class Script(Scripted):
-    conflicts = staticmethod(lambda case: False)
-
-    def __call__(self, request):
-        if '"Conflicts"' in request.last:
-            return json.dumps(
-                {"Conflicts": [c["case"] for c in cases(request) if self.conflicts(c)]}
-            )
-        return super().__call__(request)
-
-
 def desks(**changes):
     answer = {"type": "label", "labels": ["junior", "senior", "legal"]}
     prompt = Prompt(task="desks", instruction=GUIDELINE, answer=answer, answer_style="reasoned")
@@ -50,8 +39,10 @@ def clerk(*rules, conflicts=lambda case: False):
         amount = int(re.findall(r"\d+", request.question)[-1])
         return script.answer(request, "senior" if amount > limit else "junior")
 
-    script = Script(answer=answer, rules=json.dumps({"Rules": rules}))
-    script.conflicts = conflicts
+    def judge(request):
+        return json.dumps({"Conflicts": [c["case"] for c in cases(request) if conflicts(c)]})
+
+    script = Scripted(answer=answer, rules=json.dumps({"Rules": rules}), conflicts=judge)
     return script
 
 
@@ -155,7 +146,7 @@ def unlabelled(**options):
 
 def weak():
     """It takes every ticket for billing, so a classifier beats it."""
-    return Script(dict.fromkeys(ROWS, "billing"))
+    return Scripted(dict.fromkeys(ROWS, "billing"))
 
 
 def test_from_no_answers_a_checked_sheet_leads_to_a_race(cli, provider, monkeypatch):

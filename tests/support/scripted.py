@@ -39,6 +39,7 @@ def kind_of(request):
         "judge": "<candidate>",
         "notes": "cannot be confused with the others",
         "rules": 'whose key "Rules"',
+        "conflicts": 'whose key "Conflicts"',
     }.items():
         if sign in request.last:
             return kind
@@ -64,6 +65,7 @@ class Scripted:
     discover = "1. Find the complaint.\n2. Name its team."
     judge = "no"
     rules = '{"Rules": []}'
+    conflicts = '{"Conflicts": []}'
 
     def notes(self, request):
         names = re.findall(r"^(\S+):\n- ", request.last, re.M)
