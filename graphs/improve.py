@@ -104,12 +104,13 @@ def estimate_improving(
     plan, new = plan_changes(prompt, corrections, confirmed, settings)
     if not new:
         return NO_USAGE, 0
-    checked, earlier = min(len(new), MOST_CORRECTIONS), len(prompt.all_examples)
+    checked = min(len(new), MOST_CORRECTIONS)
+    others = len(prompt.all_examples + new) - checked
     unknown, mistakes = min(checked, plan.given.count(None)), min(checked, MOST_MISTAKES)
     each = example_tokens(new[:checked]) // checked
     size = estimate_tokens(prompt.messages()) + (1 + (prompt.bank.nearest or NEAREST)) * each
     reply = TYPICAL_REASONING_TOKENS if prompt.reasons else TYPICAL_ANSWER_TOKENS
-    calls = unknown + checked + min(earlier, SAMPLE) + MOST_RULES * mistakes
+    calls = unknown + checked + min(others, SAMPLE) + MOST_RULES * mistakes
     answering = answerer(prompt, settings).model.estimate
     usual = answering(calls, size, reply)
     learner = Model(settings.named_model or settings.answer_model, settings)
@@ -118,7 +119,7 @@ def estimate_improving(
         usual += estimate_learning(prompt.all_examples + new, settings).usual
         usual += answering(2 * SAMPLE_TO_CALIBRATE, size, reply)
     # Each item before, after and with each rule, and the mistakes with all the rules together.
-    most = (2 + MOST_RULES) * (checked + min(earlier, SAMPLE_TO_CALIBRATE)) + mistakes
+    most = (2 + MOST_RULES) * (checked + min(others, SAMPLE_TO_CALIBRATE)) + mistakes
     is_judged = settings.is_judged or prompt.judge_criteria
     most += plan.relearns * revise.MOST_CALLS_TO_RELEARN + MOST_CORRECTIONS // MOST_MISTAKES
     return usual, 1 + most * (2 if is_judged else 1)

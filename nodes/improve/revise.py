@@ -136,7 +136,8 @@ class ImproveContext(Context):
         """Mark the earlier prompt's answers. A run's output has them, and needs no call."""
         given = dict(enumerate(self.plan.given, 1))
         numbers = _drawn(list(given), MOST_CORRECTIONS)
-        known = [number for number in numbers if given[number] is not None]
+        # All are marked where that is free, as a sheet may have few mistakes among many rows.
+        known = [n for n in (numbers if self.scorer.judge else given) if given[n] is not None]
         predictions = [
             Prediction(given[n] or None, "", "answered" if given[n] else "unanswered")
             for n in known
@@ -235,7 +236,8 @@ def answer_before(state: ReviseState, runtime: Runtime[ImproveContext]) -> Revis
 
 def check_policy(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
     """Name the corrections that contradict the policy or a person's lines, which both stay."""
-    context, earlier, mistakes = runtime.context, runtime.context.earlier, wrong(state["before"])
+    context, earlier = runtime.context, runtime.context.earlier
+    mistakes = wrong(state["before"])[:MOST_CORRECTIONS]
     # With no record of who wrote what, a line may well be the model's.
     policy = "\n".join([earlier.policy, *(earlier.own_lines if earlier.induced else ())]).strip()
     if state["edited"] or not policy:
@@ -257,9 +259,8 @@ def check_corrections(state: ReviseState, runtime: Runtime[ImproveContext]) -> R
     context, candidate = runtime.context, state["candidate"]
     # A correction that only confirms an answer is one more example that might break.
     sample = _drawn(numbers_of(right(state["before"])) + context.own_numbers, SAMPLE)
-    results = context.ask(
-        candidate, numbers_of(wrong(state["before"])) + sample, "check_corrections"
-    )
+    numbers = _drawn(numbers_of(wrong(state["before"])), MOST_CORRECTIONS) + sample
+    results = context.ask(candidate, numbers, "check_corrections")
     corrections = [number for number in numbers_of(results) if number <= len(context.corrections)]
     prompt = context.prompt(candidate)
     # No rule is written after a person's edit, or for the classifier, which cannot read one.
@@ -293,7 +294,7 @@ def measure_confidence(state: ReviseState, runtime: Runtime[ImproveContext]) -> 
         # fairer sample. Without enough of those, corrections serve if some were right before.
         fair = context.own_numbers
         if len(fair) < FEWEST_ANSWERS and right(state["before"]):
-            fair = fair + numbers_of(state["before"])
+            fair = _drawn(fair + numbers_of(state["before"]), SAMPLE_TO_CALIBRATE)
         done = set(numbers_of(results))
         wanted = max(0, SAMPLE_TO_CALIBRATE - len(done.intersection(fair)))
         more = _drawn([number for number in fair if number not in done], wanted)

@@ -125,6 +125,17 @@ def test_every_correction_that_contradicts_the_policy_is_named(provider):
     assert (better.policy, better.improved.notes) == (POLICY, [note])
 
 
+def test_the_few_mistakes_of_a_long_checked_sheet_all_reach_the_writer(provider):
+    provider.respond = clerk()
+    sheet = [
+        {"input": f"Refund {n}", "output": "senior" if n > 300 else "junior", "given": "junior"}
+        for n in range(206, 306)
+    ]
+    better, changes = improved(desks(), sheet)
+    assert len(cases(to_the_writer(provider))) == len(changes["still_wrong"]) == 5
+    assert better.ask("Refund 205", model=MODEL).confidence > 0.8
+
+
 def test_a_rule_that_a_reviewer_wrote_is_theirs_from_then_on(provider):
     provider.respond = clerk(f"[L1] {NEW}")
     graph, thread = build_improve_graph(InMemorySaver()), {"configurable": {"thread_id": "1"}}
