@@ -44,6 +44,16 @@ class Pending(NamedTuple):
 
 
 Prepared = Pending | Prediction
+Purpose = dict[str, Any]  # what a trace says that a call is for
+
+
+def with_purposes(prepared: Iterable[Prepared], purposes: Iterable[Purpose]) -> list[Prepared]:
+    return [
+        step._replace(request=replace(step.request, metadata=purpose))
+        if isinstance(step, Pending)
+        else step
+        for step, purpose in zip(prepared, purposes, strict=True)
+    ]
 
 
 def requests_in(prepared: Iterable[Prepared]) -> Iterator[Request]:

@@ -5,7 +5,13 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
-from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
+from induct_learn.answering.exchange import (
+    Exchange,
+    Purpose,
+    predictions_from,
+    requests_in,
+    with_purposes,
+)
 from induct_learn.core.answers.answer_set import is_free_text
 from induct_learn.core.answers.grading import Verdict, grade
 from induct_learn.core.answers.types import AnswerType
@@ -33,7 +39,13 @@ class Scorer:
         self.judge = Caller(judge_of(settings), settings) if settings.is_judged else None
 
     def score(
-        self, trials: Sequence[Trial], caller: Caller, step: str, *, to_choose: bool = False
+        self,
+        trials: Sequence[Trial],
+        caller: Caller,
+        step: str,
+        purposes: Sequence[Sequence[Purpose]] = (),
+        *,
+        to_choose: bool = False,
     ) -> list[list[Mark]]:
         """Have each prompt answer its items, in one batch, and mark the answers.
 
@@ -41,6 +53,7 @@ class Scorer:
         provider rejects has only itself to blame, and a limit just leaves the rest `failed`.
         """
         prepared = [list(exchange.prepare(items)) for exchange, items in trials]
+        prepared = list(map(with_purposes, prepared, purposes)) or prepared
         # Prompt by prompt suits caches, but a limit on cost would then cut off only the last.
         order: Any = prepared if caller.budget.max_cost is None else zip_longest(*prepared)
         requests = list(requests_in(chain(*order)))

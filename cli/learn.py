@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import indent
+from textwrap import indent, shorten
 from typing import TYPE_CHECKING, Any, Literal
 
 from typer import Argument, Option
@@ -25,29 +25,38 @@ if TYPE_CHECKING:
 
 NAMES_SHOWN = 8
 EXAMPLES_PRICED = 20
+JUDGED = (
+    "The answers are free text, so the model judges them by meaning, at one more call for each. "
+    "--judge-criteria or --matcher sets your own standard."
+)
 FALLBACKS = {
+    "no-guideline": "The model wrote no usable guideline, so it wrote a short instruction.",
     "asked-again": "The first instruction was not usable, so it was asked for again.",
     "by-section": "Nor was the second, so it was asked for one section at a time.",
-    "spares": "Too few examples passed, so spare examples were practised too.",
+    "spares": "Too few examples passed, so further examples were practised too.",
     "repair": "Too few examples passed, so the model was asked to repair the instruction.",
     "plain-examples": "Plain examples fill the places that verified reasoning could not.",
 }
 CANDIDATES = {
-    "learned": "the learned prompt",
-    "instruction-with-examples": "the instruction with plain examples",
-    "few-shot": "plain few-shot",
-    "nearest": "the instruction with the nearest examples",
-    "nearest-alone": "the nearest examples alone",
-    "many": "many fixed examples",
+    "learned": "the instruction with worked examples",
+    "instruction-with-examples": "the instruction with a few examples",
+    "few-shot": "only a few examples",
+    "nearest": "the instruction with the examples most like each input",
+    "nearest-alone": "only the examples most like each input",
+    "many": "the examples pasted in",
     "classifier": "a classifier on your examples, with no model",
 }
 
 
 @dataclass
 class MethodFlags:
-    """How to learn"""
+    """Other ways to learn"""
 
-    answer_model: str = flags.ANSWER_MODEL
+    method: str = option(f"{flags.METHOD_HELP} Default: auto.")
+    instruction: Path = option(
+        "A file with a whole instruction, to use as it is. With --method auto, it is the policy.",
+        read=flags.read_instruction,
+    )
     n: int = option("Examples to learn from.", "-n", min=1)
     k: int = option("Demonstrations. Default: 3.", "-k", min=0)
     demonstrations: Demonstrations = option("Instead of the method's own.")
@@ -55,11 +64,11 @@ class MethodFlags:
 
 
 @flags.with_options(
-    MethodFlags,
     flags.AnswerFlags,
-    flags.JudgeFlags,
-    flags.ExampleFileFlags,
     flags.BatchLimitFlags,
+    flags.ExampleFileFlags,
+    flags.JudgeFlags,
+    MethodFlags,
     flags.OtherModelFlags,
 )
 def learn(
@@ -69,22 +78,23 @@ def learn(
     task: str = Option(help='The task in a short phrase, such as "ticket routing".'),
     output: Path = Option("prompt.yaml", "--output", "-o", help="The file to write."),
     model: str | None = flags.MODEL,
-    method: str = Option("auto", help=flags.METHOD_HELP),
-    instruction_file: Path | None = option("A file with your own instruction.", "--instruction"),
+    answer_model: str | None = flags.ANSWER_MODEL,
+    policy: Path | None = option("A file with your own rules, which are kept word for word."),
     question: str | None = option("Then answer this question, while the model is loaded.", "--try"),
     dry_run: bool = flags.DRY_RUN,
     as_json: bool = flags.AS_JSON,
     **options: Any,
 ) -> None:
     """Learn a prompt from examples and save it. The same command goes on where it stopped."""
-    demonstrations = options.pop("demonstrations")
-    instruction = flags.read_instruction(instruction_file) if instruction_file else ""
-    if not (dry_run or instruction) and find_method(method).steps:
+    demonstrations, method = options.pop("demonstrations"), options.pop("method") or ""
+    instruction = options.pop("instruction") or ""
+    options.update(answer_model=answer_model, policy=policy and flags.read_instruction(policy))
+    if not (dry_run or instruction or policy) and find_method(method or "auto").steps:
         flags.open_model_early(model)
     from induct_learn.answering import saving
     from induct_learn.core.settings import Settings
     from induct_learn.graphs import estimate, learning
-    from induct_learn.nodes.read_input import typed_examples
+    from induct_learn.nodes.read_input import criteria_for, typed_examples
 
     if question and as_json:
         raise InductLearnError("--try and --json both print. Leave one out.")
@@ -93,7 +103,11 @@ def learn(
     saving.check_writable(output)
     settings = Settings.of(model=model, **options)
     if dry_run:
-        _, rows = typed_examples(given.examples, settings)
+        answer, rows = typed_examples(given.examples, settings)
+        criteria = criteria_for(find_method(method), answer, rows, settings)
+        if criteria != settings.judge_criteria:
+            say(JUDGED)
+        settings = settings.but(judge_criteria=criteria)
         plan = estimate.estimate_learning(rows, settings, method, demonstrations, instruction)
         display.print_estimate(
             plan.usual, as_json, method=plan.method, examples=len(rows), most_calls=plan.most_calls
@@ -119,6 +133,13 @@ def learn(
     saving.save_learned(prompt, output)
     for line in _summary(prompt, record, output, method):
         say(line)
+    if record.against_policy:
+        say("These examples seem to contradict the policy, so the prompt shows none of them:")
+        _, rows = typed_examples(given.examples, settings)
+        for example in (rows[number - 1] for number in record.against_policy):
+            say(f"  {example.origin}: {shorten(example.input, 60)!r}, answered {example.answer}")
+    if prompt.judge_criteria != settings.judge_criteria:
+        say(JUDGED)
     if record.check and record.check.answered:
         say(_thousand_answers(prompt, given.examples, settings))
     if as_json:
@@ -150,8 +171,15 @@ def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Ite
             "a negation or an instruction. Any other model answers every row, and so does this "
             "one if you delete `classifier` from the file.\n"
         )
+    if prompt.policy:
+        yield f"Your policy ({len(prompt.policy.split()):,} words) comes first, word for word."
     if prompt.instruction:
-        yield f"Instruction:\n{indent(prompt.instruction, '  ')}\n"
+        title = (
+            f"Guideline, written from {record.read:,} examples" if record.read else "Instruction"
+        )
+        yield f"{title}:\n{indent(prompt.instruction, '  ')}\n"
+    for label, description in getattr(prompt.answer, "descriptions", {}).items():
+        yield f"  {label}: {description}"
     yield from _answer_type(prompt)
     if record.pass_rate is not None:
         practised = len(record.passed + record.not_passed)
@@ -167,9 +195,11 @@ def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Ite
         yield "Chose plain few-shot, which needs no instruction."
     elif prompt.method == "strategy-induct":
         yield "Unchecked: without answers nothing can be verified."
+    elif method == "auto" and prompt.method == "human":
+        yield "Unchecked, as there are no answers. `run --pick 100` gives you rows to check."
     elif method == "auto":
         yield (
-            "Unchecked: a comparison with few-shot needs spare examples, room under any "
+            "Unchecked: a comparison with few-shot needs more examples, room under any "
             "--max-calls or --max-cost, and calls that succeed."
         )
     elif prompt.method == "human":
@@ -222,15 +252,20 @@ def _comparison(check: "Check", prompt: "Prompt") -> Iterator[str]:
 
     chosen, scores = CANDIDATES[check.chosen], check.scores
     if check.answered:
-        yield "Raced on held-out examples. Right answers:"
+        yield "Right answers on held-out examples:"
         for name, count in check.answered.items():
-            means = check.over_labels
+            means, tokens = check.over_labels, (check.tokens or {}).get(name)
             mean = f" ({means[name]:.0%} as a mean over labels)" if means else ""
-            yield f"  {scores[name]} of {count}{mean}: {CANDIDATES[name]}"
-        yield (
-            f"Chose {chosen}, as nothing level with it costs much less. Its score was used to "
-            "choose it, so it leans high."
-        )
+            cost = f", at about {tokens:,} tokens an answer" if tokens else ""
+            yield f"  {scores[name]} of {count}{mean}: {CANDIDATES[name]}{cost}"
+        if check.stopped_early:
+            yield f"Kept {chosen}, and tried nothing else: it left too few mistakes to tell."
+        else:
+            yield (
+                f"Chose {chosen}. Where scores on the same examples are too close to call, the "
+                "choice goes to one with the instruction, and then to the cheapest. A score that "
+                "was used to choose tends to be a little high."
+            )
         for rule in prompt.rules:
             yield f"Added a rule: {rule}"
         return
@@ -244,7 +279,7 @@ def _comparison(check: "Check", prompt: "Prompt") -> Iterator[str]:
     elif check.chosen == "learned":
         yield f"Chose {chosen}: nothing plainer beat it by {MARGIN} or more."
     else:
-        yield f"Chose {chosen}: it beat the learned prompt by {MARGIN} or more."
+        yield f"Chose {chosen}: it beat the worked examples by {MARGIN} or more."
 
 
 def _thousand_answers(prompt: "Prompt", examples: "list[Example]", settings: "Settings") -> str:

@@ -141,7 +141,7 @@ def _is_chat_model(value: object) -> bool:
 
         provider, _, name = value.partition(":")
         return provider in {*_BUILTIN_PROVIDERS, "local"} and name != "" and "embed" not in name
-    return hasattr(value, "disable_streaming")
+    return hasattr(getattr(value, "bound", value), "disable_streaming")
 
 
 def _field(context: object, name: str) -> Any:

@@ -17,6 +17,7 @@ from induct_learn.core.methods import Demonstrations, Method, find_method
 from induct_learn.core.settings import OWN_SETTINGS, LearnOptions, Settings
 from induct_learn.graphs import stages
 from induct_learn.graphs.inline import Inline
+from induct_learn.graphs.redaction import redacting
 from induct_learn.nodes import review
 from induct_learn.nodes.assemble_prompt import ainference, assemble_prompt, inference
 from induct_learn.nodes.read_input import any_questions, learn_or_answer, read_input
@@ -28,7 +29,7 @@ Step = Callable[[Any, Runtime[Any]], Any] | stages.Stage
 
 
 def build_graph(
-    method: str = "auto",
+    method: str | Method = "auto",
     checkpointer: Checkpointer = None,
     *,
     demonstrations: Demonstrations | None = None,
@@ -46,7 +47,7 @@ def build_graph(
         lambda state: ainference(state, get_runtime()),
         "inference",
     )
-    return graph.add_node("inference", answer).compile(checkpointer, name=row.name)
+    return redacting(graph.add_node("inference", answer).compile(checkpointer, name=row.name))
 
 
 def add_learning(graph: Builder, method: Method, wrap: Callable[[Step], Any]) -> None:

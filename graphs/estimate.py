@@ -1,5 +1,6 @@
 """What learning would use, worked out with nothing sent."""
 
+from math import ceil
 from typing import NamedTuple
 
 from induct_learn.answering.exchange import TYPICAL_REASONING_TOKENS
@@ -10,15 +11,17 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes.context import MANY_EXAMPLES, MOST_CALLS
+from induct_learn.nodes.induce import guideline
 from induct_learn.nodes.induce.sections import TEXT_SECTIONS
 from induct_learn.nodes.practise import SPARES_PER_DEMONSTRATION
-from induct_learn.nodes.read_input import are_many
+from induct_learn.nodes.read_input import are_many, wants_guideline
 from induct_learn.nodes.select import compare
 from induct_learn.nodes.select.candidates import MANY_TOKENS
 from induct_learn.prompts.fields import NEAREST
 
 WORDING_TOKENS = 180
 INSTRUCTION_TOKENS = 250
+GUIDELINE_TOKENS = 900
 INDUCTION_RETRIES = 1 + len(TEXT_SECTIONS)
 
 
@@ -38,7 +41,7 @@ def estimate_learning(
 ) -> Forecast:
     """Add up the calls of each stage that the method has."""
     row, count = (
-        method_for(find_method(method, demonstrations), examples, instruction),
+        method_for(find_method(method, demonstrations), examples, instruction, settings.policy),
         len(examples),
     )
     n, k = min(settings.n or row.n, count), min(settings.k, count)
@@ -50,11 +53,18 @@ def estimate_learning(
     # induce
     usual = NO_USAGE
     for step in row.steps:
-        if step == "strategy_generation":
+        if wants_guideline(row, examples, settings):
+            tokens = min(
+                example_tokens(examples), guideline.MOST_CALLS_TO_READ * guideline.TOKENS_IN_A_CALL
+            )
+            calls = ceil(tokens / guideline.TOKENS_IN_A_CALL)
+            usual += learning(calls, tokens // calls + GUIDELINE_TOKENS, 2 * GUIDELINE_TOKENS)
+        elif step == "strategy_generation":
             usual += learning(n, each + WORDING_TOKENS, TYPICAL_REASONING_TOKENS)
         else:
             usual += learning(1, size + WORDING_TOKENS, INSTRUCTION_TOKENS)
     most_written = usual.calls + INDUCTION_RETRIES * ("instruction_induction" in row.steps)
+    most_written += 2 * guideline.MOST_CALLS_TO_READ * wants_guideline(row, examples, settings)
 
     # practise
     most_marked = practised = n if row.demonstrations == "learned" and k else 0

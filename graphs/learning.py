@@ -12,7 +12,7 @@ from induct_learn.core.errors import BudgetSpent
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.columns import AUTOMATIC, Columns
 from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set
-from induct_learn.core.methods import Demonstrations, find_method
+from induct_learn.core.methods import Demonstrations
 from induct_learn.core.prediction import Value
 from induct_learn.core.settings import ImproveOptions, LearnOptions, Settings
 from induct_learn.core.tracing import redacted
@@ -32,7 +32,7 @@ def learn(
     examples: Examples | ExampleSet = (),
     task: str = "",
     *,
-    method: str = "auto",
+    method: str = "",
     demonstrations: Demonstrations | None = None,
     instruction: str = "",
     columns: Columns | None = None,
@@ -156,5 +156,5 @@ def read_given(
 
 
 def method_meant(method: str, instruction: str) -> str:
-    """Name the method to run. An instruction of the user's own leaves `auto` nothing to induce."""
-    return "human" if instruction and find_method(method).selects else method
+    """Name the method to run. With none named, the user's instruction is used as it is."""
+    return method or ("human" if instruction else "auto")

@@ -1,11 +1,12 @@
 """The stages, each a sub-graph with a state of its own. The papers' steps are their nodes.
 
-induce    (strategy generation), instruction induction
+induce    (strategy generation), instruction induction, or for `auto` a guideline
 practise  CoT rewriting, answer verification, and for `auto` what to do when too few pass
 select    for `auto`, the check against plainer prompts, or with many examples the race
 rules     the rules loop, which is a node of `select`, and of `improve`
 """
 
+from itertools import pairwise
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
@@ -14,9 +15,8 @@ from langgraph.graph.state import CompiledStateGraph
 from induct_learn.core.methods import Method
 from induct_learn.nodes import practise, rules
 from induct_learn.nodes.context import Context, LearnContext
-from induct_learn.nodes.induce import induction
-from induct_learn.nodes.select import compare
-from induct_learn.nodes.state import Notes
+from induct_learn.nodes.induce import guideline, induction
+from induct_learn.nodes.select import amend, compare
 
 Stage = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -25,31 +25,41 @@ def induce_stage(method: Method) -> Stage:
     graph = StateGraph(
         induction.InduceState,
         LearnContext,
-        input_schema=Notes,
+        input_schema=induction.InduceOutput,
         output_schema=induction.InduceOutput,
     )
-    if method.selects:
+    if method.adapts:
+        graph.add_node(guideline.write_guideline)
         graph.add_sequence([induction.strategy_generation, induction.instruction_induction])
         graph.add_conditional_edges(
             START,
-            induction.has_answers,
-            {"answers": "instruction_induction", "no answers": "strategy_generation"},
+            guideline.how_to_induce,
+            {
+                "many examples": "write_guideline",
+                "few examples": "instruction_induction",
+                "no answers": "strategy_generation",
+            },
+        )
+        graph.add_conditional_edges(
+            "write_guideline",
+            guideline.after_guideline,
+            {"written": END, "none": "instruction_induction"},
         )
     else:
-        graph.add_sequence([getattr(induction, name) for name in method.steps])
-        graph.add_edge(START, method.steps[0])
+        graph.add_edge(START, method.step_names[0])
+        for step in method.steps:
+            graph.add_node(induction.step_named(step) if isinstance(step, str) else step)
 
-    if "instruction_induction" in method.steps:
+    for name, following in pairwise([*method.step_names, END]):
+        if name != "instruction_induction":
+            graph.add_edge(name, following)
+            continue
         # An invalid instruction is asked for once more, then one section at a time.
-        graph.add_node(induction.induction_by_section)
+        graph.add_node(induction.induction_by_section).add_edge("induction_by_section", following)
         graph.add_conditional_edges(
-            "instruction_induction",
+            name,
             induction.after_induction,
-            {
-                "valid": END,
-                "invalid": "instruction_induction",
-                "invalid twice": "induction_by_section",
-            },
+            {"valid": following, "invalid": name, "invalid twice": "induction_by_section"},
         )
     return graph.compile(name="induce")
 
@@ -106,7 +116,9 @@ def select_stage() -> Stage:
         output_schema=compare.SelectOutput,
     )
     graph.add_conditional_edges(
-        START, compare.wants_race, {"few": "pick_items", "many": "start_race"}
+        START,
+        compare.wants_race,
+        {"few": "pick_items", "many": "start_race", "many, for another model": "clarify_guideline"},
     )
 
     graph.add_node(compare.pick_items).add_node(compare.score_candidates)
@@ -119,11 +131,21 @@ def select_stage() -> Stage:
         "score_candidates", compare.wants_confidence, {"measure": "measure_winner", "too few": END}
     )
 
-    graph.add_sequence([compare.start_race, compare.race_round])
+    graph.add_sequence([amend.clarify_guideline, compare.start_race, compare.try_first])
+    graph.add_node(compare.race_round)
+    graph.add_conditional_edges(
+        "try_first", compare.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
+    )
     graph.add_conditional_edges(
         "race_round", compare.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
     )
-    graph.add_sequence([compare.pick_winner, compare.pick_mistakes])
+    graph.add_node(compare.pick_winner).add_node(compare.pick_mistakes)
+    graph.add_conditional_edges(
+        "pick_winner",
+        compare.how_to_amend,
+        {"guideline": "read_held_out", "rules": "pick_mistakes"},
+    )
+    graph.add_node(amend.read_held_out).add_edge("read_held_out", "try_all_examples")
     # This sub-graph shares its parent's keys and context, so it is simply added as a node.
     graph.add_node("rules", rules_loop())
     graph.add_edge("pick_mistakes", "rules").add_edge("rules", "measure_winner")

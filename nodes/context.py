@@ -3,6 +3,8 @@
 None of it is state, so no checkpoint or trace of a stage copies the examples.
 """
 
+import json
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +27,7 @@ from induct_learn.core.calls.caller import Caller, Needs
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, ExampleJson, kinds_in
 from induct_learn.core.media.kinds import pack, unpack
-from induct_learn.core.methods import Method
+from induct_learn.core.methods import Method, Reasoning
 from induct_learn.core.settings import OWN_SETTINGS, Settings
 from induct_learn.core.usage import Usage
 from induct_learn.nodes.state import Candidate, Result, Shared, is_right, without_failures
@@ -34,6 +36,9 @@ from induct_learn.prompts.templates import fill, media_words
 
 MANY_EXAMPLES = 30  # from which there is a race, and a confidence
 MOST_CALLS = 150  # in all of learning
+NEAREST_IF_SLOW = 8
+# Finding the rules in hundreds of examples takes a model far more thought than one answer.
+WRITER_LIMITS = {"timeout": 600, "max_tokens": 20_000}
 
 
 def settings_of(state: Shared, runtime: Runtime[Any]) -> Settings:
@@ -115,11 +120,19 @@ class Context(ABC):
         return [self.examples[number] for number in numbers]
 
     def score(
-        self, groups: Sequence[tuple[Exchange, Sequence[int]]], step: str, to_choose: bool = False
+        self,
+        groups: Sequence[tuple[Exchange, Sequence[int]]],
+        step: str,
+        to_choose: bool = False,
+        names: Sequence[str] = (),
     ) -> list[list[Result]]:
         """Have each prompt answer the examples of these numbers, all in one batch."""
         trials = [(exchange, self.numbered(numbers)) for exchange, numbers in groups]
-        marks = self.scorer.score(trials, self.answerer, step, to_choose=to_choose)
+        purposes = [
+            [{"candidate": name, "example": number} for number in numbers]
+            for name, (_, numbers) in zip(names or [step] * len(groups), groups, strict=True)
+        ]
+        marks = self.scorer.score(trials, self.answerer, step, purposes, to_choose=to_choose)
         return [
             list(map(as_result, numbers, own))
             for (_, numbers), own in zip(groups, marks, strict=True)
@@ -162,6 +175,9 @@ class Plan(BaseModel):
     embeddings: str
     cover_answers: bool
     review: bool
+    wants_guideline: bool = False
+    is_slow: bool = False  # the answering model
+    judge_criteria: str | None = None
     fingerprint: str
 
 
@@ -174,7 +190,8 @@ class LearnContext(Context):
         self.plan = plan = Plan.model_validate(state["plan"])
         settings = settings_of(state, runtime)
         settings = settings.but(
-            embeddings=embeddings.for_prompt(settings.embeddings, plan.embeddings)
+            embeddings=embeddings.for_prompt(settings.embeddings, plan.embeddings),
+            judge_criteria=plan.judge_criteria,
         )
         super().__init__(
             state, settings, settings.model, Caller(settings.answering_model, settings)
@@ -185,14 +202,38 @@ class LearnContext(Context):
         self.examples = dict(enumerate(unpacked(state["dataset"], state), 1))
         self.chosen = self.numbered(plan.chosen)
         self.answers = [example.answer for example in self.examples.values() if example.output]
-        self.visible = plan.chosen + plan.spares  # the examples that learning may look at
-        self.all_numbers = sorted(self.visible + plan.held_out)
+        self.has_guideline = bool(state["draft"]["read"])
+        # An example that contradicts the policy would argue with it, so no prompt shows one.
+        against = state["draft"]["against"]
+        self.visible = [n for n in plan.chosen + plan.spares if n not in against] or plan.chosen
+        self.all_numbers = sorted(self.visible + [n for n in plan.held_out if n not in against])
+        self._results: dict[tuple[str, int], Result] = {}
+        given = settings.model_dump(include=set(WRITER_LIMITS), exclude_defaults=True)
+        self.writer = Caller(settings.model, settings.but(**WRITER_LIMITS | given))
         # A declared Python type is preferred to its JSON, as only it can run its validators.
         declared = declare(settings.answer, settings.labels)
         if declared and not isinstance(declared, str) and answer_json(declared) == plan.answer:
             self.answer = declared
         else:
             self.answer = ANSWER_TYPE.validate_python(plan.answer)
+
+    @property
+    def usage(self) -> Usage:
+        return super().usage + self.writer.used
+
+    @property
+    def has_other_answerer(self) -> bool:
+        return self.model != self.learner.model.name
+
+    @property
+    def reasoning(self) -> Reasoning:
+        return "by_rules" if self.has_guideline else self.method.reasoning
+
+    @property
+    def in_turn(self) -> list[int]:
+        """The examples that learning may look at, with the labels taking turns."""
+        mixed = random.Random(0).sample(self.visible, len(self.visible))
+        return answer_set.covering(mixed, self.labels.__getitem__)
 
     @property
     def answers_affordable(self) -> float:
@@ -221,17 +262,21 @@ class LearnContext(Context):
     def learned(self, draft: Mapping[str, Any]) -> Candidate:
         """Give the papers' own candidate: the instruction, with the demonstrations picked."""
         return Candidate(
-            instruction=draft["instruction"], reasoning=self.method.reasoning, shown=draft["shown"]
+            instruction=draft["instruction"], reasoning=self.reasoning, shown=draft["shown"]
         )
 
     def prompt(self, candidate: Candidate, saved: bool = False) -> Prompt:
         """Make a candidate's prompt. Only the one that is `saved` has the held-out examples."""
         reasoning, shown = candidate.get("reasoning", "none"), candidate.get("shown", [])
         # Asking for steps beside examples that show none would contradict itself.
-        if reasoning == "by_steps" and shown and not any(item["reasoning"] for item in shown):
+        if (
+            reasoning in ("by_steps", "by_rules")
+            and shown
+            and not any(item["reasoning"] for item in shown)
+        ):
             reasoning = "none"
         how = "" if reasoning == "none" else fill(f"reason_{reasoning}", **media_words(self.chosen))
-        if reasoning == "by_steps" and self.answer.type == "number":
+        if reasoning in ("by_steps", "by_rules") and self.answer.type == "number":
             how = fill("reason_to_number")
         needs: dict[str, Any] = {
             f"needs_{kind}": all(getattr(example, kind) for example in self.chosen)
@@ -265,21 +310,35 @@ class LearnContext(Context):
         shown = {example.input for example in prompt.demonstrations}
         examples = self.numbered(self.all_numbers if saved else self.visible)
         kept = [replace(e, also_accepted=()) for e in examples if e.input not in shown]
-        use = BankUse(nearest=NEAREST if nearest else 0, embeddings=self.plan.embeddings)
+        use = BankUse(
+            nearest=nearest * (NEAREST_IF_SLOW if self.plan.is_slow else NEAREST),
+            embeddings=self.plan.embeddings,
+        )
         return prompt.but(bank=use, examples=kept)
 
     def compare(
         self, candidates: Mapping[str, Candidate], numbers: Sequence[int], step: str
     ) -> dict[str, list[Result]]:
-        """Have the candidates answer the same examples."""
+        """Have the candidates answer the same examples. None is asked the same twice."""
         # Log-probabilities are asked for where the answers may go on to calibrate a confidence.
         doubt = Calibration(model=self.model) if len(self.answers) >= MANY_EXAMPLES else None
         prompts = [self.prompt(candidate).but(doubt=doubt) for candidate in candidates.values()]
-        groups = [(Exchange(prompt, self.settings.embeddings), numbers) for prompt in prompts]
-        return dict(zip(candidates, self.score(groups, step, to_choose=True), strict=True))
+        keys = [json.dumps(candidate, sort_keys=True) for candidate in candidates.values()]
+        known = self._results
+        groups = [
+            (
+                Exchange(prompt, self.settings.embeddings),
+                [n for n in numbers if (key, n) not in known],
+            )
+            for key, prompt in zip(keys, prompts, strict=True)
+        ]
+        for key, own in zip(keys, self.score(groups, step, True, list(candidates)), strict=True):
+            known |= {(key, result["number"]): result for result in own}
+        pairs = zip(candidates, keys, strict=True)
+        return {name: [known[key, number] for number in numbers] for name, key in pairs}
 
     def ask(self, candidate: Candidate, numbers: Sequence[int], step: str) -> list[Result]:
-        return without_failures(self.compare({"": candidate}, numbers, step))[""]
+        return without_failures(self.compare({step: candidate}, numbers, step))[step]
 
 
 def _described(prompt: Prompt, descriptions: dict[str, str] | None) -> Prompt:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from langgraph.runtime import Runtime
 
-from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
+from induct_learn.answering.exchange import Exchange, predictions_from, requests_in, with_purposes
 from induct_learn.core.answers.answer_set import covering
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction, PredictionJson
@@ -51,14 +51,15 @@ class PractiseState(PractiseOutput, total=False):
 def cot_rewriting(state: PractiseState, runtime: Runtime[LearnContext]) -> PractiseState:
     """Have the model reason through each example, seeing neither its answer nor any other."""
     context = runtime.context
-    numbers = state.get("practising") or context.plan.chosen
+    numbers = state.get("practising") or context.visible[: len(context.chosen)]
     instruction = state.get("repaired") or state["instruction"]
     exchange = Exchange(
-        context.prompt({"instruction": instruction, "reasoning": context.method.reasoning})
+        context.prompt({"instruction": instruction, "reasoning": context.reasoning})
     )
     # With no demonstration to show it, a small model would reply to the input as if in a chat.
     framed = [replace(e, input=fill("practice", input=e.input)) for e in context.numbered(numbers)]
-    prepared = list(exchange.prepare(framed))
+    purposes = ({"candidate": "learned", "example": number} for number in numbers)
+    prepared = with_purposes(exchange.prepare(framed), purposes)
     is_first = not state.get("chains")  # later, there is a prompt to fall back on
     requests = list(requests_in(prepared))
     replies = context.learner.batch(requests, "cot_rewriting", "all" if is_first else "optional")
@@ -133,7 +134,7 @@ def enough_chains(
     if not tried and 0 < len(_spares(context)) <= context.answers_affordable:
         return "try spares"
     # An instruction that a person approved is theirs to change.
-    may_repair = "repair" not in tried and not state["reviewed"]
+    may_repair = "repair" not in tried and not (state["reviewed"] or context.has_guideline)
     is_affordable = len(state["chains"]) < context.answers_affordable
     return "repair" if may_repair and is_affordable else "nothing left"
 

@@ -13,6 +13,7 @@ from langgraph.runtime import Runtime
 
 from induct_learn.answering import embeddings
 from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.scorer import Scorer
 from induct_learn.core.answers import answer_set
 from induct_learn.core.answers.conform import refuse_conflicts, settle
 from induct_learn.core.answers.declared import declare
@@ -25,11 +26,14 @@ from induct_learn.core.methods import Method, method_for
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.nodes.context import MANY_EXAMPLES, Plan, media_of, packed, settings_of
+from induct_learn.nodes.speed import reads_slowly, timer
 from induct_learn.nodes.state import State
 from induct_learn.prompts.fields import MOST_EXAMPLES, answer_json
+from induct_learn.prompts.templates import fill
 
 FEWEST_HELD_OUT = 16
 MOST_HELD_OUT = 48
+HELD_OUT_IF_SLOW = 32
 MOST_PRACTISED = 40  # more would leave a race too few of its calls
 MOST_BYTES = 12_000_000  # in a bank
 
@@ -51,7 +55,11 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     }
     task = (state.get("task") or (earlier.task if earlier else "")).strip()
     instruction = (state.get("instruction") or "").strip()
-    if earlier and not given and not instruction and task == earlier.task.strip():
+    if method.selects and instruction:  # `auto` writes its own, so this is the policy
+        policy = f"{settings.policy}\n\n{instruction}".strip()
+        settings, instruction = settings.but(policy=policy), ""
+    has_news = given or instruction or (earlier and settings.policy not in ("", earlier.policy))
+    if earlier and not has_news and task == earlier.task.strip():
         return update
     if not task:
         raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
@@ -62,7 +70,14 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
     if earlier and earlier.learned and earlier.learned.fingerprint == plan.fingerprint:
         return update
     _check_models(method, examples, settings)
+    caller = timer(settings)
+    if plan.held_out and reads_slowly(examples, caller):
+        plan.wants_guideline &= plan.model != caller.model.name
+        plan.spares += plan.held_out[HELD_OUT_IF_SLOW:]
+        plan.held_out, plan.is_slow = plan.held_out[:HELD_OUT_IF_SLOW], True
     draft = {
+        "read": 0,
+        "against": [],
         "instruction": instruction,
         "reviewed": False,
         "shown": [],
@@ -73,6 +88,7 @@ def read_input(state: State, runtime: Runtime[Any], *, method: Method) -> State:
         "plan": plan.model_dump(mode="json"),
         "dataset": packed(examples),
         "draft": draft,
+        "usage": asdict(caller.used),
     }
 
 
@@ -105,6 +121,23 @@ def are_many(examples: int, n: int) -> bool:
     return examples >= max(MANY_EXAMPLES, 2 * n) and n <= MOST_PRACTISED
 
 
+def wants_guideline(method: Method, examples: list[Example], settings: Settings) -> bool:
+    """Tell whether to write a guideline. The embedded models are too small to write one."""
+    has_use = bool(settings.policy) or are_many(len(examples), settings.n or method.n)
+    is_able = Model(settings.model, settings).provider != "local"
+    return method.adapts and not kinds_in(examples) and has_use and is_able
+
+
+def criteria_for(
+    method: Method, answer: AnswerType, examples: list[Example], settings: Settings
+) -> str | None:
+    """Give the judge's criteria. `auto` judges free text by meaning, unless it is told how."""
+    answers = [example.answer for example in examples if example.output]
+    if method.selects and not Scorer(settings).can_mark(answer, answers):
+        return fill("same_meaning")
+    return settings.judge_criteria
+
+
 def hold_out(spares: list[int], examples: list[Example], answer: AnswerType) -> list[int]:
     """Draw the race's items label by label in turn, so that a rare one has more than its share.
 
@@ -130,7 +163,7 @@ def _plan(
     settings: Settings,
 ) -> Plan:
     """Split the examples into chosen, spare and held-out ones, and fingerprint the run."""
-    method = method_for(asked, examples, instruction)
+    method = method_for(asked, examples, instruction, settings.policy)
     n, answers = settings.n or method.n, [example.output for example in examples]
     cover = method.selects or answer_set.is_sorted_by_label(answers)
     numbers = list(range(1, len(examples) + 1))
@@ -152,12 +185,17 @@ def _plan(
     # Stored prompts have this fingerprint, so what goes into it must not change.
     wording = [task, instruction, answer_json(answer), settings.answer_format, settings.meta_prompt]
     wording += [settings.bank, embedder, *filter(None, [settings.judge_criteria, settings.policy])]
-    row = {name: value for name, value in asdict(asked).items() if name != "selects"}
+    row = {name: value for name, value in vars(asked).items() if name != "selects"}
+    row["steps"] = asked.step_names
     identity = json.dumps([row, wording, packed(examples), n, settings.k, models])
     return Plan(
         task=task,
         policy=settings.policy,
-        method=method if settings.k else replace(method, demonstrations="none"),
+        method=replace(
+            method,
+            steps=method.step_names,
+            demonstrations=method.demonstrations if settings.k else "none",
+        ),
         model=models[0],
         answer=answer_json(answer),
         chosen=numbers[:n],
@@ -166,6 +204,8 @@ def _plan(
         embeddings=embedder,
         cover_answers=cover,
         review=settings.review,
+        wants_guideline=wants_guideline(method, examples, settings),
+        judge_criteria=criteria_for(method, answer, examples, settings),
         fingerprint=hashlib.sha256(identity.encode()).hexdigest()[:16],
     )
 

@@ -58,6 +58,13 @@ class Notes(TypedDict, total=False):
     notes: Annotated[list[str], operator.add]
 
 
+class Reading(TypedDict, total=False):
+    """What the writer of a guideline has read. With no guideline, that is nothing."""
+
+    read: int  # examples
+    against: list[int]  # those that contradict the policy
+
+
 class Result(TypedDict):
     """The marked answer to one example."""
 

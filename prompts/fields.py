@@ -68,6 +68,8 @@ class Check(Data):
     chosen: str
     over_labels: dict[str, float] | None = None  # in a race on labels: the mean of their scores
     classifier_won: bool | None = None  # against `chosen`, which other models still get
+    stopped_early: bool | None = None  # the first candidate made too few mistakes for a race
+    tokens: dict[str, int] | None = None  # what an answer costs, in input tokens, by candidate
 
 
 class Improvement(Data):
@@ -92,6 +94,8 @@ class Record(Data):
     transcriber: str | None = None
     examples: int = 0
     learned_from: list[int] = []
+    read: int | None = None  # examples that the guideline was written from
+    against_policy: list[int] | None = None
     passed: list[int] = []
     not_passed: list[int] = []
     contains: list[int] = []

@@ -13,7 +13,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from banks import RIGHT, ROWS, good_only_with, wrong
+from banks import RIGHT, ROWS, SMALL, good_only_with, wrong
 from manual import ROOT
 from scripted import EXAMPLES, MODEL, PAIRS, TASK, Scripted, write_csv
 
@@ -140,7 +140,7 @@ def test_race(snapshot, provider, winner):
         "tie": RIGHT,
         "classifier": Scripted(ROWS, answer='{"answer": "billing"}'),
         "rules": Scripted(
-            ROWS | {"": "billing"}, answer=slips, rules='{"Rules": ["Money is billing."]}'
+            ROWS | {"": "billing"}, answer=slips, rules='{"Rules": ["Money is billing."]}', **SMALL
         ),
     }.get(winner) or good_only_with(winner)
     write_csv(Path("in.csv"), ROWS.items())

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from langgraph.runtime import Runtime
 
@@ -14,7 +14,7 @@ from induct_learn.core.example import Example
 from induct_learn.core.message import Part, Reply, Request, media_in, system, user
 from induct_learn.nodes.context import LearnContext
 from induct_learn.nodes.induce import privacy, sections
-from induct_learn.nodes.state import Notes
+from induct_learn.nodes.state import Notes, Reading
 from induct_learn.prompts.rendering import describe
 from induct_learn.prompts.templates import fill, media_words
 
@@ -23,7 +23,7 @@ EXAMPLES_GO_HERE = "\0"
 logger = logging.getLogger(__name__)
 
 
-class InduceOutput(Notes, total=False):
+class InduceOutput(Notes, Reading, total=False):
     instruction: str
 
 
@@ -31,12 +31,6 @@ class InduceState(InduceOutput, total=False):
     strategies: list[str]
     heuristics: str  # self-discover's working notes
     problem: str | None  # why the last try gave no instruction
-
-
-def has_answers(
-    state: InduceState, runtime: Runtime[LearnContext]
-) -> Literal["answers", "no answers"]:
-    return "answers" if runtime.context.answers else "no answers"
 
 
 def strategy_generation(state: InduceState, runtime: Runtime[LearnContext]) -> InduceState:
@@ -128,6 +122,16 @@ def _ask(step: str, heuristics: str, context: LearnContext, key: str = "Ways") -
     return sections.read_sections(text, [key]).get(key) or sections.without_afterword(text)
 
 
+def step_named(name: str) -> Any:
+    steps = strategy_generation, instruction_induction, select_heuristics, adapt_heuristics
+    known = {step.__name__: step for step in (*steps, plan_reasoning)}
+    if name not in known:
+        raise InductLearnError(
+            f"There is no step {name!r}. Give a function, or: {', '.join(known)}."
+        )
+    return known[name]
+
+
 # What the steps share: the request, and the reading of its reply
 
 
@@ -168,7 +172,7 @@ def with_examples(
 ) -> list[Part]:
     """Fill the wording with the chosen examples, each one's media beside its own text."""
     before, after = around_examples(wording, context.task, **values)
-    parts: list[Part] = [before]
+    parts: list[Part] = [context.policy and fill("policy", policy=context.policy), before]
     model = context.learner.model
     for position, example in enumerate(context.chosen):
         if position and not model.fits(media_in([user(*parts, *example.media)])):
@@ -192,7 +196,8 @@ def around_examples(wording: str, task: str, **values: str) -> tuple[str, str]:
 
 def as_data(**fields: object) -> str:
     """Write an example as one line of JSON, from which no input can break out."""
-    return json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False)
+    given = {name: value for name, value in fields.items() if value not in ("", None)}
+    return "\\n".join(json.dumps(given, ensure_ascii=False).splitlines())  # U+2028 is one too
 
 
 def describe_mistake(example: Example, given: str | None) -> str:

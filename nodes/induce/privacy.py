@@ -25,7 +25,7 @@ def echoes(text: str, inputs: list[str]) -> bool:
 
 def quotes(text: str, example: str) -> bool:
     """Tell whether the text holds the whole example, in any letter case."""
-    may_fit = SHORTEST_QUOTE <= len(example) <= len(text)
+    may_fit = SHORTEST_QUOTE <= len(example) <= len(text) and example.lower() in text.lower()
     return may_fit and bool(re.search(rf"(?i)(?<!\w){re.escape(example)}(?!\w)", text))
 
 

@@ -22,6 +22,7 @@ from induct_learn.core.stats import LEVEL, balanced_weights, sign_test
 from induct_learn.nodes.context import MANY_EXAMPLES, MOST_CALLS, LearnContext, as_result
 from induct_learn.nodes.rules import RulesInput, Trial
 from induct_learn.nodes.select.candidates import (
+    PLAIN,
     for_a_check,
     for_a_race,
     many_examples,
@@ -30,6 +31,7 @@ from induct_learn.nodes.select.candidates import (
 from induct_learn.nodes.state import (
     Candidate,
     Notes,
+    Reading,
     Result,
     Shown,
     is_right,
@@ -48,12 +50,18 @@ MOST_SPARES = 12
 ENOUGH_ITEMS = 6
 
 ROUND_ITEMS = 8
+FIRST_ITEMS = 32  # on which the likeliest candidate may prove good enough
+ITEMS_FOR_A_MISTAKE = 16  # with no more mistakes than that, no race could tell a better one
+CALLS_IF_RIGHT = 60
+CALLS_TO_AMEND = 11
 CALLS_FOR_RULES = 14
 ITEMS_FOR_RULES = 12
 TWINS = ("nearest", "nearest-alone")  # too alike to be worth the calls that would part them
 # In standard errors of the paired difference.
 CLEARLY_BEHIND = 1.7
 TOLD_APART = 0.8
+TOLD_FROM_A_GUIDELINE = 1.2  # about two items, as the others cost several times as much
+WORTH_OF_AN_INSTRUCTION = 3  # in a tie it stays, unless it takes this many times the cost
 AS_CHEAP = 1.5  # times the lowest cost: a smaller saving is not worth a lower score
 
 Points = dict[str, list[float]]  # by candidate, for each item
@@ -61,13 +69,13 @@ Points = dict[str, list[float]]  # by candidate, for each item
 SPARES_TO_CALIBRATE = 24  # where there was no race
 
 
-class SelectInput(Notes, total=False):
+class SelectInput(Notes, Reading, total=False):
     instruction: str
     reviewed: bool
     shown: list[Shown]
 
 
-class SelectOutput(Notes, total=False):
+class SelectOutput(Notes, Reading, total=False):
     candidate: Candidate  # the winner
     check: dict[str, Any]
     doubt: dict[str, Any] | None
@@ -80,10 +88,16 @@ class SelectState(SelectInput, SelectOutput, RulesInput, total=False):
     items: list[int]  # those not yet asked
     scores: dict[str, list[Result]]  # by candidate
     running: list[str]
+    stopped_early: bool
 
 
-def wants_race(state: SelectState, runtime: Runtime[LearnContext]) -> Literal["many", "few"]:
-    return "many" if runtime.context.plan.held_out else "few"
+def wants_race(
+    state: SelectState, runtime: Runtime[LearnContext]
+) -> Literal["few", "many", "many, for another model"]:
+    if not runtime.context.plan.held_out:
+        return "few"
+    may_reword = state["read"] and not state["reviewed"] and runtime.context.has_other_answerer
+    return "many, for another model" if may_reword else "many"
 
 
 # The check
@@ -108,11 +122,19 @@ def pick_items(state: SelectState, runtime: Runtime[LearnContext]) -> SelectStat
 
 def _not_shown(shown: list[int], context: LearnContext) -> list[int]:
     """Pick examples that no candidate shows: spares first, as the inducer has not seen those."""
-    spares = [number for number in context.plan.spares if number not in shown][:MOST_SPARES]
+    spares = [
+        number
+        for number in context.plan.spares
+        if number not in shown and number in context.visible
+    ][:MOST_SPARES]
     if not shown or (context.method.is_for_media and not spares):
         return []
     # One or two spares could never show a clear lead, so seen examples make up the number.
-    seen = [number for number in context.plan.chosen if number not in shown]
+    seen = [
+        number
+        for number in context.plan.chosen
+        if number not in shown and number in context.visible
+    ]
     return spares + seen[: max(0, ENOUGH_ITEMS - len(spares))]
 
 
@@ -138,9 +160,10 @@ def score_candidates(state: SelectState, runtime: Runtime[LearnContext]) -> Sele
     best = max(scores, key=lambda name: (counts[name], sum(r["credit"] for r in scores[name])))
     # With no answer wholly right, partial credit is all there is to go by.
     winner = best if counts[best] - counts["learned"] >= MARGIN or not counts[best] else "learned"
+    is_unseen = set(fair) <= set(context.plan.spares) and not context.has_guideline
     return {
         "candidate": state["candidates"][winner],
-        "check": check_record(scores, winner, held_out=set(fair) <= set(context.plan.spares)),
+        "check": check_record(scores, winner, held_out=is_unseen),
         "cut_short": len(fair) < len(items),
         "fallbacks": [] if winner == "learned" else [winner],
         "notes": notes,
@@ -165,12 +188,36 @@ def start_race(state: SelectState, runtime: Runtime[LearnContext]) -> SelectStat
         saved["many"] = saved["many"] | {"shown": many_examples(context, saved=True)}
     return {
         "candidates": candidates,
-        "candidate": candidates.get("nearest") or next(iter(candidates.values())),
-        "costs": {name: tokens_to_pay(context.prompt(own, True)) for name, own in saved.items()},
+        "candidate": candidates[_likeliest(candidates)],
+        "costs": {
+            # A hosted cache lasts minutes, and its tokens count against the rate limit.
+            name: tokens_to_pay(context.prompt(own, True), is_cached=not context.has_guideline)
+            for name, own in saved.items()
+        },
         "scores": {name: [] for name in saved},
         "running": list(saved),
         "items": context.plan.held_out,
+        "stopped_early": False,
+        "cut_short": False,
     }
+
+
+def try_first(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
+    """Have the likeliest candidate answer alone, and call the race off if it hardly errs."""
+    context, name, results = runtime.context, _likeliest(state["candidates"]), list[Result]()
+    calls = CALLS_IF_RIGHT - context.usage.calls - CALLS_TO_AMEND * context.has_guideline
+    count = min(FIRST_ITEMS, calls // (2 if context.scorer.judge else 1), context.calls_left // 4)
+    items = state["items"][: int(max(count, ITEMS_FOR_A_MISTAKE))]
+    is_good = count > 0 and len(items) * len(state["running"]) <= context.calls_left
+    for end in range(ROUND_ITEMS, len(items) + ROUND_ITEMS, ROUND_ITEMS):
+        if is_good:
+            asked = context.compare({name: state["candidate"]}, items[:end], "try_first")
+            missed = round(len(asked[name]) * (1 - _over_labels(asked[name], context)))
+            is_good = max(len(wrong(asked[name])), missed) <= len(items) // ITEMS_FOR_A_MISTAKE
+            results = without_failures(asked)[name]
+    if not is_good:
+        return {}
+    return {"scores": {name: results}, "running": [name], "items": [], "stopped_early": True}
 
 
 def race_round(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
@@ -190,7 +237,7 @@ def race_round(state: SelectState, runtime: Runtime[LearnContext]) -> SelectStat
         differ = any(points[name] != points[running[0]] for name in running)
         goes_on = differ and context.calls_left >= to_go_on
         settled = {name: points[name] for name in running if name in TWINS or not goes_on}
-        kept = settled and best(settled, state["costs"])
+        kept = settled and best(settled, state)
         running = [name for name in running if name not in settled or name == kept]
     return {"scores": scores, "running": running, "items": left, "cut_short": is_stalled}
 
@@ -207,7 +254,7 @@ def pick_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectSta
     context, scores, running = runtime.context, dict(state["scores"]), state["running"]
     if not any(scores.values()):
         return {"cut_short": True, "results": []}
-    winner = best({name: _points(scores[name], context) for name in running}, state["costs"])
+    winner = best({name: _points(scores[name], context) for name in running}, state)
     results, classifier_won = scores[winner], False
     if classified := classify(context.prompt({"nearest": True}), results, context):
         scores["classifier"] = classified
@@ -222,6 +269,8 @@ def pick_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectSta
         answered={name: len(own) for name, own in scores.items()},
         over_labels=over_labels if context.answer.type in ("label", "labels") else None,
         classifier_won=classifier_won or None,
+        stopped_early=state["stopped_early"] or None,
+        tokens={name: round(cost) for name, cost in state["costs"].items() if name in scores},
     )
     met_a_limit = bool(state["items"]) and context.answers_affordable < len(running)
     return {
@@ -232,13 +281,19 @@ def pick_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectSta
     }
 
 
+def how_to_amend(state: SelectState) -> Literal["guideline", "rules"]:
+    is_ours = state["read"] and state["candidate"].get("instruction") and not state["reviewed"]
+    return "guideline" if is_ours else "rules"
+
+
 def pick_mistakes(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
     """Set up the rules loop: rules come from earlier mistakes, and are tried on the later items."""
     results = state["results"]
     split = len(results) - min(ITEMS_FOR_RULES, len(results) // 2)
     items = numbers_of(results[split:])
     may_gain = len(wrong(results[split:])) >= MARGIN and runtime.context.calls_left > len(items)
-    is_wanted = may_gain and not (state["reviewed"] or state["check"]["classifier_won"])
+    is_settled = may_gain and (state["stopped_early"] or state["check"]["classifier_won"])
+    is_wanted = may_gain and not (is_settled or state["reviewed"] or runtime.context.plan.is_slow)
     mistakes = wrong(results[:split]) if is_wanted else []
     trial = Trial(
         mistakes=mistakes, items=items, to_fix=items, least_gain=MARGIN, together_first=False
@@ -284,16 +339,27 @@ def near_the_leader(points: Points, standard_errors: float) -> list[str]:
     return [name for name, own in points.items() if lead(own) < standard_errors]
 
 
-def best(points: Points, costs: dict[str, float]) -> str:
+def best(points: Points, state: SelectState) -> str:
     """Of those that cannot be told from the leader, pick the best of the cheapest."""
-    level = near_the_leader(points, TOLD_APART)
+    level = near_the_leader(points, TOLD_FROM_A_GUIDELINE if state["read"] else TOLD_APART)
+    costs = {
+        name: cost / WORTH_OF_AN_INSTRUCTION
+        if state["candidates"][name].get("instruction")
+        else cost
+        for name, cost in state["costs"].items()
+    }
     lowest = min(costs[name] for name in level)
     cheap = [name for name in level if costs[name] <= AS_CHEAP * lowest]
     return max(cheap, key=lambda name: (round(sum(points[name]), 9), -costs[name]))
 
 
+def _likeliest(candidates: dict[str, Candidate]) -> str:
+    return next(name for name in (PLAIN, "nearest", *candidates) if name in candidates)
+
+
 def _round_size(state: SelectState, context: LearnContext) -> int:
-    return min(ROUND_ITEMS, len(state["items"]), int(context.calls_left) // len(state["running"]))
+    calls = context.calls_left - CALLS_TO_AMEND * context.has_guideline
+    return max(0, min(ROUND_ITEMS, len(state["items"]), int(calls) // len(state["running"])))
 
 
 def _weights(results: list[Result], context: LearnContext) -> list[float]:
@@ -345,7 +411,9 @@ def calibrate(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState
     context, results, check = runtime.context, state["results"], state.get("check", {})
     prompt, bank = context.prompt(state["candidate"], saved=True), context.settings.bank
     # A prompt of reasoning takes the examples in only where they can give a second opinion.
-    has_use = check.get("chosen") != "learned" or have_classes(context.answer, context.answers)
+    has_use = check.get("chosen") not in ("learned", PLAIN) or have_classes(
+        context.answer, context.answers
+    )
     if uses_bank := bank == "yes" or (bank != "no" and has_use and bool(context.plan.held_out)):
         prompt = context.with_bank(prompt, saved=True)
     if check.get("classifier_won"):

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
-from banks import NEW, RIGHT, ROWS, TOPICS, banked, good_only_with, kind_shown, wrong
+from banks import NEW, RIGHT, ROWS, SMALL, TOPICS, banked, good_only_with, kind_shown, wrong
 from langchain_core.embeddings import Embeddings
 from langchain_core.messages import HumanMessage
 from loopback import Response
@@ -19,18 +20,21 @@ from induct_learn.nodes.select import compare
 from induct_learn.nodes.select.candidates import tokens_to_pay
 
 
+@pytest.mark.parametrize("replies", [{}, pytest.param(SMALL, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ["learned", "nearest", "many"])
-def test_the_kind_that_answers_best_wins_and_no_score_counts_what_it_could_see(provider, kind):
-    provider.respond = good_only_with(kind)
+def test_the_kind_that_answers_best_wins_and_no_score_counts_what_it_could_see(
+    provider, kind, replies
+):
+    provider.respond = good_only_with(kind, **replies)
     prompt = learn(ROWS.items(), TASK, model=MODEL)
     check = prompt.learned.check
     assert (check.chosen.removesuffix("-alone"), check.held_out) == (kind, True)
     assert len(provider.requests) == prompt.learned.usage.calls <= 150
-    assert min(check.answered.values()) == 8 < check.items
+    assert min(check.answered.values()) == 8 < check.items or (replies and kind == "nearest")
 
-    scored = (
-        provider.requests[:-1] if kind == "many" else provider.requests
-    )  # the last tries its size
+    # After the race, one call tries the size of `many`, or the guideline's writer reads the rest.
+    scored = list(takewhile(lambda r: "<guideline>" not in r.last, provider.requests))
+    scored = scored[:-1] if kind == "many" else scored
     raced = {request.last for request in scored if kind_of(request) == "answer"}
     for request in scored:
         shown = request.texts[:-1] if kind_of(request) == "answer" else request.texts
@@ -58,10 +62,11 @@ def test_eval_gives_auto_half_of_a_large_file(provider, tmp_path):
     assert (report.items, report.results[0].accuracy) == (60, 1)
 
 
-def test_among_equals_the_cheapest_wins_within_150_calls(provider):
-    provider.respond = RIGHT
-    record = learn(ROWS.items(), TASK, model=MODEL).learned
-    assert (record.check.chosen, record.usage.calls <= 150) == ("nearest-alone", True)
+@pytest.mark.parametrize(("words", "winner"), [(250, "told"), (400, "bare")])
+def test_a_tie_keeps_the_instruction_unless_dropping_it_saves_much(words, winner):
+    state = {"read": 0, "candidates": {"told": {"instruction": "Do it."}, "bare": {}}}
+    points = {"told": [1] * 20, "bare": [1] * 20}
+    assert compare.best(points, state | {"costs": {"told": words, "bare": 100}}) == winner
 
 
 @pytest.mark.parametrize(("words", "winner"), [(120, "ahead"), (400, "cheap")])
@@ -69,9 +74,9 @@ def test_a_slight_lead_is_given_up_only_for_a_real_saving(words, winner):
     right = {"ahead": [1, 1, 0] + [1] * 20, "cheap": [0, 0, 1] + [1] * 20}
     sizes = {"ahead": words, "cheap": 100}
     prompts = {name: Prompt(task=TASK, instruction="word " * size) for name, size in sizes.items()}
-    assert (
-        compare.best(right, {name: tokens_to_pay(own) for name, own in prompts.items()}) == winner
-    )
+    costs = {name: tokens_to_pay(own) for name, own in prompts.items()}
+    state = {"read": 0, "costs": costs, "candidates": {name: {} for name in sizes}}
+    assert compare.best(right, state) == winner
 
 
 @pytest.mark.parametrize("limit", [10, 30])
@@ -83,7 +88,7 @@ def test_a_tight_limit_still_gives_a_prompt(provider, limit):
 
 
 def test_every_label_gets_a_line_and_the_users_own_stays(provider):
-    provider.respond = good_only_with("many")
+    provider.respond = good_only_with("many", **SMALL)
     labels = {"billing": "Mine.", "shipping": "", "technical": ""}
     prompt = learn(ROWS.items(), TASK, model=MODEL, labels=labels)
     assert "- billing: Mine.\n- shipping: About shipping.\n" in prompt.messages()[0].text
@@ -114,7 +119,7 @@ def test_a_rule_is_kept_only_if_it_helps_on_other_items(provider, harmful):
         return wrong(request) if slips else RIGHT.answer(request)
 
     rules = json.dumps({"Rules": ["Be kind.", "Money is billing."]})
-    provider.respond = Scripted(ROWS, answer=answer, rules=rules)
+    provider.respond = Scripted(ROWS, answer=answer, rules=rules, **SMALL)
     prompt = learn(ROWS.items(), TASK, model=MODEL, bank="no")  # or the classifier would win
     assert prompt.rules == ([] if harmful else ["Money is billing."])
     [written] = [request for request in provider.requests if kind_of(request) == "rules"]
@@ -227,16 +232,17 @@ def test_a_rare_label_is_shared_between_learning_and_testing(provider, tmp_path)
 def test_an_outage_in_the_race_is_told_and_its_replies_are_kept(provider, cli):
     write_csv(Path("in.csv"), ROWS.items())
     command = ("learn", "in.csv", "--task", TASK, "--model", MODEL)
-    provider.respond = lambda r: Response(status=503) if len(provider.requests) > 43 else RIGHT(r)
+    model = good_only_with("many")
+    provider.respond = lambda r: Response(status=503) if len(provider.requests) > 43 else model(r)
     assert "cut the comparison short" in cli(*command).err
-    provider.respond, provider.requests = RIGHT, []
+    provider.respond, provider.requests = model, []
     assert cli(*command).code == 0
     assert len(provider.requests) == Prompt.load("prompt.yaml").learned.usage.calls - 43
 
 
 def test_a_description_that_quotes_an_example_is_not_kept(provider):
     said = {"meaning of billing": "As in My invoice is wrong.", "meaning of shipping": "Parcels."}
-    provider.respond = good_only_with("learned")
+    provider.respond = good_only_with("learned", **SMALL)
     provider.respond.replies["notes"] = json.dumps(said)
     prompt = learn(ROWS.items(), TASK, model=MODEL, bank="no")
     assert prompt.answer.descriptions == {"shipping": "Parcels."}
@@ -253,7 +259,7 @@ def test_a_dry_run_sends_nothing_to_be_embedded(provider, cli):
 
 @pytest.mark.slow
 def test_an_instruction_that_fails_in_practice_is_not_put_before_many_examples(provider):
-    provider.respond = good_only_with("many")
+    provider.respond = good_only_with("many", **SMALL)
     assert learn(ROWS.items(), TASK, model=MODEL).instruction
     provider.respond.replies["practice"] = "No idea."
     prompt = learn(ROWS.items(), TASK, model=MODEL)
@@ -293,8 +299,8 @@ def test_labels_that_are_alike_are_described_in_one_call(provider):
     # In the order of their names, cats and ships take turns.
     topics = {f"{n:02}x": ("purring cats", "sailing ships")[n % 2] for n in range(20)}
     rows = {f"About {topic} {label} {n}": label for label, topic in topics.items() for n in "abcd"}
-    provider.respond = Scripted(rows)
-    learn(rows.items(), TASK, model=MODEL, answer="label", max_calls=12)
+    provider.respond = Scripted(rows, **SMALL)
+    learn(rows.items(), TASK, model=MODEL, answer="label", max_calls=13)
     calls = [request.last for request in provider.requests if kind_of(request) == "notes"]
     assert sorted(("cats" in text, "ships" in text) for text in calls) == [(0, 1), (1, 0)]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from banks import FRAMES, NEW, RIGHT, ROWS, TOPICS, banked, good_only_with, wrong
+from banks import FRAMES, NEW, RIGHT, ROWS, SMALL, TOPICS, banked, good_only_with, wrong
 from loopback import Response
 from scripted import MODEL, TASK, Scripted, kind_of, write_csv
 from threadpoolctl import threadpool_info
@@ -243,7 +243,7 @@ def test_the_confidence_is_that_of_the_prompt_with_its_rules(provider):
         return script.answer(request, "shipping" if slips else None)
 
     rules = json.dumps({"Rules": ["Money is billing."]})
-    provider.respond = script = Scripted(ROWS | NEW, answer=answer, rules=rules)
+    provider.respond = script = Scripted(ROWS | NEW, answer=answer, rules=rules, **SMALL)
     prompt = learn(ROWS.items(), TASK, model=MODEL, bank="no")
     assert (prompt.rules, prompt.doubt.items) == (["Money is billing."], 30)
     assert prompt.ask("Where is the refund?", model=MODEL).confidence > 0.9

@@ -32,7 +32,7 @@ def test_learn_explains_on_stderr_and_ask_prints_the_bare_answer(provider, cli):
         "Task Content: Send each ticket to a team.",
         "Passed 9 of 9",
         "not held out",
-        "Chose the learned prompt",
+        "Chose the instruction with worked examples",
         "25 calls, 2,500 tokens in, 500 out, $0.0",
         "contains examples 1, 2, 3",
         "Answer type: label (billing, shipping, technical)",
@@ -176,7 +176,7 @@ def test_learn_can_try_the_prompt_on_a_question(provider, cli):
     ("command", "heading", "flag"),
     [
         ("learn", "Options", "--model"),
-        ("learn", "How to learn", "--bank"),
+        ("learn", "Other ways to learn", "--bank"),
         ("eval", "What to compare", "--bank"),
         ("run", "Reading the file", "--sheet"),
         ("ask", "Limits on calls", "--max-cost"),

@@ -30,7 +30,6 @@ from induct_learn.graphs import (
     build_graph,
     redact_traces,
 )
-from induct_learn.graphs.redaction import redacting
 from induct_learn.prompts.fields import Record
 
 SPOKEN = [Example("Which?", "on", Clip.open(CLIP_PATH))]
@@ -140,7 +139,7 @@ def test_the_callers_config_reaches_the_answer_and_its_call(provider, langsmith)
 def test_our_graph_keeps_media_out_of_its_trace_whoever_invokes_it(
     provider, langsmith, caplog, way
 ):
-    graph = redacting(build_graph("few-shot"))
+    graph = build_graph("few-shot")
     given = {"task": TASK, "examples": [{"audio": CLIP, "output": "on"}]}
     context = {"model": HEARING}
     if way == "ainvoke":

@@ -14,11 +14,14 @@ FRAMES += ["The %s upsets me.", "Still that %s...", "Fix this %s.", "Bad %s toda
 ROWS = {frame % word: team for team, words in TOPICS.items() for word in words for frame in FRAMES}
 NEW = {"Something about my courier": "shipping", "Zebra crossing?": "technical"}
 RIGHT = Scripted(ROWS | NEW)
+SMALL = {"guideline": "Hm."}  # the replies of a model that cannot write a guideline
 
 
 def kind_shown(request):
     if "reasoning first" in request.texts[0]:
         return "learned"
+    if len(request.turns) < 12:
+        return "instruction-with-examples"
     return "many" if len(request.turns) > 60 else "nearest"
 
 
@@ -26,10 +29,11 @@ def wrong(request):
     return RIGHT.answer(request, "shipping" if RIGHT.truth(request) == "billing" else "billing")
 
 
-def good_only_with(kind):
-    return Scripted(
-        ROWS | NEW, answer=lambda r: RIGHT.answer(r) if kind_shown(r) == kind else wrong(r)
-    )
+def good_only_with(kind, **replies):
+    def answer(request):
+        return RIGHT.answer(request) if kind_shown(request) == kind else wrong(request)
+
+    return Scripted(ROWS | NEW, answer=answer, **replies)
 
 
 def banked(**changes):

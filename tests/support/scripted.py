@@ -28,10 +28,17 @@ Operational Steps:
 1. Find the complaint.
 2. Name its team."""
 
+GUIDELINE = {
+    "Goal": "Send each ticket to a team.",
+    "Meanings": ["billing: money.", "shipping: parcels.", "technical: the app."],
+    "Rules In Order": ["Find the complaint.", "Name its team."],
+}
+
 
 def kind_of(request):
     """One of the kinds below, or practice or answer. Any other request fails the test."""
     for kind, sign in {
+        "guideline": '"Rules In Order"',
         "induction": '"Task Content": one sentence',
         "section": "do not repeat any example",
         "strategy": "Give the approach only",
@@ -43,6 +50,8 @@ def kind_of(request):
     }.items():
         if sign in request.last:
             return kind
+    if re.match(r"[0-9a-f]{8}\b", request.last) and len(request.texts) == 1:
+        return "timing"
     assert request.texts[0].startswith("Task: "), "no script for this request"
     return "practice" if request.question.startswith("Input:") else "answer"
 
@@ -60,10 +69,11 @@ class Scripted:
         return reply(request) if callable(reply) else reply
 
     induction = INSTRUCTION
+    guideline = json.dumps(GUIDELINE)
     section = "Look at what the customer needs."
     strategy = "Find the complaint, then its team."
     discover = "1. Find the complaint.\n2. Name its team."
-    judge = "no"
+    judge = timing = "no"
     rules = '{"Rules": []}'
     conflicts = '{"Conflicts": []}'
 

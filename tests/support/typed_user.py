@@ -64,7 +64,7 @@ def adapters_fit_langgraph(prompt: Prompt, method: Method) -> None:
     builder = StateGraph(Desk)
     builder.add_node("reply", as_node(prompt, model=model))
     builder.add_node("sort", as_node(prompt, input_key="ticket", output_key="team"))
-    builder.add_node("learn", build_graph(method.name))
+    builder.add_node("learn", build_graph(method))
     builder.add_conditional_edges(START, as_router(prompt, {"billing": "reply"}, fallback="sort"))
     as_runnable(prompt).with_fallbacks([as_runnable(prompt)], exceptions_to_handle=(NoAnswer,))
     (as_template(prompt) | model).invoke({"question": "Where is it?"})
