@@ -38,6 +38,7 @@ def induce_stage(method: Method) -> Stage:
                 "many examples": "write_guideline",
                 "few examples": "instruction_induction",
                 "no answers": "strategy_generation",
+                "only a policy": END,
             },
         )
         graph.add_conditional_edges(

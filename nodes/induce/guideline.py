@@ -38,9 +38,9 @@ class Written(NamedTuple):
 
 def how_to_induce(
     state: InduceState, runtime: Runtime[LearnContext]
-) -> Literal["many examples", "few examples", "no answers"]:
+) -> Literal["many examples", "few examples", "no answers", "only a policy"]:
     if not runtime.context.answers:
-        return "no answers"
+        return "only a policy" if runtime.context.policy else "no answers"
     return "many examples" if runtime.context.plan.wants_guideline else "few examples"
 
 
