@@ -74,6 +74,7 @@ class Journal:
             "text": reply.text,
             "problem": reply.problem,
             "failed": reply.failed,
+            "fault": reply.fault,
             "cut": reply.cut_at,
             "logprob": reply.logprob,
             "usage": vars(reply.usage),

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -197,7 +198,10 @@ def around_examples(wording: str, task: str, **values: str) -> tuple[str, str]:
 def as_data(**fields: object) -> str:
     """Write an example as one line of JSON, from which no input can break out."""
     given = {name: value for name, value in fields.items() if value not in ("", None)}
-    return "\\n".join(json.dumps(given, ensure_ascii=False).splitlines())  # U+2028 is one too
+    line = json.dumps(given, ensure_ascii=False)
+    return re.sub(
+        "[\x85\u2028\u2029]", lambda mark: json.dumps(mark[0])[1:-1], line
+    )  # line breaks too
 
 
 def describe_mistake(example: Example, given: str | None) -> str:

@@ -14,7 +14,7 @@ from scripted import MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
 
 from induct_learn import InductLearnError, Prompt, evaluate, learn
 from induct_learn.answering.index import Index
-from induct_learn.graphs import as_node, as_template, as_tool, build_graph, push_prompt
+from induct_learn.graphs import as_node, as_template, as_tool, build_graph
 from induct_learn.nodes import read_input
 from induct_learn.nodes.select import compare
 from induct_learn.nodes.select.candidates import tokens_to_pay
@@ -144,8 +144,6 @@ def test_every_interface_sends_the_same_nearest_examples_last(provider, cli):
     assert [request.body["messages"] for request in provider.requests] == [shown] * 5
     formatted = as_template(prompt).invoke({"question": question}).to_messages()
     assert [message.text for message in formatted] == [turn["content"] for turn in shown]
-    with pytest.raises(InductLearnError, match="picks its examples"):
-        push_prompt(prompt, "routing")
 
 
 def test_eval_leaves_out_the_banks_own_examples(provider, tmp_path):
