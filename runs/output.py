@@ -128,9 +128,11 @@ class OutputFile:
                     digest.update(row)
                     size += len(row)
                     row = next(rows, b"")
-        self._require_unedited(self._stamp_at_start, NO_FILE)
         # In append mode, no write of ours can land on what another program saves meanwhile.
         with io.FileIO(self._path, "a") as file:
+            # Checked once it is open, so a file that is saved in its place is never cut short.
+            if file.tell():
+                self._require_unedited(self._stamp_at_start)
             if file.tell() > size:
                 file.truncate(size)
             self._note_state(finished=False)

@@ -1,5 +1,6 @@
 """A provider that fails, and a process that is stopped."""
 
+import io
 import os
 import random
 import signal
@@ -253,3 +254,17 @@ def test_nothing_is_sent_once_a_batch_has_stopped(run, provider, monkeypatch):
     assert run().code == 1
     threading.Event().wait(0.5)
     assert len(provider.requests) == 8
+
+
+def test_a_file_saved_just_as_a_rerun_opens_the_output_is_kept(run, monkeypatch):
+    run()
+    write_inputs(13)
+    open_file = io.FileIO
+
+    def save_and_open(*arguments):
+        OUT.write_text("mine")
+        return open_file(*arguments)
+
+    monkeypatch.setattr(io, "FileIO", save_and_open)
+    assert "was edited during the run" in run().err
+    assert OUT.read_text() == "mine"
