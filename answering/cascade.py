@@ -35,7 +35,7 @@ from induct_learn.prompts.fields import PromptFields
 BLOCK = 20_000  # distinct rows, whose features are in memory at once
 LANDMARKS = 2000  # rows. Any row's features are its similarities to these
 EXAMPLES_AT_ONCE = 500
-RIDGE, JITTER = 0.1, 0.01
+JITTER, SPREAD = 0.01, 3
 
 logger = logging.getLogger(__name__)
 
@@ -169,6 +169,11 @@ class Cascade:
                     found, confidence=chance, needs_review=found.needs_review or is_doubtful
                 )
             self._found[text] = found
+        # A guess is traced too, so that a reviewer can correct it.
+        guessed = [text for text in unasked if self._found[text].source == "examples"]
+        guesses = map(self._found.__getitem__, guessed)
+        traced: Any = self.tracer.prepare(lambda _: guesses, map(Example, guessed))
+        self._found.update(zip(guessed, traced, strict=True))
 
 
 def classifier_for(
@@ -179,13 +184,15 @@ def classifier_for(
 
     def features(texts: list[str]) -> Any:
         parts = embeddings.batches(texts, BYTES_AT_ONCE)
-        return np.vstack([(index.embedded(part) @ index.vectors.T) ** 2 for part in parts])
+        rows = (row for part in parts for row in (index.embedded(part) @ index.vectors.T) ** 2)
+        return np.fromiter(rows, (np.float32, len(index.vectors)), len(texts))  # with no copy
 
-    # With this prior it is kernel ridge regression, by Nyström's approximation.
-    kernel = (index.vectors @ index.vectors.T) ** 2 + JITTER * np.eye(len(index.vectors))
-    labels, is_tags = prompt.labels, prompt.answer.type == "labels"
-    classifier = Classifier(np.linalg.inv(RIDGE * kernel), len(labels), is_tags)
-    known = iter([*prompt.all_examples, *names_as_examples(labels)])
+    # The first term alone gives kernel ridge regression, by Nyström's approximation. The second
+    # lets an answer spread through the rows that are not asked, to those that are like them.
+    kernel, identity = (index.vectors @ index.vectors.T) ** 2, np.eye(len(index.vectors))
+    covariance = np.linalg.inv(kernel + JITTER * identity) + SPREAD * identity
+    classifier = Classifier(covariance, len(prompt.labels), prompt.answer.type == "labels")
+    known = iter([*prompt.all_examples, *names_as_examples(prompt.labels)])
     while part := list(islice(known, EXAMPLES_AT_ONCE)):
         answers = _encoded(prompt, [example.answer for example in part])
         classifier.learn(features([example.input for example in part]), answers)

@@ -70,6 +70,7 @@ class CheckedInput:
         """Leave out all but the rows at these places, which makes it another input."""
         self._kept, self.name = places, f"rows picked from {self.name}"
         self.count = self.to_ask = len(places)
+        self.sample = []  # so that the next rows picked from this file may replace these
         self.digest.update(ascii(sorted(places)).encode())
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from langchain_core.tracers.context import collect_runs
 from loopback import Response
 from run_support import CLIP, OUT, rows, start  # noqa: F401
 from scripted import MODEL, write_csv
@@ -144,6 +145,14 @@ def test_a_killed_cascade_pays_again_only_for_the_call_in_flight(run, start, pro
     assert run(texts=TICKETS * 2).code == 0
     from_the_model = {row["input"] for row in rows() if row["source"] == "model"}
     assert sorted(asked(provider)) == sorted([*from_the_model, asked(provider)[19]])
+
+
+@pytest.mark.slow
+def test_every_answer_is_traced_whoever_gave_it(run):
+    with collect_runs() as traces:
+        found = PROMPT.batch(TICKETS, model=MODEL, cascade=0.6)
+    assert {p.source for p in found} == {"model", "examples"}
+    assert sorted(p.run_id for p in found) == sorted(str(run.id) for run in traces.traced_runs)
 
 
 def test_a_dry_run_states_the_most_that_it_could_cost(run, provider):

@@ -38,6 +38,7 @@ def test_the_first_rows_are_varied_and_only_they_are_answered(pick, provider):
     assert all(texts[int(row["id"])] == row["input"] and not row["correction"] for row in picked())
     assert "induct-learn improve p.yaml picked.csv --all-checked" in result.err
     assert pick(3, texts).code == 0 and len(provider.requests) == 3
+    assert pick(1, texts).code == 0 and len(picked()) == 1
 
 
 def test_empty_rows_copies_and_the_prompt_s_own_are_never_picked(pick):
