@@ -117,7 +117,7 @@ def estimate_improving(
     usual += learner.estimate(1, WORDING_TOKENS + size, INSTRUCTION_TOKENS)
     if plan.relearns:
         usual += estimate_learning(prompt.all_examples + new, settings).usual
-        usual += answering(2 * SAMPLE_TO_CALIBRATE, size, reply)
+        usual += answering(SAMPLE_TO_CALIBRATE, size, reply)
     # Each item before, after and with each rule, and the mistakes with all the rules together.
     most = (2 + MOST_RULES) * (checked + min(others, SAMPLE_TO_CALIBRATE)) + mistakes
     is_judged = settings.is_judged or prompt.judge_criteria

@@ -43,7 +43,8 @@ FEW_DEMONSTRATIONS = 8
 MOST_CORRECTIONS = 40  # that are checked; all of them go into the bank
 SAMPLE = 12
 SAMPLE_TO_CALIBRATE = 24
-MOST_CALLS_TO_RELEARN = MOST_CALLS + 2 * MOST_HELD_OUT
+MOST_CALLS_TO_RELEARN = MOST_CALLS + MOST_HELD_OUT
+ROOM_TO_RELEARN = 300  # calls, so that some are left for the steps that follow
 LEAST_SHARE_RIGHT = 0.1  # of corrections; with fewer, they were picked for being wrong
 
 
@@ -193,9 +194,9 @@ def relearn(state: ImproveState, runtime: Runtime[Any], auto: Any) -> ImproveSta
             "Did not learn afresh, as that needs right rows as well as mistakes. If you checked "
             "every row, add `all_checked=True`."
         )
-    if context.learner.budget.calls_left < MOST_CALLS_TO_RELEARN:
+    if context.learner.budget.calls_left < ROOM_TO_RELEARN:
         return ending(
-            f"Did not learn afresh, as that may take {MOST_CALLS_TO_RELEARN} more calls. Raise "
+            f"Did not learn afresh, as that needs room for {ROOM_TO_RELEARN} more calls. Raise "
             "`max_calls=` next time."
         )
 
@@ -214,17 +215,20 @@ def relearn(state: ImproveState, runtime: Runtime[Any], auto: Any) -> ImproveSta
         {"configurable": {OWN_SETTINGS: learning}},
         output_keys=["prompt", "plan", "usage"],
     )
-    held_out = [numbers[at - 1] for at in learned["plan"]["held_out"]]
-    old = context.ask(state["draft"]["candidate"], held_out, "compare_prompts")
-    wording = context.take_relearned(learned["prompt"])
     context.learner.used += Usage(**learned["usage"])
-    new = context.ask(wording, numbers_of(old), "compare_prompts")
+    # The race's own score serves, as the new prompt has read the held-out examples since.
+    if not (check := learned["prompt"]["learned"].get("check")):
+        return ending("Did not learn afresh, as the calls of the race failed.")
+    items = [numbers[at - 1] for at in learned["plan"]["held_out"][: check["items"]]]
+    old = len(items) - len(wrong(context.ask(state["draft"]["candidate"], items, "compare")))
+    wording = context.take_relearned(learned["prompt"])
+    new = check["scores"]["classifier" if context.prompt(wording).classifier else check["chosen"]]
 
     note = (
-        f"Learned afresh from {len(numbers):,} examples. Of {len(old)} held-out ones, the new "
-        f"prompt got {len(right(new))} right and the corrected earlier one {len(right(old))}, so "
+        f"Learned afresh from {len(numbers):,} examples. Of {len(items)} held-out ones, the new "
+        f"prompt got {new} right and the corrected earlier one {old}, so "
     )
-    if len(right(new)) < len(right(old)):
+    if new < old:
         return ending(f"{note}the earlier one stays.", relearn_at=2 * len(numbers))
     return ending(f"{note}the new one is taken.", relearned=learned["prompt"], candidate=wording)
 

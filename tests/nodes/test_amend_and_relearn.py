@@ -225,6 +225,30 @@ def test_a_worse_prompt_is_not_taken_nor_paid_for_again(provider):
 
 
 @pytest.mark.slow
+def test_a_guideline_gets_no_credit_for_examples_that_it_has_read(provider):
+    """Each rule gives one input's answer away, and helps with no other."""
+    rows = {f"Ticket {n}.": [*TOPICS][n % 3] for n in range(40)}
+
+    def guideline(request):
+        learnt = [
+            f"Number {n} is {rows[f'Ticket {n}.']}."
+            for n in re.findall(r"(?:Ticket|Number) (\d+)", request.last)
+        ]
+        return json.dumps({"Goal": "Route tickets.", "Conventions": learnt})
+
+    def answer(request):
+        number = int(re.findall(r"\d+", request.question)[-1])
+        is_told = f"Number {number} " in request.texts[0]
+        is_known = is_told or ("Mind the nouns." in request.texts[0] and number % 4)
+        return script.answer(request, rows[f"Ticket {number}."] if is_known else "legal")
+
+    provider.respond = script = Scripted(ROWS, answer=answer, practice=answer, guideline=guideline)
+    prompt = unlabelled().but(rules=["Mind the nouns."])
+    better = improve(prompt.with_induced(prompt.lines), rows.items(), model=MODEL)
+    assert better.improved.notes[0].endswith("the earlier one stays.")
+
+
+@pytest.mark.slow
 def test_a_tight_limit_leaves_learning_afresh_for_later(provider):
     provider.respond = Scripted(ROWS)
     better = improve(unlabelled(), CHECKED, model=MODEL, max_calls=100)
