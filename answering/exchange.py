@@ -44,16 +44,6 @@ class Pending(NamedTuple):
 
 
 Prepared = Pending | Prediction
-Purpose = dict[str, Any]  # what a trace says that a call is for
-
-
-def with_purposes(prepared: Iterable[Prepared], purposes: Iterable[Purpose]) -> list[Prepared]:
-    return [
-        step._replace(request=replace(step.request, metadata=purpose))
-        if isinstance(step, Pending)
-        else step
-        for step, purpose in zip(prepared, purposes, strict=True)
-    ]
 
 
 def requests_in(prepared: Iterable[Prepared]) -> Iterator[Request]:
@@ -75,6 +65,8 @@ class Exchange:
     With `leave_one_out`, a question that is among the prompt's examples does not find itself.
     Otherwise a corrected input gets its correction with no call, unless `always_ask` is set.
     """
+
+    candidate = ""  # in learning, the name that a trace gives the prompt
 
     def __init__(
         self,
@@ -155,6 +147,9 @@ class Exchange:
             partial(self._complaint, text),
             len(self.prefix),
             logprobs_from=doubt.logprobs_from if doubt else "",
+            metadata={"candidate": self.candidate, "example": question.origin}
+            if self.candidate
+            else None,
         )
         return Pending(request, partial(self._prediction, text, evidence))
 

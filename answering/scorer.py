@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 from induct_learn.answering.exchange import (
     Exchange,
-    Purpose,
     predictions_from,
     requests_in,
-    with_purposes,
 )
 from induct_learn.core.answers.answer_set import is_free_text
 from induct_learn.core.answers.grading import Verdict, grade
@@ -43,7 +41,6 @@ class Scorer:
         trials: Sequence[Trial],
         caller: Caller,
         step: str,
-        purposes: Sequence[Sequence[Purpose]] = (),
         *,
         to_choose: bool = False,
     ) -> list[list[Mark]]:
@@ -53,7 +50,6 @@ class Scorer:
         provider rejects has only itself to blame, and a limit just leaves the rest `failed`.
         """
         prepared = [list(exchange.prepare(items)) for exchange, items in trials]
-        prepared = list(map(with_purposes, prepared, purposes)) or prepared
         # Prompt by prompt suits caches, but a limit on cost would then cut off only the last.
         order: Any = prepared if caller.budget.max_cost is None else zip_longest(*prepared)
         requests = list(requests_in(chain(*order)))

@@ -11,7 +11,7 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes.context import MANY_EXAMPLES, MOST_CALLS
-from induct_learn.nodes.induce import guideline
+from induct_learn.nodes.induce.guideline import MOST_CALLS_TO_READ, TOKENS_IN_A_CALL
 from induct_learn.nodes.induce.sections import TEXT_SECTIONS
 from induct_learn.nodes.practise import SPARES_PER_DEMONSTRATION
 from induct_learn.nodes.read_input import are_many, wants_guideline
@@ -21,7 +21,7 @@ from induct_learn.prompts.fields import NEAREST
 
 WORDING_TOKENS = 180
 INSTRUCTION_TOKENS = 250
-GUIDELINE_TOKENS = 900
+GUIDELINE_TOKENS = 1800
 INDUCTION_RETRIES = 1 + len(TEXT_SECTIONS)
 
 
@@ -53,18 +53,15 @@ def estimate_learning(
     # induce
     usual = NO_USAGE
     for step in row.steps:
-        if wants_guideline(row, examples, settings):
-            tokens = min(
-                example_tokens(examples), guideline.MOST_CALLS_TO_READ * guideline.TOKENS_IN_A_CALL
-            )
-            calls = ceil(tokens / guideline.TOKENS_IN_A_CALL)
-            usual += learning(calls, tokens // calls + GUIDELINE_TOKENS, 2 * GUIDELINE_TOKENS)
-        elif step == "strategy_generation":
+        if step == "strategy_generation":
             usual += learning(n, each + WORDING_TOKENS, TYPICAL_REASONING_TOKENS)
+        elif wants_guideline(row, examples, settings):
+            calls = min(ceil(count * each / TOKENS_IN_A_CALL), MOST_CALLS_TO_READ)
+            usual += learning(calls, min(count * each, TOKENS_IN_A_CALL), GUIDELINE_TOKENS)
         else:
             usual += learning(1, size + WORDING_TOKENS, INSTRUCTION_TOKENS)
     most_written = usual.calls + INDUCTION_RETRIES * ("instruction_induction" in row.steps)
-    most_written += 2 * guideline.MOST_CALLS_TO_READ * wants_guideline(row, examples, settings)
+    most_written += MOST_CALLS_TO_READ * bool(settings.policy)
 
     # practise
     most_marked = practised = n if row.demonstrations == "learned" and k else 0

@@ -3,9 +3,9 @@
 None of it is state, so no checkpoint or trace of a stage copies the examples.
 """
 
-import json
 import random
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -120,19 +120,11 @@ class Context(ABC):
         return [self.examples[number] for number in numbers]
 
     def score(
-        self,
-        groups: Sequence[tuple[Exchange, Sequence[int]]],
-        step: str,
-        to_choose: bool = False,
-        names: Sequence[str] = (),
+        self, groups: Sequence[tuple[Exchange, Sequence[int]]], step: str, to_choose: bool = False
     ) -> list[list[Result]]:
         """Have each prompt answer the examples of these numbers, all in one batch."""
         trials = [(exchange, self.numbered(numbers)) for exchange, numbers in groups]
-        purposes = [
-            [{"candidate": name, "example": number} for number in numbers]
-            for name, (_, numbers) in zip(names or [step] * len(groups), groups, strict=True)
-        ]
-        marks = self.scorer.score(trials, self.answerer, step, purposes, to_choose=to_choose)
+        marks = self.scorer.score(trials, self.answerer, step, to_choose=to_choose)
         return [
             list(map(as_result, numbers, own))
             for (_, numbers), own in zip(groups, marks, strict=True)
@@ -196,10 +188,14 @@ class LearnContext(Context):
         super().__init__(
             state, settings, settings.model, Caller(settings.answering_model, settings)
         )
+        if plan.wants_guideline:
+            given = settings.model_dump(exclude_defaults=True, include={*WRITER_LIMITS})
+            self.learner = Caller(settings.model, settings.but(**WRITER_LIMITS | given))
         if settings.model is None and self.learner.model.name != plan.model:
             raise InductLearnError("The run began with another model. Pass its context again.")
         self.task, self.policy, self.method = plan.task, plan.policy, plan.method
-        self.examples = dict(enumerate(unpacked(state["dataset"], state), 1))
+        numbered = enumerate(unpacked(state["dataset"], state), 1)
+        self.examples = {n: replace(example, origin=f"example {n}") for n, example in numbered}
         self.chosen = self.numbered(plan.chosen)
         self.answers = [example.answer for example in self.examples.values() if example.output]
         self.has_guideline = bool(state["draft"]["read"])
@@ -207,19 +203,13 @@ class LearnContext(Context):
         against = state["draft"]["against"]
         self.visible = [n for n in plan.chosen + plan.spares if n not in against] or plan.chosen
         self.all_numbers = sorted(self.visible + [n for n in plan.held_out if n not in against])
-        self._results: dict[tuple[str, int], Result] = {}
-        given = settings.model_dump(include=set(WRITER_LIMITS), exclude_defaults=True)
-        self.writer = Caller(settings.model, settings.but(**WRITER_LIMITS | given))
+        self._results = defaultdict[str, dict[int, Result]](dict)
         # A declared Python type is preferred to its JSON, as only it can run its validators.
         declared = declare(settings.answer, settings.labels)
         if declared and not isinstance(declared, str) and answer_json(declared) == plan.answer:
             self.answer = declared
         else:
             self.answer = ANSWER_TYPE.validate_python(plan.answer)
-
-    @property
-    def usage(self) -> Usage:
-        return super().usage + self.writer.used
 
     @property
     def has_other_answerer(self) -> bool:
@@ -322,20 +312,14 @@ class LearnContext(Context):
         """Have the candidates answer the same examples. None is asked the same twice."""
         # Log-probabilities are asked for where the answers may go on to calibrate a confidence.
         doubt = Calibration(model=self.model) if len(self.answers) >= MANY_EXAMPLES else None
-        prompts = [self.prompt(candidate).but(doubt=doubt) for candidate in candidates.values()]
-        keys = [json.dumps(candidate, sort_keys=True) for candidate in candidates.values()]
-        known = self._results
-        groups = [
-            (
-                Exchange(prompt, self.settings.embeddings),
-                [n for n in numbers if (key, n) not in known],
-            )
-            for key, prompt in zip(keys, prompts, strict=True)
-        ]
-        for key, own in zip(keys, self.score(groups, step, True, list(candidates)), strict=True):
-            known |= {(key, result["number"]): result for result in own}
-        pairs = zip(candidates, keys, strict=True)
-        return {name: [known[key, number] for number in numbers] for name, key in pairs}
+        groups, known = [], {name: self._results[repr(own)] for name, own in candidates.items()}
+        for name, candidate in candidates.items():
+            exchange = Exchange(self.prompt(candidate).but(doubt=doubt), self.settings.embeddings)
+            exchange.candidate = name
+            groups.append((exchange, [number for number in numbers if number not in known[name]]))
+        for name, results in zip(known, self.score(groups, step, to_choose=True), strict=True):
+            known[name] |= {result["number"]: result for result in results}
+        return {name: [own[number] for number in numbers] for name, own in known.items()}
 
     def ask(self, candidate: Candidate, numbers: Sequence[int], step: str) -> list[Result]:
         return without_failures(self.compare({step: candidate}, numbers, step))[step]

@@ -12,7 +12,7 @@ from typing import Literal
 
 from langgraph.runtime import Runtime
 
-from induct_learn.answering.exchange import Exchange, predictions_from, requests_in, with_purposes
+from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
 from induct_learn.core.answers.answer_set import covering
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction, PredictionJson
@@ -58,8 +58,8 @@ def cot_rewriting(state: PractiseState, runtime: Runtime[LearnContext]) -> Pract
     )
     # With no demonstration to show it, a small model would reply to the input as if in a chat.
     framed = [replace(e, input=fill("practice", input=e.input)) for e in context.numbered(numbers)]
-    purposes = ({"candidate": "learned", "example": number} for number in numbers)
-    prepared = with_purposes(exchange.prepare(framed), purposes)
+    exchange.candidate = "learned"
+    prepared = list(exchange.prepare(framed))
     is_first = not state.get("chains")  # later, there is a prompt to fall back on
     requests = list(requests_in(prepared))
     replies = context.learner.batch(requests, "cot_rewriting", "all" if is_first else "optional")

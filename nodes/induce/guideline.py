@@ -100,7 +100,7 @@ def ask_for_guideline(
     )
     request = Request([user(text)], SCHEMA, metadata={"examples": list(numbers)})
     step = "amend_guideline" if earlier else "write_guideline"
-    [reply] = context.writer.batch([request], step, "optional" if earlier else "all")
+    [reply] = context.learner.batch([request], step, "optional" if earlier else "all")
     if reply.problem:
         return Written("", [])
     named = sections.read_list(reply.text, AGAINST) if context.policy else []

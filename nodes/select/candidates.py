@@ -5,12 +5,7 @@ from collections import defaultdict
 from itertools import accumulate
 from math import ceil
 from statistics import mean
-from typing import Any
 
-import numpy as np
-
-from induct_learn.answering.embeddings import unit
-from induct_learn.answering.index import index_of
 from induct_learn.answering.prompt import Prompt
 from induct_learn.core.answers.json_parsing import json_text, parse_json
 from induct_learn.core.answers.markup import strip_thinking
@@ -113,20 +108,19 @@ def describe_labels(context: LearnContext) -> dict[str, str]:
     answer, examples = context.answer, context.numbered(context.visible)
     if answer.type not in ("label", "labels", "json"):
         return {}
-    places = defaultdict(list)  # in `examples`, of those that have each label or field
-    for place, example in enumerate(examples):
+    having = defaultdict(list)
+    for example in examples:
         for name in answer.classes(example.answer):
-            places[name].append(place)
+            having[name].append(example)
     cases = {
         name: shown
         for name in answer.json_schema("").get("properties") or getattr(answer, "labels", ())
-        if name in places and name not in getattr(answer, "descriptions", {})
-        if (shown := _clearest([examples[place] for place in places[name]], context))
+        if name not in getattr(answer, "descriptions", {})
+        if (shown := _clearest(having[name], context))
     }
     if not cases:
         return {}
-    vectors = index_of([example.input for example in examples], context.settings.embeddings).vectors
-    names = _alike_together(list(cases), [vectors[places[name]].mean(axis=0) for name in cases])
+    names = list(cases)
     size = ceil(len(names) / min(ceil(len(names) / NAMES_IN_A_CALL), MOST_CALLS_TO_DESCRIBE))
     groups = [names[start : start + size] for start in range(0, len(names), size)]
 
@@ -146,16 +140,6 @@ def describe_labels(context: LearnContext) -> dict[str, str]:
         if said.get(KEY + name)
     }
     return {name: lines[name] for name in cases if lines.get(name)}
-
-
-def _alike_together(names: list[str], centres: Any) -> list[str]:
-    """Order the names each before its nearest, so that a call sees those it could confuse."""
-    centres = unit(np.array(centres))
-    similarity, order = centres @ centres.T, [0]
-    while len(order) < len(names):
-        similarity[:, order[-1]] = -np.inf
-        order.append(int(similarity[order[-1]].argmax()))
-    return [names[at] for at in order]
 
 
 def _clearest(examples: list[Example], context: LearnContext) -> list[Example]:

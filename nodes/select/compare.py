@@ -383,8 +383,6 @@ def _points(results: list[Result], context: LearnContext) -> list[float]:
 def measure_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
     """Have the winner answer the items that it has not answered in its final wording."""
     context, candidate, results = runtime.context, state["candidate"], state.get("results", [])
-    if not context.can_mark:
-        return {"results": []}
     if context.plan.held_out and not candidate.get("rules"):
         return {}
     done = numbers_of([*results, *candidate.get("shown", [])])

@@ -293,16 +293,6 @@ def test_a_rare_word_counts_for_more_than_common_ones():
     assert near.places[0] == 4
 
 
-def test_labels_that_are_alike_are_described_in_one_call(provider):
-    # In the order of their names, cats and ships take turns.
-    topics = {f"{n:02}x": ("purring cats", "sailing ships")[n % 2] for n in range(20)}
-    rows = {f"About {topic} {label} {n}": label for label, topic in topics.items() for n in "abcd"}
-    provider.respond = Scripted(rows, **SMALL)
-    learn(rows.items(), TASK, model=MODEL, answer="label", max_calls=13)
-    calls = [request.last for request in provider.requests if kind_of(request) == "notes"]
-    assert sorted(("cats" in text, "ships" in text) for text in calls) == [(0, 1), (1, 0)]
-
-
 def test_reasoning_is_priced_as_output():
     def shown(field):
         example = {"input": "x", "reasoning": "x", "answer": "a"} | {field: "word " * 80}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from banks import NEW, RIGHT, ROWS, kind_shown, wrong
+from langchain_core.callbacks import BaseCallbackHandler
 from loopback import Response
 from scripted import GUIDELINE, MODEL, PAIRS, TASK, Scripted, kind_of, write_csv
 
@@ -175,3 +176,15 @@ def test_max_retries_bounds_the_attempts_at_a_call(provider, status, retries):
     provider.respond = lambda request: Response(status=status)
     assert Prompt(task=TASK).ask("Hi", model=MODEL, max_retries=retries).status == "failed"
     assert len(provider.requests) == 1 + retries
+
+
+def test_each_call_of_learning_says_which_candidate_and_example_it_is_for(provider):
+    class Recorder(BaseCallbackHandler):
+        def on_chat_model_start(self, serialized, messages, metadata, **_):
+            seen.append((metadata.get("candidate"), metadata.get("example"), messages[0][-1].text))
+
+    seen, examples = [], [{"input": text, "output": team} for text, team in PAIRS]
+    given = {"task": TASK, "examples": examples}
+    build_graph("auto").invoke(given, {"callbacks": [Recorder()]}, context={"model": MODEL})
+    assert {name for name, *_ in seen[1:]} == {"learned", "instruction-with-examples", "few-shot"}
+    assert all(PAIRS[int(example.split()[1]) - 1][0] in text for _, example, text in seen[1:])
