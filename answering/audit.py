@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from induct_learn.answering.confidence import fit_logistic, logistic
+
 RISK = 0.05  # that the promise fails
 FEW_LABELS = 10  # with no more than these, the promise covers each label's rows too
 AUDIT_SHARE = 0.7  # of the risk that is left, which each audit uses up
@@ -23,8 +25,7 @@ BETS = 0.1, 0.85  # the least and the most, as a share of what could be staked
 MOST_LOST = 2  # of an audit's log-wealth, before it is given up
 TAG_THRESHOLD = 0.45  # under a half, since ridge regression shrinks every estimate
 TRIALS_KEPT = 400
-PRIOR_CURVE, PRIOR_PRECISION = (0, -5), np.diag([1, 0.02])
-NEWTON_STEPS = 8
+PRIOR_CURVE, PRIOR_PRECISION = (0, -5), (1, 0.02)
 
 
 class Classifier:
@@ -54,13 +55,8 @@ class Classifier:
     def doubt(self, margins: Any) -> Any:
         """Give the chance that the model disagrees, by a logistic curve through the trials."""
         tried, wrong = np.reshape(self.trials, (-1, 2)).T
-        rows, curve = np.vander(tried, 2, True), np.zeros(2)
-        for _ in range(NEWTON_STEPS):
-            chance = _logistic(rows @ curve)
-            gradient = (wrong - chance) @ rows - PRIOR_PRECISION @ (curve - PRIOR_CURVE)
-            curvature = rows.T * chance * (1 - chance) @ rows + PRIOR_PRECISION
-            curve += np.linalg.solve(curvature, gradient)
-        return _logistic(curve[0] + curve[1] * margins)
+        base, slope = fit_logistic(np.vander(tried, 2, True), wrong, PRIOR_CURVE, PRIOR_PRECISION)
+        return logistic(base + slope * margins)
 
 
 def settle(
@@ -144,7 +140,3 @@ def settle(
             refitted = (part[unasked] for part in classifier.predict(features))
             answers[unasked], rivals[unasked], margins[unasked] = refitted
     return answers, (1 - classifier.doubt(margins)).clip(0.001, 0.999).round(3), most_wrong
-
-
-def _logistic(odds: Any) -> Any:
-    return (1 + np.tanh(odds / 2)) / 2

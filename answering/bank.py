@@ -122,14 +122,12 @@ def ridge_weights(near: Neighbours) -> Any:
     return np.linalg.solve(kernel, near.similarity).tolist()
 
 
-def kernel_logistic(
-    kernel: Any, targets: Any, ridge: Any, steps: int = LOGISTIC_STEPS, start: Any = 0
-) -> Any:
+def kernel_logistic(kernel: Any, targets: Any, ridge: Any, steps: int = LOGISTIC_STEPS) -> Any:
     """Fit kernel logistic regression, with a row of `targets` and a `ridge` for each item."""
     # Böhning's bound on the curvature, with which every step is an improvement.
     step, weights = np.linalg.inv(kernel / 2 + np.diag(ridge)), np.zeros_like(targets)
     for _ in range(steps):
-        raised = np.exp(start + kernel @ weights)
+        raised = np.exp(kernel @ weights)
         chances = raised / raised.sum(axis=1, keepdims=True)
         weights += step @ (targets - chances - ridge[:, None] * weights)
     return weights

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from induct_learn.answering.bank import Bank, Evidence, kernel_logistic
+from induct_learn.answering.bank import Bank, Evidence
 from induct_learn.answering.index import WORD
 from induct_learn.core.answers.json_parsing import parse_json
 from induct_learn.core.answers.types import AnswerType
@@ -29,7 +29,7 @@ PRIOR = {
 }
 SPREAD = 0.5  # of a weight about its prior, as a share of it
 PRIOR_BASE, BASE_SPREAD = 1.0, 1.5  # for an answer whose signals are average
-STEPS = 50
+NEWTON_STEPS = 8
 FEWEST_ANSWERS = 10  # to calibrate on
 FEWEST_EXAMPLES = 8  # to tell what is unlike them
 MOST_SAMPLED = 1000
@@ -99,7 +99,22 @@ def calibrate(
 def chance(curve: Mapping[str, float], found: Signals) -> float:
     """Give the chance of a right answer: the logistic function of the weighted signals."""
     odds = curve.get("base", 0) + sum(curve.get(name, 0) * found[name] for name in found)
-    return (1 + math.tanh(odds / 2)) / 2
+    return float(logistic(odds))
+
+
+def logistic(odds: Any) -> Any:
+    return (1 + np.tanh(odds / 2)) / 2
+
+
+def fit_logistic(rows: Any, targets: Any, prior: Any, precisions: Any, counts: Any = 1) -> Any:
+    """Fit the weights of a logistic regression by Newton's method, under a normal prior."""
+    weights = np.zeros(len(prior))
+    for _ in range(NEWTON_STEPS):
+        chances = logistic(rows @ weights)
+        gradient = (targets - chances) * counts @ rows - (weights - prior) * precisions
+        curvature = rows.T * counts * chances * (1 - chances) @ rows + np.diag(precisions)
+        weights += np.linalg.solve(curvature, gradient)
+    return weights
 
 
 def fit(found: Sequence[Signals], right: Sequence[bool], counts: Sequence[float]) -> Signals:
@@ -109,11 +124,8 @@ def fit(found: Sequence[Signals], right: Sequence[bool], counts: Sequence[float]
     means = np.asarray(counts) @ values / sum(counts)
     rows = np.column_stack([np.ones(len(values)), values - means])
     prior = np.array([PRIOR_BASE, *(PRIOR[name] for name in names)])
-    scaled = rows * np.array([BASE_SPREAD, *(SPREAD * prior[1:])]) ** 2
-    # As two classes, wrong and right, that share the kernel and start from the prior's odds.
-    targets, start = np.eye(2)[np.array(right, int)], np.outer(rows @ prior, [0, 1])
-    dual = kernel_logistic(scaled @ rows.T / 2, targets, 1 / np.array(counts), STEPS, start)
-    weights = prior + scaled.T @ dual[:, 1]
+    spreads = np.array([BASE_SPREAD, *(SPREAD * prior[1:])])
+    weights = fit_logistic(rows, right, prior, spreads**-2, counts)
     weights[0] -= weights[1:] @ means
     return dict(zip(["base", *names], weights.round(3).tolist(), strict=True))
 

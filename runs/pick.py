@@ -37,22 +37,13 @@ def pick(prompt: PromptFields, questions: Iterable[Example], count: int, named: 
 
         texts = sorted(texts, key=confidence)[: DOUBTFUL_PER_PICK * count]
     known = [example.input for example in prompt.all_examples]
-    rows, examples = np.split(
-        Index(texts, embedder_for(prompt, named, texts), known).vectors, [len(texts)]
-    )
-    chosen = cover(rows @ rows.T, (examples @ rows.T).max(0, initial=0), count)
-    return {places[texts[at],] for at in chosen}
-
-
-def cover(similarity: Any, covered: Any, count: int) -> list[int]:
-    """Choose rows by greedy facility location: each adds most to the rows' nearness to one chosen.
-
-    `covered` is each row's nearness to the examples that there are already.
-    """
-    chosen: list[int] = []
-    for _ in covered[:count]:
+    vectors = Index(texts, embedder_for(prompt, named, texts), known).vectors
+    similarity, examples = np.split(vectors @ vectors[: len(texts)].T, [len(texts)])
+    # Greedy facility location: each pick adds most to the rows' nearness to a pick or an example.
+    covered, chosen = examples.max(0, initial=0), list[int]()
+    for _ in texts[:count]:
         totals = np.array([np.maximum(row, covered).sum() for row in similarity])
         totals[chosen] = -1
-        chosen.append(int(totals.argmax()))
-        covered = np.maximum(covered, similarity[chosen[-1]])
-    return chosen
+        chosen.append(best := int(totals.argmax()))
+        covered = np.maximum(covered, similarity[best])
+    return {places[texts[at],] for at in chosen}
