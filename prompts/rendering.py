@@ -47,6 +47,7 @@ def guidance(prompt: PromptFields, nearest: Sequence[Example]) -> str:
     examples = [example for example in (*prompt.demonstrations, *nearest) if not example.media]
     parts = (
         fill("guidance", task=prompt.task),
+        policy(prompt),
         whole_instruction(prompt),
         "\n".join(f"- {label}: {text}" for label, text in labels.items()),
         _listed(examples),

@@ -271,7 +271,8 @@ def test_middleware_guides_the_agents_own_call_and_makes_none(provider, own, way
         task=TASK, instruction="Name the team.", rules=["Coupons are billing."], examples=examples
     ).but(bank=Prompt(task="").bank.model_copy(update={"nearest": 1}))
     provider.respond = lambda request: "On its way."
-    middleware = [as_middleware(prompt), as_middleware(Prompt(task="tone", instruction="Smile."))]
+    tone = Prompt(task="tone", policy="Never guess.", instruction="Smile.")
+    middleware = [as_middleware(prompt), as_middleware(tone)]
     agent = create_agent(
         ChatOpenAI(model="agent"), [track], system_prompt=own, middleware=middleware
     )
@@ -283,6 +284,7 @@ def test_middleware_guides_the_agents_own_call_and_makes_none(provider, own, way
     assert system.startswith("Be kind.")
     for part in "Name the team.", "Coupons are billing.", "Where is my parcel?", "Smile.":
         assert part in system
+    assert "Never guess." in system
     assert "crashes" not in system
     assert ("JSON" in system, request.schema, len(request.body["tools"])) == (False, None, 1)
 
