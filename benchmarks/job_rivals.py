@@ -50,17 +50,21 @@ def learn(way: str, job: Job, settings: Settings, out: Path) -> Learned | None:
         return Learned(lambda items: _with_nearest(job, items, settings))
     if way == "classifier":
         return _classifier(job) if job.answer.type in ("label", "labels") else None
-    options = {"model": settings.model, "journal": settings.journal, "budget": settings.budget}
+    options, answerer = (
+        {"journal": settings.journal, "budget": settings.budget},
+        settings.answering_model,
+    )
     if way == "pasted":
         prompt = Prompt(task=job.phrase, answer=job.answer, demonstrations=job.examples)
     else:
-        prompt = learn_prompt(job.examples, job.phrase, method=way, **options)
+        models = {"model": settings.model, "answer_model": settings.answer_model}
+        prompt = learn_prompt(job.examples, job.phrase, method=way, **models, **options)
         prompt.save(out / f"{job.name}.{way}.yaml")
     record = prompt.learned
     return Learned(
-        lambda items: prompt.batch(items, **options),
+        lambda items: prompt.batch(items, model=answerer, **options),
         record.usage if record else NO_USAGE,
-        _shared_share(prompt, job.test, Model(settings.model, settings).name),
+        _shared_share(prompt, job.test, Model(answerer, settings).name),
         record.check.chosen if record and record.check else "",
     )
 
@@ -81,7 +85,7 @@ def _with_nearest(job: Job, items: list[Example], settings: Settings) -> list[Pr
     prepared = [
         step for own, item in zip(exchanges, items, strict=True) for step in own.prepare([item])
     ]
-    replies = Caller(settings.model, settings).batch(list(requests_in(prepared)))
+    replies = Caller(settings.answering_model, settings).batch(list(requests_in(prepared)))
     return list(predictions_from(prepared, replies))
 
 

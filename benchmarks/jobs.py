@@ -28,6 +28,13 @@ JOBS = {
     "dates": "date normalisation",
     "word_problems": "arithmetic word problems",
 }
+# For a strong model, and run only when named. expenses.py writes the second one's files.
+STRONG_JOBS = {
+    "desks": "route bank messages to a desk",
+    "expenses": "expense claim handling",
+    "entities": "named entities",
+    "reviews": "film review sentiment",
+}
 SHORT = ("antonyms", "first_word_letter", "larger_animal", "sentiment", "singular_to_plural", "sum")
 WAYS = ("auto", "nearest", "pasted", "classifier")
 DSPY_WAYS = ("dspy-knn", "dspy-mipro")
@@ -52,7 +59,8 @@ def mixed(tasks: list[Job]) -> Job:
 def result(job: Job, way: str, options: argparse.Namespace) -> dict | None:
     path = options.out / f"{job.name}.{way}.json"
     if not path.exists() and not options.report:
-        settings = Settings.of(model=options.model, journal=options.out / "journal")
+        models = {"model": options.model, "answer_model": options.answer_model}
+        settings = Settings.of(**models, journal=options.out / "journal")
         settings = settings.but(budget=settings.open_budget())
         if not (learned := job_rivals.learn(way, job, settings, options.out)):
             return None
@@ -153,19 +161,21 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("build/jobs"))
     parser.add_argument("--model")
+    parser.add_argument("--answer-model", help="if it is not the one that learns")
     parser.add_argument("--limit", type=int, default=50, help="test items of each job")
     parser.add_argument("--skip", type=int, default=0, help="before those; use another --out")
     parser.add_argument("--short-limit", type=int, default=20, help="of each short task")
-    parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "short"], default=[*JOBS, "short"])
-    parser.add_argument("--ways", nargs="+", choices=WAYS + DSPY_WAYS, default=WAYS + DSPY_WAYS)
+    jobs, ways = JOBS | STRONG_JOBS, WAYS + DSPY_WAYS
+    parser.add_argument("--jobs", nargs="+", choices=[*jobs, "short"], default=[*JOBS, "short"])
+    parser.add_argument("--ways", nargs="+", choices=[*ways, "few-shot"], default=ways)
     parser.add_argument("--untimed", action="store_true", help="other work is running")
     parser.add_argument("--report", action="store_true", help="only print what is kept")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
 
     found = {}
-    for name in (name for name in options.jobs if name in JOBS):
-        job = load(options.data / "jobs", name, JOBS[name], options.limit, options.skip)
+    for name in (name for name in options.jobs if name in jobs):
+        job = load(options.data / "jobs", name, jobs[name], options.limit, options.skip)
         found[name] = {way: one for way in options.ways if (one := result(job, way, options))}
     if found:
         report_jobs(found)
