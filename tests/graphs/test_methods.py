@@ -159,5 +159,5 @@ def test_langgraph_json_lists_every_method():
     listed = json.loads((ROOT / "langgraph.json").read_text())["graphs"]
     assert {name: one["path"] for name, one in listed.items()} == {
         name: f"./graphs/served.py:{name}"
-        for name in [*(one.graph_id for one in METHODS.values()), "improve"]
+        for name in [*(one.graph_id for one in METHODS.values()), "improve", "answer", "publish"]
     }

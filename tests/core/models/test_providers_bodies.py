@@ -26,7 +26,7 @@ def test_a_body_is_what_a_live_call_posts(provider, name, with_clip):
         Model(name, Settings()),
         Request([*PREFIX, user("Two", clip)], SCHEMA, shared=3),
     )
-    model.send(request, on_send=lambda: None)
+    model.send(request, lambda: None)
     live = provider.requests[0].body
     if "google" in name:  # whose batches go wrong with a schema
         del live["generationConfig"]["responseJsonSchema"]
@@ -47,7 +47,7 @@ def test_a_body_is_what_a_live_call_posts(provider, name, with_clip):
 def test_a_body_is_read_as_a_live_reply_is(provider, name, response):
     provider.respond = lambda request: response
     model = Model(name, Settings())
-    live = model.send(REQUEST, on_send=lambda: None)
+    live = model.send(REQUEST, lambda: None)
     read = model.read_body(response.render(provider.requests[0]), REQUEST, response.status)
     assert vars(read) | {"problem": bool(read.problem)} == vars(live) | {
         "problem": bool(live.problem)
