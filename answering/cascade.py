@@ -22,7 +22,7 @@ from induct_learn.answering.bank import names_as_examples
 from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
 from induct_learn.answering.index import BYTES_AT_ONCE, Index, one_blas_thread
 from induct_learn.answering.traces import AnswerTracer
-from induct_learn.core.calls.caller import Caller, Loop
+from induct_learn.core.calls.caller import Caller
 from induct_learn.core.calls.journal import Entry
 from induct_learn.core.calls.retry import FAILURES_IN_A_ROW
 from induct_learn.core.errors import InductLearnError, Outage
@@ -70,7 +70,6 @@ class Cascade:
     caller: Caller
     tracer: AnswerTracer
     target: float
-    loop: Loop = None
     on_row: Callable[[object], None] = lambda row: None
 
     def batch(self, questions: Sequence[Example]) -> list[Prediction]:
@@ -129,7 +128,7 @@ class Cascade:
         prepared = list(self.tracer.prepare(self.exchange.prepare, map(Example, texts)))
         requests, replies = list(requests_in(prepared)), list[Reply]()
         try:
-            replies += self.caller.stream(requests, self.on_row, True, self.loop)
+            replies += self.caller.stream(requests, self.on_row, True)
         finally:
             if len(replies) == len(requests):
                 self._found.update(zip(texts, predictions_from(prepared, replies), strict=True))

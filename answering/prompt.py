@@ -1,23 +1,22 @@
 """A prompt as users have it: loading, saving, and answering one question or a list."""
 
-import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack
 
 from typing_extensions import TypeForm, TypeVar
 
-from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.inference import Inference
+from induct_learn.answering.exchange import Exchange, predictions_from, requests_in
+from induct_learn.answering.traces import AnswerTracer
 from induct_learn.core.answers.declared import declare
 from induct_learn.core.answers.types import AnswerType, Listed
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.calls.caller import Caller, async_twin
+from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
 from induct_learn.core.files.chat import is_chat
-from induct_learn.core.media.kinds import KINDS, Attachment, Kind
+from induct_learn.core.media.kinds import KINDS, Attachment
 from induct_learn.core.message import Message
 from induct_learn.core.prediction import Prediction, Value
 from induct_learn.core.settings import CallOptions, Settings
@@ -81,25 +80,8 @@ class Prompt(PromptFields, Generic[Value]):
         **options: Unpack[CallOptions],
     ) -> Prediction[Value]:
         """Answer one question: text, messages, or a dict that has the prompt's input columns."""
-        asked = read_question(
-            self, question, {"audio": audio, "image": image, "document": document}
-        )
-        return Inference(self, Settings.of(**options)).ask(asked)
-
-    async def aask(
-        self,
-        question: Asked = "",
-        *,
-        audio: Attachment | None = None,
-        image: Attachment | None = None,
-        document: Attachment | None = None,
-        **options: Unpack[CallOptions],
-    ) -> Prediction[Value]:
-        media: Any = {"audio": audio, "image": image, "document": document}
-        read = partial(read_question, self, question, media)
-        # Checking media decodes it, which would block the event loop.
-        asked = await asyncio.to_thread(read) if any(media.values()) else read()
-        return await Inference(self, Settings.of(**options)).aask(asked)
+        asked = read_question(self, question, audio=audio, image=image, document=document)
+        return Inference(self, Settings.of(**options)).batch([asked])[0]
 
     def batch(
         self,
@@ -116,23 +98,50 @@ class Prompt(PromptFields, Generic[Value]):
         `cascade=0.95`, a classifier saves calls while 95% of the answers stay the model's.
         """
         asked = _read_questions(self, questions)
-        return Inference(self, Settings.of(journal=journal, **options), cascade).batch(asked)
+        return Inference(self, Settings.of(journal=journal, **options)).batch(asked, cascade)
 
-    async def abatch(
-        self,
-        questions: Iterable[Question],
-        *,
-        journal: PathName | None = None,
-        cascade: float | None = None,
-        **options: Unpack[CallOptions],
-    ) -> list[Prediction[Value]]:
-        asked = _read_questions(self, questions)
-        return await Inference(self, Settings.of(journal=journal, **options), cascade).abatch(asked)
+    aask = async_twin(ask, calls_on_loop=True)
+    abatch = async_twin(batch, calls_on_loop=True)
 
 
-def read_question(prompt: Prompt, given: Question, media: Mapping[Kind, Any]) -> Example:
+class Inference:
+    """Answers questions with one prompt. All are checked first, so a bad one costs nothing."""
+
+    def __init__(self, prompt: PromptFields, settings: Settings) -> None:
+        self._settings, self.model = settings, answerer(prompt, settings).model
+        self.exchange = Exchange(prompt, settings.embeddings, model=self.model.name)
+
+    def batch(self, questions: Sequence[Example], cascade: float | None = None) -> list[Prediction]:
+        caller = Caller(self.model, self._settings)  # so that each batch has limits of its own
+        with AnswerTracer(self.exchange.prompt) as tracer:
+            if cascade is not None:
+                from induct_learn.answering.cascade import Cascade  # NumPy is slow to import
+
+                return Cascade(self.exchange, caller, tracer, cascade).batch(questions)
+            prepared = list(tracer.prepare(self.exchange.prepare, questions))
+            replies = caller.batch(list(requests_in(prepared)), "inference", "any")
+            return list(predictions_from(prepared, replies))
+
+
+def answerer(prompt: PromptFields, settings: Settings) -> Caller:
+    """Make the caller of the model that will answer. The file never chooses where data goes."""
+    choice = settings.answer_model or settings.named_model
+    if choice is None and prompt.learned:
+        meant_for = prompt.learned.answer_model or prompt.learned.model
+        if not meant_for.startswith("local:"):
+            raise InductLearnError(
+                f"This prompt was learned for {meant_for}, and no model is named. "
+                f'Add `model="{meant_for}"` (or any other), or set INDUCT_LEARN_MODEL.'
+            )
+    caller, doubt = Caller(choice, settings), prompt.doubt
+    if doubt and doubt.plain and doubt.model != caller.model.name:
+        tell(f"The confidence was calibrated on {doubt.model}, and may be off for another model.")
+    return caller
+
+
+def read_question(prompt: Prompt, given: Question, **media: Any) -> Example:
     """Check one question, and attach its media."""
-    attached = (KINDS[kind].of(data) for kind, data in media.items() if data is not None)
+    attached = (KINDS[kind].of(media[kind]) for kind in KINDS if media.get(kind) is not None)
     question = _as_example(prompt, given, "").with_media(attached)
     return Exchange(prompt).check(question) if prompt.needs or question.is_empty else question
 

@@ -24,8 +24,7 @@ def ask(
     **options: Any,
 ) -> None:
     """Answer one question with a saved prompt."""
-    from induct_learn.answering.inference import Inference, answerer
-    from induct_learn.answering.prompt import Prompt, read_question
+    from induct_learn.answering.prompt import Inference, Prompt, read_question
     from induct_learn.core.settings import Settings
 
     prompt = Prompt.load(prompt_file)
@@ -35,18 +34,17 @@ def ask(
     if question == "-":
         question = flags.as_utf8(sys.stdin.buffer.read(), "Standard input")
     text = flags.as_text(question).strip()
-    asked = read_question(prompt, text, {"audio": audio, "image": image, "document": document})
+    asked = read_question(prompt, text, audio=audio, image=image, document=document)
     settings = Settings.of(model=model, **options)
     inference = Inference(prompt, settings)
     exchange = inference.exchange
     if dry_run:
-        answering = answerer(prompt, settings).model
         request = next(exchange.requests([asked]), None)
-        usage = exchange.estimate(request, answering) if request else NO_USAGE
-        print_estimate(usage, as_json, model=answering.name)
+        usage = exchange.estimate(request, inference.model) if request else NO_USAGE
+        print_estimate(usage, as_json, model=inference.model.name)
         return
 
-    prediction = inference.ask(asked)
+    [prediction] = inference.batch([asked])
     if as_json:
         print_json({**exchange.as_json(prediction), "usage": usage_json(prediction.usage)})
     answer = require_answer(prediction)

@@ -60,7 +60,7 @@ def improve(
     from induct_learn.answering.prompt import Prompt
     from induct_learn.core.settings import Settings
     from induct_learn.graphs import learning
-    from induct_learn.graphs.improve import estimate_improving
+    from induct_learn.graphs.estimate import estimate_improving
     from induct_learn.runs.corrections import read_corrections
 
     output = output or prompt_file

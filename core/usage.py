@@ -50,7 +50,6 @@ class Budget:
         self.max_cost = max_cost
         self.spent = spent
         self.strict = False  # reaching a limit stops the run, where it could have skipped a step
-        self.cancelled = False
         self.failed = 0  # requests whose calls broke
         self.longest_reply = spent.output_tokens // max(spent.calls, 1)
         self._in_flight: list[float] = []

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.inference import answerer
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.answering.scorer import criteria_of, judge_of
 from induct_learn.core.answers.answer_set import in_proportion, is_sorted_by_label
 from induct_learn.core.answers.conform import conform

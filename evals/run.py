@@ -16,7 +16,7 @@ from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark, Scorer
 from induct_learn.core.answers.conform import conform
 from induct_learn.core.atomic import write_atomically
-from induct_learn.core.calls.caller import Caller
+from induct_learn.core.calls.caller import Caller, async_twin
 from induct_learn.core.calls.journal import Journal
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, require
 from induct_learn.core.example import kinds_in
@@ -40,7 +40,6 @@ from induct_learn.evals.saved import (
     refuse_unrelated,
 )
 from induct_learn.graphs.estimate import INSTRUCTION_TOKENS, estimate_learning
-from induct_learn.graphs.learning import async_twin
 
 JUDGE_FAILED = "the judge's call failed"
 
@@ -127,7 +126,7 @@ def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) 
             prompt = plan.prompt(cell, task, settings)
             learning.file = _save(prompt, cell, task, folder)
         except InductLearnError as error:
-            if isinstance(error, BudgetSpent | ModelUnusable) or budget.cancelled:
+            if isinstance(error, BudgetSpent | ModelUnusable):
                 raise
             learning.error = f"Learning failed. {error}"
             marks = [Mark(Prediction(None, "", "failed", learning.error), "failed", 0)] * len(items)

@@ -3,11 +3,16 @@
 from induct_learn.core.errors import NoAnswer
 from induct_learn.core.methods import METHODS, Method
 from induct_learn.core.tracing import redact_traces
-from induct_learn.graphs.adapters import as_node, as_router, as_runnable, as_template, as_tool
-from induct_learn.graphs.builder import build_graph, with_settings
+from induct_learn.graphs.adapters import (
+    as_middleware,
+    as_node,
+    as_router,
+    as_runnable,
+    as_template,
+    as_tool,
+)
+from induct_learn.graphs.builder import build_graph, build_improve_graph, with_settings
 from induct_learn.graphs.hub import pull_prompt, push_prompt
-from induct_learn.graphs.improve import build_improve_graph
-from induct_learn.graphs.middleware import as_middleware
 
 __all__ = [
     "METHODS",

@@ -1,23 +1,30 @@
-"""A learned prompt inside someone else's graph: as a Runnable, router, node, tool or template."""
+"""A prompt in someone else's graph: a Runnable, router, node, tool, middleware or template."""
 
 import asyncio
 import logging
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Annotated, Any, Literal, TypeVar, Unpack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Unpack
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    convert_to_messages,
+)
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import ensure_config, set_config_context
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
 
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.inference import Inference
-from induct_learn.answering.prompt import Prompt, is_one_message, read_question
+from induct_learn.answering.prompt import Inference, Prompt, is_one_message, read_question
 from induct_learn.core.answers.json_parsing import label_text
+from induct_learn.core.calls.caller import async_twin
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, NoAnswer
 from induct_learn.core.example import Example, kinds_in
 from induct_learn.core.files.chat import (
@@ -36,8 +43,10 @@ from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction, Value
 from induct_learn.core.settings import CallOptions, Settings
-from induct_learn.graphs.inline import Inline
-from induct_learn.prompts.rendering import describe
+from induct_learn.prompts.rendering import describe, guidance
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
 
 LONGEST_DESCRIPTION = 1024  # of a tool, at some providers
 
@@ -47,16 +56,33 @@ _BLOCKS: dict[Kind, dict[str, str]] = {
     "image": {"type": "image", "base64": "{image}", "mime_type": "{image_mime_type}"},
     "document": pdf_block("{document}"),
 }
-_TAKEN = {"text", *(block["type"] for block in _BLOCKS.values())}
+_TAKEN = {"text", "audio", "image", "file"}  # the types of block that a question may have
 
 # Where a state has the question, if it has neither `messages` nor the prompt's columns.
 _USUAL_KEYS = ("input", "question", "text")
 
 Out = TypeVar("Out")
-_Question = Annotated[str, "The input to answer, in full and in the user's own words."]
-_AgentState = Annotated[Any, InjectedState]
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Inline(Runnable[Any, Out]):
+    """A function as a Runnable that adds no span of its own to a trace.
+
+    LangGraph already opens a span for each node. A `RunnableLambda` in that place would open a
+    second one under the same name.
+    """
+
+    run: Callable[[Any], Out]
+    name: str
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
+        # The function finds the runtime, and its model calls find their parent span, through this.
+        with set_config_context(ensure_config(config)) as context:
+            return context.run(self.run, input)
+
+    ainvoke = async_twin(invoke, calls_on_loop=True)  # type: ignore[arg-type]
 
 
 def as_runnable(prompt: Prompt[Value], **options: Unpack[CallOptions]) -> Runnable[Any, Value]:
@@ -64,7 +90,7 @@ def as_runnable(prompt: Prompt[Value], **options: Unpack[CallOptions]) -> Runnab
 
     It raises `NoAnswer` where there is none, so that `with_fallbacks` works.
     """
-    at_once = Model(options.get("model"), Settings.of(**options)).concurrency
+    at_once = Model(None, Settings.of(**options)).concurrency
     runnable = _runnable(prompt, options, lambda prediction: _read(prediction)[1]["value"])
     return runnable.with_config(max_concurrency=at_once)
 
@@ -114,7 +140,7 @@ def as_router(
     # LangGraph draws the edges that this annotation lists, and checks that each leads to a node.
     Router.__call__.__annotations__["return"] = Literal[*filter(None, [*nodes.values(), fallback])]
     route = _runnable(prompt, options, choose, input_key)
-    return Router(route.run, route.arun, f"route_{route.name}")
+    return Router(route.run, async_twin(route.run, calls_on_loop=True), f"route_{route.name}")
 
 
 def as_node(
@@ -142,17 +168,15 @@ def _runnable(
     options: CallOptions,
     finish: Callable[[Prediction], Out],
     input_key: str | None = None,
-) -> Inline[Any, Out]:
+) -> Inline[Out]:
     """Make the Runnable that every adapter is: it reads a question, asks it, and `finish`es."""
     inference = Inference(prompt, Settings.of(**options))  # a missing model is reported now
 
     def run(given: Any) -> Out:
-        return finish(inference.ask(question_in(prompt, _under(input_key, given))))
+        question = question_in(prompt, given if input_key is None else _under(input_key, given))
+        return finish(*inference.batch([question]))
 
-    async def arun(given: Any) -> Out:
-        return finish(await inference.aask(await aquestion_in(prompt, _under(input_key, given))))
-
-    return Inline(run, arun, name_for(prompt))
+    return Inline(run, _name_for(prompt))
 
 
 def as_tool(
@@ -177,30 +201,67 @@ def as_tool(
     kinds = [kind for kind, on in wanted.items() if (kind in usual if on is None else on)]
 
     # An agent's model cannot type media, so that comes from the state, which the model never sees.
-    def read(question: str, state: Any) -> Example:
-        messages = messages_in(_fields(state, ["messages"]).get("messages", ()))
-        text = text_of(prompt, messages) if prompt.conversation and messages else question
-        return Example(text).with_media(_media_in(_blocks(messages), kinds))
-
-    def run(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
-        with _for_the_agent():
-            return runnable.run(read(question, state))
-
-    async def arun(question: _Question, state: _AgentState = None) -> tuple[str, dict[str, Any]]:
-        with _for_the_agent():
-            return await runnable.arun(await asyncio.to_thread(read, question, state))
+    def run(
+        question: Annotated[str, "The input to answer, in full and in the user's own words."],
+        state: Annotated[Any, InjectedState] = None,
+    ) -> tuple[str, dict[str, Any]]:
+        try:
+            messages = _messages_in(_fields(state, ["messages"]).get("messages", ()))
+            text = _text_of(prompt, messages) if prompt.conversation and messages else question
+            return runnable.run(Example(text).with_media(_media_in(_blocks(messages), kinds)))
+        except (ModelUnusable, BudgetSpent):
+            raise
+        except InductLearnError as error:
+            # The agent can rephrase or apologise, but not fix a key or a limit.
+            raise ToolException(str(error)) from None
 
     takes = f"It takes the user's {' and '.join(kinds)} by itself." if kinds else ""
     form = prompt.answer_format or describe(prompt.answer)
     about = (f"Answers one question of the task: {prompt.task}.", form, takes)
     return StructuredTool.from_function(
         run,
-        arun,
-        name=name or name_for(prompt),
+        async_twin(run, calls_on_loop=True),
+        name=name or _name_for(prompt),
         description=description or textwrap.shorten(" ".join(about), LONGEST_DESCRIPTION),
         response_format="content_and_artifact",
         handle_tool_error=True,
     )
+
+
+def as_middleware(prompt: Prompt, *, embeddings: Any = None) -> "AgentMiddleware[Any, Any, Any]":
+    """Make middleware that adds the instruction, rules and nearest examples to the system message.
+
+    It calls no model, and leaves the agent's state as it is.
+    """
+    # Both are slow to import.
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest
+
+    from induct_learn.answering.bank import Bank
+
+    bank = prompt.shows_nearest and Bank(prompt, embeddings)
+
+    def guided(request: ModelRequest[Any]) -> ModelRequest[Any]:
+        question = bank and _text_of(prompt, _messages_in(request.messages))
+        nearest = bank.search([Example(question)])[0].shown if bank and question else ()
+        added = guidance(prompt, nearest)
+        own = request.system_message or SystemMessage("")
+        content = (
+            f"{own.content}\n\n{added}".lstrip()
+            if isinstance(own.content, str)
+            else [*own.content, {"type": "text", "text": added}]  # a block may mark a cache
+        )
+        return request.override(system_message=own.model_copy(update={"content": content}))
+
+    class Guidance(AgentMiddleware[Any, Any, Any]):
+        name = _name_for(prompt)  # an agent refuses two of one name
+
+        def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
+            return handler(guided(request))
+
+        async def awrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
+            return await handler(await asyncio.to_thread(guided, request))
+
+    return Guidance()
 
 
 def as_template(prompt: Prompt, *, embeddings: Any = None) -> ChatPromptTemplate:
@@ -254,7 +315,7 @@ def _is_for_media(prompt: Prompt) -> bool:
 def question_in(prompt: Prompt, given: Any) -> Example:
     """Read the question in text, in messages, or in a state with those or the prompt's columns."""
     if isinstance(given, str | Example):
-        return read_question(prompt, given, {})
+        return read_question(prompt, given)
     if not (isinstance(given, list | tuple) or is_one_message(prompt, given)):
         columns = prompt.input_columns
         fields = _fields(given, ["messages", *columns, *_USUAL_KEYS, *KINDS])
@@ -262,10 +323,10 @@ def question_in(prompt: Prompt, given: Any) -> Example:
         if "messages" not in fields or (has_columns and columns[1:]):
             wanted = folded([*(columns if has_columns else _USUAL_KEYS), *KINDS])
             if own := {name: fields[name] for name in fields if name in wanted}:
-                return read_question(prompt, own, {})
+                return read_question(prompt, own)
         given = fields.get("messages", ())
-    messages = messages_in(given)
-    if not any(message.role == "user" for message in messages):
+    messages = _messages_in(given)
+    if not _last_human(messages):
         raise InductLearnError(
             "There is nothing to answer. Put a human message in `messages`, or the question under "
             f"{listed(prompt.input_columns or ['input'], 'and')}, or name its `input_key=`."
@@ -276,20 +337,11 @@ def question_in(prompt: Prompt, given: Any) -> Example:
             f"The message has a block of the type {min(other)!r}, and a prompt takes only text, "
             "audio, an image and a PDF. Leave it out, or turn it into text first."
         )
-    question = Example(text_of(prompt, messages)).with_media(_media_in(blocks, KINDS))
-    return read_question(prompt, question, {})
+    question = Example(_text_of(prompt, messages)).with_media(_media_in(blocks, KINDS))
+    return read_question(prompt, question)
 
 
-async def aquestion_in(prompt: Prompt, given: Any) -> Example:
-    """Read the question off the event loop, which decoding its media would block."""
-    if isinstance(given, str | Example):
-        return question_in(prompt, given)
-    return await asyncio.to_thread(question_in, prompt, given)
-
-
-def _under(key: str | None, state: Any) -> Any:
-    if key is None:
-        return state
+def _under(key: str, state: Any) -> Any:
     if (value := _fields(state, [key]).get(fold(key))) in (None, []):
         raise InductLearnError(f"The state has nothing under {quote(key)}. Check `input_key=`.")
     # Such a value is one cell of a row. As a whole state, a list would be read as messages.
@@ -305,7 +357,7 @@ def _fields(state: Any, names: list[str]) -> dict[str, Any]:
     return {fold(str(name)): value for name, value in state.items()}
 
 
-def messages_in(given: Any) -> list[ChatMessage]:
+def _messages_in(given: Any) -> list[ChatMessage]:
     """Read whatever LangGraph's `add_messages` takes."""
     items = given if isinstance(given, list | tuple) and not read_message(given) else [given]
     read = (read_message(item) or read_message(*convert_to_messages([item])) for item in items)
@@ -316,7 +368,7 @@ def _last_human(messages: list[ChatMessage]) -> list[ChatMessage]:
     return [message for message in messages if message.role == "user"][-1:]
 
 
-def text_of(prompt: Prompt, messages: list[ChatMessage]) -> str:
+def _text_of(prompt: Prompt, messages: list[ChatMessage]) -> str:
     """Write the whole conversation if the prompt reads those, or else the last human message."""
     asked = split_reply(messages)[0] if prompt.conversation else _last_human(messages)
     return as_question(turns_of(asked, "The message"))
@@ -357,18 +409,7 @@ def as_message(prediction: Prediction) -> AIMessage:
     return AIMessage(answer, response_metadata=details)
 
 
-@contextmanager
-def _for_the_agent() -> Iterator[None]:
-    """Hand an error to the agent, which can rephrase or apologise, but not fix a key or a limit."""
-    try:
-        yield
-    except (ModelUnusable, BudgetSpent):
-        raise
-    except InductLearnError as error:
-        raise ToolException(str(error)) from None
-
-
-def name_for(prompt: Prompt) -> str:
+def _name_for(prompt: Prompt) -> str:
     """Name the node or tool after its task, within what every provider allows."""
     words = re.findall(r"[a-z0-9]+", prompt.task.lower())
     return "_".join(words).lstrip("0123456789_")[:64] or "answer"

@@ -1,6 +1,7 @@
-"""The builder, which turns a row of the method table into its graph.
+"""The builders: of the graph for a row of the method table, and of the graph of `improve`.
 
 read_input -> induce -> (review_instruction) -> practise -> select -> assemble_prompt -> inference
+read_corrections -> (relearn) -> revise -> (review_changes) -> assemble_prompt
 """
 
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, Unpack
 
+from langchain_core.runnables import ensure_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime, get_runtime
@@ -15,11 +17,19 @@ from langgraph.types import Checkpointer
 
 from induct_learn.core.methods import Demonstrations, Method, find_method
 from induct_learn.core.settings import OWN_SETTINGS, LearnOptions, Settings
+from induct_learn.core.tracing import redacting_callbacks
 from induct_learn.graphs import stages
-from induct_learn.graphs.inline import Inline
-from induct_learn.graphs.redaction import redacting
+from induct_learn.graphs.adapters import Inline
 from induct_learn.nodes import review
-from induct_learn.nodes.assemble_prompt import ainference, assemble_prompt, inference
+from induct_learn.nodes.assemble_prompt import assemble_prompt, inference
+from induct_learn.nodes.improve import revise
+from induct_learn.nodes.improve.corrections import (
+    ImproveInput,
+    ImproveOutput,
+    ImproveState,
+    has_corrections,
+    read_corrections,
+)
 from induct_learn.nodes.read_input import any_questions, learn_or_answer, read_input
 from induct_learn.nodes.state import Input, Output, State
 
@@ -42,12 +52,9 @@ def build_graph(
     graph.add_conditional_edges(
         "assemble_prompt", any_questions, {"questions": "inference", "done": END}
     )
-    answer = Inline[State, State](
-        lambda state: inference(state, get_runtime()),
-        lambda state: ainference(state, get_runtime()),
-        "inference",
-    )
-    return redacting(graph.add_node("inference", answer).compile(checkpointer, name=row.name))
+    # Under `ainvoke` a plain node takes one of a few threads, too few for many runs at once.
+    graph.add_node("inference", Inline(lambda state: inference(state, get_runtime()), "inference"))
+    return _redacting(graph.compile(checkpointer, name=row.name))
 
 
 def add_learning(graph: Builder, method: Method, wrap: Callable[[Step], Any]) -> None:
@@ -76,24 +83,60 @@ def add_learning(graph: Builder, method: Method, wrap: Callable[[Step], Any]) ->
     graph.add_node("assemble_prompt", wrap(assemble_prompt))
 
 
-def run_step(step: Step, state: Any, runtime: Runtime[Any]) -> Any:
-    """Run a node's function, or a stage on the draft.
+def build_improve_graph(
+    checkpointer: Checkpointer = None,
+) -> CompiledStateGraph[ImproveState, Settings, ImproveInput, ImproveOutput]:
+    """Compile the graph that takes a `prompt` and `corrections`, and gives a better `prompt`."""
+    graph = StateGraph(
+        ImproveState, Settings, input_schema=ImproveInput, output_schema=ImproveOutput
+    )
+    graph.add_node(read_corrections)
+    add_improving(graph, plain_node)
+    return _redacting(graph.compile(checkpointer, name="improve"))
+
+
+def add_improving(graph: Builder, wrap: Callable[[Step], Any]) -> None:
+    """Add the nodes that follow `read_corrections`."""
+    graph.add_node(
+        "relearn", wrap(partial(revise.relearn, auto=build_graph("auto", checkpointer=False)))
+    )
+    graph.add_node("revise", wrap(stages.revise_stage()))
+    graph.add_node("review_changes", wrap(review.review_changes))
+    graph.add_node("assemble_prompt", wrap(revise.assemble_prompt))
+    graph.add_edge(START, "read_corrections")
+    graph.add_conditional_edges(
+        "read_corrections",
+        has_corrections,
+        {"all known": END, "some are new": "revise", "enough to race": "relearn"},
+    )
+    graph.add_edge("relearn", "revise")
+    graph.add_conditional_edges(
+        "revise",
+        review.wants_changes_reviewed,
+        {"review": "review_changes", "go on": "assemble_prompt"},
+    )
+    graph.add_conditional_edges(
+        "review_changes",
+        review.after_review,
+        {"approved": "assemble_prompt", "edited": "revise", "rejected": END},
+    )
+
+
+def plain_node(step: Step) -> Any:
+    """Make a node that runs a function, or a stage on the draft.
 
     A stage is called from a node, and not added as one, because its context is not its parent's.
     Sharing the parent's state would copy every example and clip into the stage's checkpoints,
     and its progress would reach only those who stream with `subgraphs=True`.
     """
-    if not isinstance(step, CompiledStateGraph):
-        return step(state, runtime)
-    context_type: Any = step.context_schema
-    context = context_type(state, runtime)
-    written = step.invoke(state["draft"], context=context)
-    return {"draft": state["draft"] | written, "usage": asdict(context.usage)}
 
-
-def plain_node(step: Step) -> Any:
     def node(state: Any, runtime: Runtime[Any]) -> Any:
-        return run_step(step, state, runtime)  # LangGraph finds a stage here, for Studio to show
+        if not isinstance(step, CompiledStateGraph):
+            return step(state, runtime)
+        context_type: Any = step.context_schema
+        context = context_type(state, runtime)
+        written = step.invoke(state["draft"], context=context)  # Studio finds the stage here
+        return {"draft": state["draft"] | written, "usage": asdict(context.usage)}
 
     return node
 
@@ -105,3 +148,25 @@ def with_settings(
     return graph.with_config(
         configurable={OWN_SETTINGS: Settings.of(review=review, answer=answer, **options)}
     )
+
+
+class RedactingGraph(stages.Stage):
+    """Keeps media and keys out of its own trace, whoever invokes it.
+
+    A graph's run is sent before any node starts. Every way to start one leads through here.
+    """
+
+    def stream(self, input: Any, config: Any = None, **options: Any) -> Any:
+        return super().stream(input, self._with_callbacks(config or {}), **options)
+
+    def astream(self, input: Any, config: Any = None, **options: Any) -> Any:
+        return super().astream(input, self._with_callbacks(config or {}), **options)
+
+    def _with_callbacks(self, config: Any) -> Any:
+        callbacks = redacting_callbacks(ensure_config(), self.config or {}, config)
+        return {**config, "callbacks": callbacks}
+
+
+def _redacting(graph: stages.Stage) -> stages.Stage:
+    graph.__class__ = RedactingGraph  # `compile` takes no class
+    return graph

@@ -1,9 +1,10 @@
-"""What learning would use, worked out with nothing sent."""
+"""What learning or improving would use, worked out with nothing sent."""
 
 from math import ceil
 from typing import NamedTuple
 
-from induct_learn.answering.exchange import TYPICAL_REASONING_TOKENS
+from induct_learn.answering.exchange import TYPICAL_ANSWER_TOKENS, TYPICAL_REASONING_TOKENS
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.core.example import Example
 from induct_learn.core.message import estimate_tokens, user
 from induct_learn.core.methods import Demonstrations, find_method, method_for
@@ -11,13 +12,22 @@ from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.nodes.context import MANY_EXAMPLES, MOST_CALLS
+from induct_learn.nodes.improve.corrections import plan_changes
+from induct_learn.nodes.improve.revise import (
+    MOST_CALLS_TO_RELEARN,
+    MOST_CORRECTIONS,
+    SAMPLE,
+    SAMPLE_TO_CALIBRATE,
+)
 from induct_learn.nodes.induce.guideline import MOST_CALLS_TO_READ, TOKENS_IN_A_CALL
 from induct_learn.nodes.induce.sections import TEXT_SECTIONS
 from induct_learn.nodes.practise import SPARES_PER_DEMONSTRATION
 from induct_learn.nodes.read_input import are_many, wants_guideline
+from induct_learn.nodes.rules import MOST_MISTAKES, MOST_RULES
 from induct_learn.nodes.select import compare
 from induct_learn.nodes.select.candidates import MANY_TOKENS
 from induct_learn.prompts.fields import NEAREST
+from induct_learn.runs.corrections import Correction
 
 WORDING_TOKENS = 180
 INSTRUCTION_TOKENS = 250
@@ -93,6 +103,34 @@ def estimate_learning(
         most_marked += (calls := min(spares, compare.SPARES_TO_CALIBRATE))
         usual += answering(calls, size, TYPICAL_REASONING_TOKENS)
     return Forecast(row.name, usual, fewest, most_written + most_marked * (1 + settings.is_judged))
+
+
+def estimate_improving(
+    prompt: Prompt, corrections: list[Correction], confirmed: list[str], settings: Settings
+) -> tuple[Usage, int]:
+    """Estimate the usual usage, and the most calls if every answer fits its type."""
+    plan, new = plan_changes(prompt, corrections, confirmed, settings)
+    if not new:
+        return NO_USAGE, 0
+    checked = min(len(new), MOST_CORRECTIONS)
+    others = len(prompt.all_examples + new) - checked
+    unknown, mistakes = min(checked, plan.given.count(None)), min(checked, MOST_MISTAKES)
+    each = example_tokens(new[:checked]) // checked
+    size = estimate_tokens(prompt.messages()) + (1 + (prompt.bank.nearest or NEAREST)) * each
+    reply = TYPICAL_REASONING_TOKENS if prompt.reasons else TYPICAL_ANSWER_TOKENS
+    calls = unknown + checked + min(others, SAMPLE) + MOST_RULES * mistakes
+    answering = answerer(prompt, settings).model.estimate
+    usual = answering(calls, size, reply)
+    learner = Model(settings.named_model or settings.answer_model, settings)
+    usual += learner.estimate(1, WORDING_TOKENS + size, INSTRUCTION_TOKENS)
+    if plan.relearns:
+        usual += estimate_learning(prompt.all_examples + new, settings).usual
+        usual += answering(SAMPLE_TO_CALIBRATE, size, reply)
+    # Each item before, after and with each rule, and the mistakes with all the rules together.
+    most = (2 + MOST_RULES) * (checked + min(others, SAMPLE_TO_CALIBRATE)) + mistakes
+    is_judged = settings.is_judged or prompt.judge_criteria
+    most += plan.relearns * MOST_CALLS_TO_RELEARN + MOST_CORRECTIONS // MOST_MISTAKES
+    return usual, 1 + most * (2 if is_judged else 1)
 
 
 def example_tokens(examples: list[Example]) -> int:

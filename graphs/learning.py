@@ -1,13 +1,13 @@
 """`learn` and `improve`, with their async twins: read a file, run a graph, return its prompt."""
 
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, wraps
+from functools import cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, Unpack, cast
+from typing import Any, Unpack, cast
 
 from induct_learn.answering.prompt import Answer, Declared, Prompt
-from induct_learn.core.calls.caller import in_own_thread
+from induct_learn.core.calls.caller import async_twin
 from induct_learn.core.errors import BudgetSpent
 from induct_learn.core.example import Example, ExampleJson
 from induct_learn.core.files.columns import AUTOMATIC, Columns
@@ -15,15 +15,10 @@ from induct_learn.core.files.examples import Examples, ExampleSet, read_example_
 from induct_learn.core.methods import Demonstrations
 from induct_learn.core.prediction import Value
 from induct_learn.core.settings import ImproveOptions, LearnOptions, Settings
-from induct_learn.core.tracing import redacted
-from induct_learn.graphs.builder import build_graph
+from induct_learn.graphs.builder import build_graph, build_improve_graph
 from induct_learn.graphs.estimate import estimate_learning
-from induct_learn.graphs.improve import build_improve_graph
 from induct_learn.nodes.improve.corrections import Changes
 from induct_learn.runs.corrections import Correction, read_corrections
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _graph, _improve_graph = cache(build_graph), cache(build_improve_graph)
 
@@ -59,8 +54,7 @@ def learn(
                 "Raise `max_calls=`, or lower `n=`."
             )
     settings = settings.but(budget=settings.open_budget())
-    with redacted():
-        return run_method(given, task, method, demonstrations, instruction, settings)
+    return run_method(given, task, method, demonstrations, instruction, settings)
 
 
 def run_method(
@@ -105,18 +99,6 @@ def improve(
     return run_improve(prompt, given, confirmed, settings)[0]
 
 
-def async_twin(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """Make a coroutine function that does the work in a thread. Cancelling it stops the calls."""
-
-    @wraps(work)
-    async def twin(*args: P.args, **options: P.kwargs) -> T:
-        limits = {name: options.get(name) for name in ("budget", "max_calls", "max_cost")}
-        budget = options["budget"] = Settings.of(**limits).open_budget()
-        return await in_own_thread(lambda: work(*args, **options), budget)
-
-    return twin
-
-
 alearn, aimprove = async_twin(learn), async_twin(improve)
 
 
@@ -127,11 +109,10 @@ def run_improve(
         {**_as_input(example), "given": answered, "reason": reason}
         for example, answered, reason in corrections
     ]
-    with redacted():
-        result = _improve_graph().invoke(
-            {"prompt": prompt.to_dict(), "corrections": given, "new_label": confirmed},
-            context=settings.but(budget=settings.open_budget()),
-        )
+    result = _improve_graph().invoke(
+        {"prompt": prompt.to_dict(), "corrections": given, "new_label": confirmed},
+        context=settings.but(budget=settings.open_budget()),
+    )
     better = Prompt.from_dict(result["prompt"])
     # A Python type, such as a Pydantic model, still gives the values unless the type has grown.
     keeps_type = better.answer == prompt.answer

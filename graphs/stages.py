@@ -3,7 +3,8 @@
 induce    (strategy generation), instruction induction, or for `auto` a guideline
 practise  CoT rewriting, answer verification, and for `auto` what to do when too few pass
 select    for `auto`, the check against plainer prompts, or with many examples the race
-rules     the rules loop, which is a node of `select`, and of `improve`
+revise    for `improve`, checking the corrections, and what they fix and break
+rules     the rules loop, which is a node of `select`, and of `revise`
 """
 
 from itertools import pairwise
@@ -15,6 +16,7 @@ from langgraph.graph.state import CompiledStateGraph
 from induct_learn.core.methods import Method
 from induct_learn.nodes import practise, rules
 from induct_learn.nodes.context import Context, LearnContext
+from induct_learn.nodes.improve import revise
 from induct_learn.nodes.induce import guideline, induction
 from induct_learn.nodes.select import amend, compare
 
@@ -134,12 +136,10 @@ def select_stage() -> Stage:
 
     graph.add_sequence([amend.clarify_guideline, compare.start_race, compare.try_first])
     graph.add_node(compare.race_round)
-    graph.add_conditional_edges(
-        "try_first", compare.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
-    )
-    graph.add_conditional_edges(
-        "race_round", compare.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
-    )
+    for node in ("try_first", "race_round"):
+        graph.add_conditional_edges(
+            node, compare.keeps_racing, {"race on": "race_round", "decided": "pick_winner"}
+        )
     graph.add_node(compare.pick_winner).add_node(compare.pick_mistakes)
     graph.add_conditional_edges(
         "pick_winner",
@@ -152,6 +152,21 @@ def select_stage() -> Stage:
     graph.add_edge("pick_mistakes", "rules").add_edge("rules", "measure_winner")
     graph.add_sequence([compare.measure_winner, compare.try_all_examples, compare.calibrate])
     return graph.compile(name="select")
+
+
+def revise_stage() -> Stage:
+    graph = StateGraph(
+        revise.ReviseState,
+        revise.ImproveContext,
+        input_schema=revise.Revision,
+        output_schema=revise.Revision,
+    )
+    graph.add_edge(START, "answer_before")
+    graph.add_sequence([revise.answer_before, revise.check_policy, revise.check_corrections])
+    graph.add_node("rules", rules_loop())
+    graph.add_edge("check_corrections", "rules").add_edge("rules", "measure_confidence")
+    graph.add_sequence([revise.measure_confidence, revise.compare])
+    return graph.compile(name="revise")
 
 
 def rules_loop() -> Stage:

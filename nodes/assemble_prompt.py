@@ -5,8 +5,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from induct_learn.answering.confidence import calibrate
-from induct_learn.answering.inference import Inference
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Inference, Prompt
 from induct_learn.core.example import kinds_in
 from induct_learn.core.models.model import Model
 from induct_learn.core.tracing import describe_graph_run
@@ -45,22 +44,11 @@ def assemble_prompt(state: State, runtime: Runtime[Any]) -> State:
 
 def inference(state: State, runtime: Runtime[Any]) -> State:
     """Answer each question with one call."""
-    work = _inference(state, runtime)
-    predictions = work.batch(unpacked(state["asked"], state))
-    return {"predictions": list(map(work.exchange.as_json, predictions))}
-
-
-async def ainference(state: State, runtime: Runtime[Any]) -> State:
-    """Under `ainvoke` a plain node takes one of a few threads, too few for many runs at once."""
-    work = _inference(state, runtime)
-    predictions = await work.abatch(unpacked(state["asked"], state))
-    return {"predictions": list(map(work.exchange.as_json, predictions))}
-
-
-def _inference(state: State, runtime: Runtime[Any]) -> Inference:
     prompt = Prompt.from_dict(state["prompt"])
     describe_graph_run(prompt.trace_metadata())
-    return Inference(prompt, settings_of(state, runtime))
+    work = Inference(prompt, settings_of(state, runtime))
+    predictions = work.batch(unpacked(state["asked"], state))
+    return {"predictions": list(map(work.exchange.as_json, predictions))}
 
 
 def _record(prompt: Prompt, draft: dict[str, Any], context: LearnContext) -> Record:

@@ -18,8 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from induct_learn.answering.exchange import EMPTY, Exchange, Pending, Prepared, predictions_from
-from induct_learn.answering.inference import answerer
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.answering.traces import AnswerTracer
 from induct_learn.core.calls.journal import Journal, ReplyCache, journal_path
 from induct_learn.core.errors import InductLearnError
@@ -112,9 +111,7 @@ class FileRun:
                             Cascade,  # NumPy is slow to import
                         )
 
-                        cascade = Cascade(
-                            self._exchange, caller, tracer, self._target, None, on_row
-                        )
+                        cascade = Cascade(self._exchange, caller, tracer, self._target, on_row)
                         prepared, replies = iter(cascade.answer(self.inputs.questions())), iter(())
                         self.facts = cascade.facts
                     else:

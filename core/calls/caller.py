@@ -9,27 +9,27 @@ import os
 import queue
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, nullcontext, suppress
-from contextvars import copy_context
-from functools import cache, partial
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import cache, partial, wraps
 from operator import length_hint
-from threading import Thread, current_thread
-from typing import Any, Literal, TypeVar
+from threading import Thread
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from induct_learn.core.calls.journal import Journal, ReplyCache
 from induct_learn.core.calls.retry import Job, RetryPolicy
-from induct_learn.core.errors import BudgetSpent, InductLearnError, Outage
+from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, Outage
 from induct_learn.core.message import Reply, Request, media_in
 from induct_learn.core.models.http import CallLoop
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import redacted
-from induct_learn.core.usage import NO_USAGE, Budget, Usage
+from induct_learn.core.usage import NO_USAGE, Usage
 
 LOOK_AHEAD = 100_000  # rows that may pass a slow one; only their keys stay in memory
-WORKER = "induct-learn"  # the name of our threads, whose work can be cancelled
 LONG_BATCH = 32  # requests, which are worth connections of their own
 TICK_SECONDS = 0.02
 TURN_SECONDS = 0.002  # the longest that other work keeps a batch's own loop waiting
@@ -39,11 +39,23 @@ GRACE_SECONDS = 5  # for the calls in flight when the model turns out to be unus
 # `any`: if it has any reply. `optional`: if the budget or an outage stopped it.
 Needs = Literal["all", "any", "optional"]
 Observer = Callable[[Reply], None]
-Loop = asyncio.AbstractEventLoop | None
 Attempt = Future[Reply] | asyncio.Task[Reply]
+P = ParamSpec("P")
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Waiter:
+    """The coroutine that awaits the work of this thread. `async_twin` makes one."""
+
+    loop: asyncio.AbstractEventLoop | None = None  # for the model calls to run on
+    cancelled: bool = False
+
+
+NOBODY = Waiter()
+_waiter = ContextVar("waiter", default=NOBODY)
 
 
 class Caller:
@@ -59,27 +71,22 @@ class Caller:
         self.model = choice if isinstance(choice, Model) else Model(choice, settings)
         self.settings, self.budget = settings, settings.open_budget()
         self.used = NO_USAGE  # by the replies of its batches, whichever run paid for them
-        self.cancelled = False
         self._counted: set[bytes] = set()
 
     def stream(
-        self,
-        requests: Iterable[Request],
-        observe: Observer,
-        fill_in: bool = False,
-        loop: Loop = None,
+        self, requests: Iterable[Request], observe: Observer, fill_in: bool = False
     ) -> Generator[Reply, None, None]:
         """Yield the replies, reading the requests only as they are needed.
 
         `observe` is told each reply as soon as it is known, in any order. A stop is raised after
         the replies up to the first gap, or with `fill_in` after one for every request. The calls
-        run on a long batch's own event loop, or else on `loop`, or else each in a thread.
+        run on a long batch's own event loop, or else on the waiter's, or else each in a thread.
         """
         with self.cache() as cache:
-            yield from Scheduler(self, cache, requests, observe, loop).run(fill_in)
+            yield from Scheduler(self, cache, requests, observe).run(fill_in)
 
     def batch(
-        self, requests: Sequence[Request], step: str = "", needs: Needs = "all", loop: Loop = None
+        self, requests: Sequence[Request], step: str = "", needs: Needs = "all"
     ) -> list[Reply]:
         """Give all the replies at once. `step` names the batch in its reports of progress."""
         replies: list[Reply] = []
@@ -91,9 +98,9 @@ class Caller:
         if requests:
             report({"step": step, "done": 0, "total": None})
         try:
-            replies += self.stream(requests, observe, True, loop)
+            replies += self.stream(requests, observe, True)
         except InductLearnError as stop:
-            if len(replies) < len(requests) or self.cancelled or self.budget.cancelled:
+            if len(replies) < len(requests) or _waiter.get().cancelled:
                 raise
             can_skip = needs == "optional" and not self.budget.strict
             if needs == "any" and not all(reply.failed for reply in replies):
@@ -102,13 +109,6 @@ class Caller:
                 raise
         self.used = sum((reply.usage for reply in replies), self.used)
         return replies
-
-    async def abatch(
-        self, requests: Sequence[Request], step: str = "", needs: Needs = "all"
-    ) -> list[Reply]:
-        """Run `batch` in a thread, with its calls on the running event loop."""
-        work = partial(self.batch, requests, step, needs, asyncio.get_running_loop())
-        return await in_own_thread(work, self)
 
     def unpaid(self, requests: Iterable[Request]) -> Iterator[Request]:
         """Yield the requests that would need a call, each only once. Nothing is sent."""
@@ -136,16 +136,11 @@ class Scheduler:
     """
 
     def __init__(
-        self,
-        caller: Caller,
-        cache: ReplyCache,
-        requests: Iterable[Request],
-        observe: Observer,
-        loop: Loop,
+        self, caller: Caller, cache: ReplyCache, requests: Iterable[Request], observe: Observer
     ) -> None:
         self._model, self._budget, self._settings = caller.model, caller.budget, caller.settings
-        self._cache, self._observe, self._loop = cache, observe, loop
-        self._caller, self._requests = caller, iter(requests)
+        self._cache, self._observe, self._requests = cache, observe, iter(requests)
+        self._waiter = _waiter.get()
         self._policy = RetryPolicy(
             caller.settings.max_retries, caller.budget.spent.output_tokens > 0
         )
@@ -156,7 +151,7 @@ class Scheduler:
         self._admitted: list[Job] = []
         self._in_flight: dict[Attempt, Job] = {}
         self._is_long = length_hint(requests, LONG_BATCH) >= LONG_BATCH
-        self._is_lone = length_hint(requests) == 1 and current_thread().name != WORKER
+        self._is_lone = length_hint(requests) == 1 and self._waiter is NOBODY
         self._own_loop: CallLoop | None = None
         self._ended = queue.SimpleQueue[Attempt]()
         self._all_read, self._may_send = False, True
@@ -164,6 +159,8 @@ class Scheduler:
         self._give_up_at, self._next_turn = math.inf, 0.0
         with redacted():
             self._context = copy_context()  # it carries the tracing into each call
+        # A call on the waiter's loop that asks a question of its own must not wait for that loop.
+        self._context.run(_waiter.set, NOBODY)
 
     def run(self, fill_in: bool) -> Iterator[Reply]:
         """Yield the replies in order, and then raise whatever stopped the stream early."""
@@ -214,8 +211,8 @@ class Scheduler:
     def _advance(self) -> bool:
         """Time out, admit and send what is due. Say whether there may be more to do at once."""
         now, progressed = time.monotonic(), False
-        if self._budget.cancelled or self._caller.cancelled:
-            self._halt(InductLearnError("The run was cancelled."), grace=0)
+        if self._waiter.cancelled:
+            self._halt(ModelUnusable("The run was cancelled."), grace=0)
         # A client's own timeout starts again with every byte, so it bounds nothing.
         for call in [call for call, job in self._in_flight.items() if job.deadline < now]:
             if not call.done():
@@ -297,9 +294,8 @@ class Scheduler:
             self._own_loop = self._own_loop or self._model.call_loop()
         if (own := self._own_loop) and not media_in(job.sent.messages):  # it is slow to convert
             call = own.start(self._model.asend(job.sent, start_clock))
-        elif self._loop:
-            work = self._model.asend(job.sent, start_clock)
-            call = asyncio.run_coroutine_threadsafe(work, self._loop)
+        elif loop := self._waiter.loop:
+            call = asyncio.run_coroutine_threadsafe(self._model.asend(job.sent, start_clock), loop)
         elif self._is_lone and self._model.timeout == math.inf:  # there is nothing else to watch
             call = _settle(Future(), partial(self._model.send, job.sent, start_clock))
         else:
@@ -363,19 +359,32 @@ class Scheduler:
             self._give_up_at = min(self._give_up_at, time.monotonic() + grace)
 
 
-async def in_own_thread(work: Callable[[], T], owner: Budget | Caller) -> T:
-    """Await work that lasts minutes, for which the event loop's shared threads are too few.
+def async_twin(
+    work: Callable[P, T], calls_on_loop: bool = False
+) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Make a coroutine function that does the work in a thread. Cancelling it stops the calls.
 
-    Cancelling it stops the calls of their `owner`.
+    The thread is its own, as the event loop's shared ones are too few for work that lasts minutes.
+    With `calls_on_loop`, the model calls run on the event loop, and not each in a thread.
     """
-    result = asyncio.wrap_future(in_thread(work))
-    try:
-        return await asyncio.shield(result)
-    except asyncio.CancelledError:
-        owner.cancelled = True  # a thread itself cannot be cancelled
-        await asyncio.gather(result, return_exceptions=True)
-        owner.cancelled = False
-        raise
+
+    @wraps(work)
+    async def twin(*args: P.args, **options: P.kwargs) -> T:
+        waiter = Waiter(asyncio.get_running_loop() if calls_on_loop else None)
+
+        def awaited_work() -> T:
+            _waiter.set(waiter)
+            return work(*args, **options)
+
+        result = asyncio.wrap_future(in_thread(awaited_work))
+        try:
+            return await asyncio.shield(result)
+        except asyncio.CancelledError:
+            waiter.cancelled = True  # a thread itself cannot be cancelled
+            await asyncio.gather(result, return_exceptions=True)
+            raise
+
+    return twin
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
@@ -386,7 +395,7 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
         inbox = _idle_threads(os.getpid()).pop()
     except IndexError:
         inbox = queue.SimpleQueue()
-        Thread(target=_serve, args=[inbox], name=WORKER, daemon=True).start()
+        Thread(target=_serve, args=[inbox], name="induct-learn", daemon=True).start()
     inbox.put(partial(copy_context().run, _settle, future, work))
     return future
 

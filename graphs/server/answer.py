@@ -13,7 +13,7 @@ from langgraph.graph import StateGraph, add_messages
 from langgraph.runtime import Runtime
 from typing_extensions import TypedDict
 
-from induct_learn.answering.inference import Inference
+from induct_learn.answering.prompt import Inference
 from induct_learn.core.errors import InductLearnError, NoAnswer
 from induct_learn.core.tracing import describe_graph_run
 from induct_learn.graphs.adapters import as_message, question_in

@@ -15,13 +15,12 @@ from langgraph.config import get_config
 from langgraph.graph import END, StateGraph
 from langgraph.runtime import Runtime
 
-from induct_learn.core.calls.caller import in_own_thread
+from induct_learn.core.calls.caller import async_twin
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.methods import METHODS
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import Budget, Usage
-from induct_learn.graphs.builder import Step, add_learning, run_step
-from induct_learn.graphs.improve import add_improving
+from induct_learn.graphs.builder import Step, add_improving, add_learning, plain_node
 from induct_learn.graphs.server import store
 from induct_learn.graphs.server.policy import (
     FROM_CALLERS,
@@ -42,24 +41,19 @@ def guarded(step: Step) -> Callable[..., Awaitable[Any]]:
     """Make a node that sees only the settings that the policy grants, and measures each request."""
 
     # With no type on its state, LangGraph hands it that of whichever graph it is in.
-    async def run(state: Any, runtime: Runtime[Any]) -> Any:
-        def checked() -> Any:
-            check_state(state, policy)
-            return run_step(step, state, runtime.override(context=settings))
-
+    def run(state: Any, runtime: Runtime[Any]) -> Any:
         with for_the_caller():
             policy = operator_policy()
-            asked = Settings.of(**(state.get("began_with", {}) | asked_for(runtime)))
-            granted = policy.grant(asked)
-            budget = _budget_of_run(granted, state.get("usage", {}))
+            granted = policy.grant(Settings.of(**state.get("began_with", {}) | asked_for(runtime)))
+            check_state(state, policy)
             settings = granted.but(
-                budget=budget,
+                budget=_budget_of_run(granted, state.get("usage", {})),
                 on_request=partial(check_request, policy=policy),
                 longest_instruction=policy.max_characters,
             )
-            return await in_own_thread(checked, budget)
+            return plain_node(step)(state, runtime.override(context=settings))
 
-    return run
+    return async_twin(run)
 
 
 def asked_for(runtime: Runtime[Any]) -> dict[str, Any]:

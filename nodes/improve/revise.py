@@ -12,8 +12,7 @@ from langgraph.runtime import Runtime
 from induct_learn.answering.confidence import FEWEST_ANSWERS
 from induct_learn.answering.embeddings import for_prompt
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.inference import answerer
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.answering.traces import prompt_id
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.prediction import Prediction
