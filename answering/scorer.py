@@ -88,7 +88,7 @@ class Scorer:
         """Mark one prediction by its type or the user's matcher, with no judge."""
         if (given := prediction.answer) is None:
             return Mark(prediction, "failed" if prediction.status == "failed" else "unanswered", 0)
-        accepted = (item.answer, *item.also_accepted)
+        accepted = item.accepted
         if self._matcher is None:
             credit = max(answer.credit(given, expected, item.input) for expected in accepted)
         else:

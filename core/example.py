@@ -56,6 +56,11 @@ class Example:
         return self.output or ""
 
     @property
+    def accepted(self) -> list[str]:
+        """Every right answer, the usual one first."""
+        return [self.answer, *self.also_accepted]
+
+    @property
     def media(self) -> tuple[Media, ...]:
         return tuple(filter(None, (self.audio, self.image, self.document)))
 

@@ -16,9 +16,7 @@ Schema = dict[str, Any]
 
 MOST_PARTS = 50_000  # of an inlined schema, since a few references can multiply without end
 MOST_FIELDS = 200  # of an inferred object, beyond which its keys are data
-# The strictest provider's limits.
-MOST_LEVELS = 10
-MOST_KEYS = 5000
+# The strictest provider's limits, which a list of labels can reach.
 MOST_ENUM_VALUES = 1000
 LONG_ENUM = 250
 LONG_ENUM_CHARACTERS = 15_000
@@ -90,7 +88,7 @@ def kinds(schema: Any) -> set[str]:
     """Return the JSON types that a value may have."""
     found: set[str] = set()
     for branch in branches(schema):
-        values = _listed(branch)
+        values = listed_values(branch)
         named = map(_kind_of, values) if values else branch.get("type", _ANY)
         found.update([named] if isinstance(named, str) else named)
     return found
@@ -111,11 +109,12 @@ def _kind_of(value: Any) -> str:
     return "null" if value is None else _KINDS.get(type(value), "number")
 
 
-def _listed(schema: Schema) -> Any:
+def listed_values(schema: Schema) -> Any:
+    """Return the only values that the schema allows, if it lists them."""
     return [schema["const"]] if "const" in schema else schema.get("enum", ())
 
 
-def _null_last(names: Any) -> list[str]:
+def null_last(names: Any) -> list[str]:
     return sorted(names, key=lambda kind: (kind == "null", kind))
 
 
@@ -124,7 +123,7 @@ def _null_last(names: Any) -> list[str]:
 
 def schema_of(values: list[Any]) -> Schema:
     """Return the schema that some values have in common, no narrower than they show."""
-    named = _null_last(set(map(broad_kind, values)))
+    named = null_last(set(map(broad_kind, values)))
     if named in ([], ["null"]):
         return {}
     schema = {"type": named if named[1:] else named[0]}
@@ -188,9 +187,9 @@ def portable(schema: Schema) -> Schema | None:
     Every key is required and an optional one may be null. Objects are closed. Bounds and
     patterns are left out, so a reply must still be validated against the schema itself.
     """
-    keys, enum_values = [], []
+    enum_values = []
 
-    def rewrite(part: Any, level: int, nullable: bool = False) -> Schema:
+    def rewrite(part: Any, nullable: bool = False) -> Schema:
         options = []
         for branch in branches(part):
             named = kinds(branch)
@@ -198,7 +197,7 @@ def portable(schema: Schema) -> Schema | None:
                 named = {"object"}
             elif named == _ANY or branch.keys() & {"allOf", "prefixItems", "patternProperties"}:
                 raise ValueError("a part has no plain type")
-            options += [{"type": kind} | details(branch, kind, level) for kind in _null_last(named)]
+            options += [{"type": kind} | details(branch, kind) for kind in null_last(named)]
         if nullable and {"type": "null"} not in options:
             options.append({"type": "null"})
         result: Schema = {"anyOf": options} if len(options) != 1 else options[0]
@@ -206,31 +205,26 @@ def portable(schema: Schema) -> Schema | None:
             result = {"type": list(dict.fromkeys(option["type"] for option in options))}
         return result | {"description": part["description"]} if "description" in part else result
 
-    def details(part: Schema, kind: str, level: int) -> Schema:
-        if kind in ("object", "array") and level > MOST_LEVELS:
-            raise ValueError("it is nested too deeply")
+    def details(part: Schema, kind: str) -> Schema:
         if kind == "array":
-            return {"items": rewrite(part.get("items"), level + 1)}
+            return {"items": rewrite(part.get("items"))}
         if kind == "object":
             fields, required = named_fields(part), part.get("required", ())
             if not fields or required - fields.keys():
                 raise ValueError("an object has free keys")
-            keys.extend(fields)
-            inner = {
-                name: rewrite(fields[name], level + 1, name not in required) for name in fields
-            }
+            inner = {name: rewrite(fields[name], name not in required) for name in fields}
             return {"properties": inner, "required": list(fields), "additionalProperties": False}
-        values = [value for value in _listed(part) if _kind_of(value) == kind != "null"]
+        values = [value for value in listed_values(part) if _kind_of(value) == kind != "null"]
         if len(values) > LONG_ENUM and len("".join(map(str, values))) > LONG_ENUM_CHARACTERS:
             raise ValueError("an enum is too long")
         enum_values.extend(values)
         return {"enum": values} if values else {}
 
     try:
-        result = rewrite(inlined(schema), 1)
+        result = rewrite(inlined(schema))
     except ValueError:
         return None
-    return result if len(keys) <= MOST_KEYS and len(enum_values) <= MOST_ENUM_VALUES else None
+    return result if len(enum_values) <= MOST_ENUM_VALUES else None
 
 
 # Validating against one

@@ -377,10 +377,7 @@ def _contradicted(prompt: Prompt, test: list[Example]) -> list[Example]:
         for item in conform([item for item in test if item.identity in held], answer)
         # Two free texts can differ and both be right, unless one is given as it stands.
         if (example := held[item.identity]).corrected or answer.type != "text"
-        if all(
-            answer.credit(example.answer, text, item.input) < 1
-            for text in (item.answer, *item.also_accepted)
-        )
+        if all(answer.credit(example.answer, text, item.input) < 1 for text in item.accepted)
     ]
 
 

@@ -153,7 +153,7 @@ def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) 
                     item=number,
                     origin=item.origin,
                     input=item.input,
-                    expected=[item.answer, *item.also_accepted],
+                    expected=item.accepted,
                     answer=given.answer,
                     reasoning=given.reasoning,
                     verdict=verdict,

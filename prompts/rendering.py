@@ -7,7 +7,7 @@ from typing import Any
 from induct_learn.core.answers.types import AnswerType, Choice, Json, Label, Labels, Number
 from induct_learn.core.example import Example
 from induct_learn.core.message import Message, assistant, system, user
-from induct_learn.core.schemas import Schema, branches, kinds, with_nulls
+from induct_learn.core.schemas import Schema, branches, kinds, listed_values, null_last, with_nulls
 from induct_learn.prompts.fields import PromptFields
 from induct_learn.prompts.templates import fill
 
@@ -163,12 +163,12 @@ def _summary(schema: Any, optional: str = "") -> str:
 
 
 def _kind(schema: Schema) -> str:
-    if values := [schema["const"]] if "const" in schema else schema.get("enum"):
+    if values := listed_values(schema):
         return " or ".join(map(_dump, values))
     inner = schema.get("items") or schema.get("additionalProperties")
     names = [
         f"{name} of {_summary(inner)}" if name in ("array", "object") and inner else name
-        for name in sorted(kinds(schema), key=lambda name: (name == "null", name))
+        for name in null_last(kinds(schema))
     ]
     rules = ", ".join(f"{rule} {schema[rule]}" for rule in _RULES.split() if rule in schema)
     return (" or ".join(names) if "type" in schema else "any value") + (rules and f" ({rules})")

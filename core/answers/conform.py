@@ -69,12 +69,13 @@ def conform(examples: list[Example], answer: AnswerType, *, strict: bool = False
         if not isinstance(answer, Text):
             text = without_working(text)
             return [answer.spelt(item, question) for item in json_items(text) or [text]]
-        items = items_of(text) if is_list_of_texts(text) else []
-        return [", ".join(items)] if items and answer.any_order else [*items, text]
+        if not is_list_of_texts(text):
+            return [text]
+        return [", ".join(items_of(text))] if answer.any_order else [*items_of(text), text]
 
     def conformed(example: Example) -> Example:
         accepted = []
-        for text in _accepted(example):
+        for text in example.accepted:
             try:
                 accepted += forms(text, example.input if answer.type == "choice" else "")
             except InvalidAnswer as reason:
@@ -100,24 +101,21 @@ def refuse_conflicts(examples: list[Example], answer: AnswerType) -> list[Exampl
 
     def covers(example: Example, other: Example) -> bool:
         return all(
-            any(answer.credit(own, text, example.input) == 1 for own in _accepted(example))
-            for text in {*_accepted(other)} - {*_accepted(example)}
+            any(answer.credit(own, text, example.input) == 1 for own in example.accepted)
+            for text in other.accepted
+            if text not in example.accepted
         )
 
     kept: dict[object, Example] = {}
     for example in examples:
         first = kept.setdefault(example.identity, example)
-        if first is not example and not (covers(first, example) and covers(example, first)):
-            answers = " and ".join("/".join(map(quote, _accepted(e))) for e in (first, example))
+        if not (covers(first, example) and covers(example, first)):
+            answers = " and ".join("/".join(map(quote, e.accepted)) for e in (first, example))
             raise InductLearnError(
                 f"{first.origin} and {example.origin} have the same input but different answers, "
                 f"{answers}. Correct or delete one."
             )
     return list(kept.values())
-
-
-def _accepted(example: Example) -> list[str]:
-    return [example.answer, *example.also_accepted]
 
 
 def _results(examples: list[Example]) -> list[Example]:

@@ -62,9 +62,9 @@ def read(reply: str, answer: AnswerType, question: str, *, bare: bool, enveloped
         is_envelope = re.match(_ENVELOPE, span.text) and not FINAL.search(span.after)
         if allowed or (enveloped and is_envelope):
             return _read_json(span, answer, question, enveloped)
-    wanted = "JSON answer" if allowed and allowed <= {"object", "array"} else "answer"
     said, reasoning = answer.read_prose(text, question, bare)
-    if said is None or wanted != "answer":
+    if said is None or (allowed and allowed <= {"object", "array"}):
+        wanted = "JSON answer" if allowed else "answer"
         raise InvalidAnswer(
             f"it gave no {wanted}, only {quote(text)}" if text else "it gave no answer"
         )
@@ -124,9 +124,9 @@ def grade(
     `answer` is an answer type, given as to `learn`, by which the reply is read and compared.
     """
     kind = declare(answer)
-    is_list = isinstance(expected, Sequence) and not isinstance(expected, str)
-    several: Any = expected if is_list and not isinstance(kind, Labels) else [expected]
-    accepted = [expected] if isinstance(expected, str) else [as_text(e, ORIGIN) for e in several]
+    is_several = isinstance(expected, list | tuple) and not isinstance(kind, Labels)
+    several: Any = expected if is_several else [expected]
+    accepted = [as_text(value, ORIGIN) for value in several]
     if kind is None:
         kind, given = Text(), read_reply(reply, question).answer
         # An object with an "answer" key is no envelope if the expected one has the same keys.
@@ -142,7 +142,7 @@ def grade(
             kind = Json(schema={"type": ["object", "array"]})
         elif isinstance(kind, str):
             kind = settle(examples, kind)[0]
-        accepted = [text for e in conform(examples, kind) for text in (e.answer, *e.also_accepted)]
+        accepted = [text for e in conform(examples, kind) for text in e.accepted]
         try:
             given = read(reply, kind, question, bare=False, enveloped=True).answer
         except InvalidAnswer:

@@ -43,7 +43,6 @@ Examples = list[Example]
 
 def infer_type(examples: Examples, open_ended: bool) -> AnswerType:
     """Return the type that the answers show. `open_ended` forbids a closed list."""
-    others = [Example(e.input, text) for e in examples for text in e.also_accepted]
     if not (examples := _distinct(examples)):
         return Text()
     answers = _answers(examples)
@@ -58,7 +57,7 @@ def infer_type(examples: Examples, open_ended: bool) -> AnswerType:
     if not open_ended:
         _refuse_spaced_sets(answers)
         # Bare letters may name options that are spoken, or listed in a way that we cannot read.
-        if answers.keys() - set("ABCDEF") and (labels := _closed_list(examples + others)):
+        if answers.keys() - set("ABCDEF") and (labels := _closed_list(examples)):
             return Label(labels=_refuse_objects(labels))
     exact = _form_is_the_task(examples)
     return Number() if _are_numbers(examples) and not exact else Text(exact=exact)
@@ -66,20 +65,19 @@ def infer_type(examples: Examples, open_ended: bool) -> AnswerType:
 
 def complete_type(kind: str, examples: Examples) -> AnswerType:
     """Return a type of the declared kind, with its labels, schema or form from the examples."""
-    others = [text for e in examples for text in e.also_accepted]
     examples = _distinct(examples)
     if kind == "text":
         return Text(exact=_form_is_the_task(examples))
     if kind == "choice":
         forms = Counter(filter(None, map(_option_form, _sample(examples))))
         return Choice(form=max(forms, key=forms.__getitem__, default="(A)"))
-    answers = _answers(examples)
     if kind == "json":
-        values = _json_values(answers)
+        values = _json_values(_answers(examples))
         return Json(schema=schema_of(values)) if values else Json()
     items = (
         item
-        for text in (*answers.elements(), *others)
+        for example in examples
+        for text in example.accepted
         for item in (items_of(text) if kind == "labels" else json_items(text) or [text])
     )
     labels = sorted(set(_spellings(Counter(filter(str.strip, items))).values()))
@@ -103,7 +101,7 @@ def _sample(examples: Examples) -> Examples:
 
 def _distinct(examples: Examples) -> Examples:
     """Drop mere repeats, which are no sign that an answer recurs, and examples with no answer."""
-    return list({(e.identity, e.output): e for e in examples if e.output}.values())
+    return list({(e.identity, *e.accepted): e for e in examples if e.output}.values())
 
 
 def _answers(examples: Examples) -> Counter[str]:
@@ -145,6 +143,7 @@ def _option_form(example: Example) -> Any:
 
 def _closed_list(examples: Examples) -> list[str]:
     """Return the answers as labels, or nothing if an answer not yet seen is likely."""
+    examples = [Example(e.input, text) for e in examples for text in e.accepted]
     written = _answers(examples)
     if not 2 <= len(written) <= 3 * MOST_LABELS or max(map(len, written)) > LONGEST_LABEL:
         return []
@@ -309,19 +308,18 @@ def _list_type(examples: Examples, open_ended: bool) -> AnswerType | None:
             orders[key(example), frozenset(lists[example.answer])].append(lists[example.answer])
         return sum(len(seen) for seen in orders.values() if min(seen) != max(seen))
 
-    copied = share(several, lambda e: all(_holds(e.input, item) for item in lists[e.answer]))
-    are_shuffles = copied >= NEARLY_ALL and share(several, _is_shuffle) > 1 / 3
-    may_be_sorted = are_shuffles or (copied >= NEARLY_ALL and 1 not in sizes)
+    # Steps repeat their items, and a sorted list is a piece of its input in another order.
     repeat_items = share(several, lambda e: max(Counter(lists[e.answer]).values()) > 1) > OFTEN
+    are_ordered = repeat_items or share(several, _is_shuffle) > 1 / 3
     # One input that is answered in two orders settles it.
-    any_order = is_proven = not are_shuffles and reordered(lambda e: e.identity) > 0
-    if not (is_proven or repeat_items) and reordered(lambda e: None) > OFTEN * len(several):
-        any_order = not (may_be_sorted or sizes == {len(words)} or not are_words)
+    any_order = is_proven = not are_ordered and reordered(lambda e: e.identity) > 0
+    if not (is_proven or are_ordered) and reordered(lambda e: None) > OFTEN * len(several):
+        any_order = bool(are_words) and sizes != {len(words)}
         if not (any_order or open_ended):  # It may be a ranking.
             raise _unclear(several[0])
 
     combine = _combine(lists.values(), any if in_json else all)
-    if not open_ended and (any_order or (combine and not (repeat_items or may_be_sorted))):
+    if not (open_ended or are_ordered) and (any_order or combine):
         items = [Example(e.input, item) for e in examples for item in lists[e.answer]]
         if labels := _closed_list(items):
             # A set is written in the labels' order, which would spoil steps or a ranking.
@@ -334,9 +332,7 @@ def _list_type(examples: Examples, open_ended: bool) -> AnswerType | None:
         is_text = (any_order or combine) and not several[0].answer.startswith("[")
         return Text(exact=_form_is_the_task(examples), any_order=any_order) if is_text else None
     values = list(map(parse_loose_json, answers))
-    if None not in values and (
-        any_order or open_ended or repeat_items or are_shuffles or 0 in sizes
-    ):
+    if None not in values and (any_order or are_ordered or open_ended or 0 in sizes):
         return Json(schema=schema_of(values) | ({"uniqueItems": True} if any_order else {}))
     if open_ended:
         return None
@@ -360,14 +356,9 @@ def _is_shuffle(example: Example) -> bool:
 
 
 def _unclear(example: Example) -> InductLearnError:
-    others = 'or `answer="text"` if the order counts'
-    if json_items(example.answer):
-        others = (
-            '`answer="json"` if the whole list is the answer and its order counts, or '
-            '`answer="text"` if any one of its items is a right answer'
-        )
     return InductLearnError(
         f"{example.origin or 'An example'}: the answer {quote(example.answer)} is a list, and the "
-        f'examples do not show what it means. Give `answer="labels"` for a set of labels in any '
-        f"order, {others}."
+        'examples do not show what it means. Give `answer="labels"` for a set of labels in any '
+        'order, `answer="json"` for a JSON list whose order counts, or `answer="text"` for another '
+        "list whose order counts, or for a JSON list of which any one item is a right answer."
     )

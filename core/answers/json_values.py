@@ -98,7 +98,7 @@ def validate(data: Any, schema_text: str) -> None:
         if fault.validator == "required":
             path.append(fault.message.removesuffix(" is a required property").strip("'\""))
             message = "it is missing"
-        reasons.append(_at(path, message if len(message) <= 200 else f"{message[:200]}..."))
+        reasons.append(_at(path, message[:200]))
     if reasons:
         raise InvalidAnswer("; ".join(reasons))
 

@@ -29,6 +29,7 @@ _DOUBT = (
 _SURROUNDINGS = (
     r"([^\W\d]+)!",
     r"(.+)です",
+    r"(.+?),? \(?(?:because|since) .*",
     r"(?:the )?(?:final |correct )?(?:answer|output|label)(?: is:?|:) (.+)",
     r"(?:sentiment|category|class|classification|result|verdict): (.+)",
     r"\d+\.[. ]*+((?:[KQRBN]?[a-h]?\d?x?[a-h]\d(?:=\w)?|O-O)[+#]?)",  # a chess move's number
@@ -116,8 +117,6 @@ def matches(answer: str, expected: str, question: str = "") -> bool:
     given, wanted = parse_json(unwrap(answer)), parse_json(unwrap(expected))
     if given is not None and type(given) is type(wanted):
         return given == wanted and agreement(given, wanted, {}) == 1  # true is not 1
-    if key := answer_key(given):
-        answer = json_text(given[key])
     if (key := answer_key(wanted)) and len(wanted) == 1:
         expected = json_text(wanted[key])
     expected, question = _clean(expected), question.translate(_PLAIN_SIGNS)
@@ -134,8 +133,6 @@ def forms_of(answer: str, question: str) -> list[str]:
         return forms
     if marker := MARKER.match(answer):
         forms.append(answer[marker.end() :])
-    if not re.search(r"\b(?:or|but)\b", answer):
-        forms += re.split(r"(?i),? \(?(?:because|since) ", forms[-1], maxsplit=1)[:-1]
     for pattern in _SURROUNDINGS:
         if found := re.fullmatch(pattern, answer, re.I):
             around = f"{answer[: found.start(1)]} {answer[found.end(1) :]}".lower()
@@ -339,9 +336,7 @@ class Quantity(NamedTuple):
 
 def quantity(text: str) -> Quantity | None:
     """Read a folded text that is one number, with any currency and unit."""
-    word = text.partition(" ")[0] if text.endswith("s") else text  # "six", or "six apples"
-    if word in _WORDS:
-        text = text.replace(word, str(_WORDS[word]), 1)
+    text = str(_WORDS.get(text, text))
     if len(text) > 200 or not (found := _QUANTITY.fullmatch(text)):
         return None
     sign, currency, digits, decimal_comma, after = found.groups()

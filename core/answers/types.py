@@ -148,7 +148,9 @@ class Number(BaseType):
 
     def parse(self, given: Any, question: str) -> int | float:
         said = json_text(value := unboxed(given))
-        number = self._stored(said, question, in_prose=isinstance(value, str))
+        if isinstance(value, str) and matching.MAY_BE_THOUSANDS.fullmatch(said):
+            raise _is_not(said, "a plain number: its point may mark thousands")
+        number = self._stored(said, question)
         if self.whole and isinstance(number, float):
             raise _is_not(said, "a whole number")
         return float(number) if self._python is float else number
@@ -162,13 +164,11 @@ class Number(BaseType):
         self.parse(Decimal(answer), question)
         return answer  # 2.50 stays as it was typed
 
-    def _stored(self, answer: str, question: str, in_prose: bool = False) -> int | float:
-        is_unclear = in_prose and matching.MAY_BE_THOUSANDS.fullmatch(answer)
-        is_plain = NUMERAL.fullmatch(answer) and math.isfinite(float(answer)) and not is_unclear
+    def _stored(self, answer: str, question: str) -> int | float:
+        is_plain = NUMERAL.fullmatch(answer) and math.isfinite(float(answer))
         number = Fraction(answer) if is_plain else matching.read_number(answer, question)
         if number is None:
-            why = ": its point may mark thousands" if is_unclear else ""
-            raise _is_not(answer, f"a plain number{why}")
+            raise _is_not(answer, "a plain number")
         return int(number) if number.denominator == 1 else float(number)
 
 
@@ -436,7 +436,7 @@ class Json(BaseType):
             elif answer.casefold() in NOTHING:
                 answer = None
             else:
-                answer = decode(unwrap(answer) if answer.lstrip().startswith("`") else answer)
+                answer = decode(unwrap(answer))
         return json_values.tidy(answer, self.expanded)
 
 
