@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from induct_learn.core.answers.types import AnswerType, Choice, Json, Label, Labels, Number
+from induct_learn.core.answers.types import AnswerType, Listed
 from induct_learn.core.example import Example
 from induct_learn.core.message import Message, assistant, system, user
 from induct_learn.core.schemas import Schema, branches, kinds, listed_values, null_last, with_nulls
@@ -74,14 +74,14 @@ def formats(prompt: PromptFields) -> str:
     return "\n".join(filter(None, map(str.strip, parts)))
 
 
-def reply_schema(prompt: PromptFields, question: str) -> dict[str, Any] | None:
+def reply_schema(prompt: PromptFields, question: str) -> Schema | None:
     if not prompt.is_enveloped:
         return None
     reasoning = {"reasoning": {"type": "string"}} if prompt.reasons else {}
     return object_schema(reasoning | {"answer": with_nulls(prompt.answer.json_schema(question))})
 
 
-def object_schema(fields: dict[str, Any]) -> dict[str, Any]:
+def object_schema(fields: Schema) -> Schema:
     return {
         "type": "object",
         "properties": fields,
@@ -106,23 +106,24 @@ def _as_reply(prompt: PromptFields, example: Example) -> str:
 
 def describe(answer: AnswerType) -> str:
     """Describe the type to a model, with no example's value unless the list is closed."""
-    if isinstance(answer, Label | Labels):
-        return _labels(answer)
-    if isinstance(answer, Json):
-        if fields := "\n".join(_fields(schema := answer.expanded, "")):
-            return fill("format_json", shape=_shape(schema), fields=fields)
-        return fill("format_json_value", kind=_summary(schema))
-    if isinstance(answer, Number):
-        return fill("format_whole_number" if answer.whole else "format_number")
-    if isinstance(answer, Choice):
-        if answer.form == "text":
-            return fill("format_option_text")
-        name = "number" if "1" in answer.form else "letter"
-        return fill("format_option", name=name, sample=answer.form)
+    match answer.type:
+        case "label" | "labels":
+            return _labels(answer)
+        case "json":
+            if fields := "\n".join(_fields(schema := answer.expanded, "")):
+                return fill("format_json", shape=_shape(schema), fields=fields)
+            return fill("format_json_value", kind=_summary(schema))
+        case "number":
+            return fill("format_whole_number" if answer.whole else "format_number")
+        case "choice":
+            if answer.form == "text":
+                return fill("format_option_text")
+            name = "number" if "1" in answer.form else "letter"
+            return fill("format_option", name=name, sample=answer.form)
     return fill("format_exact") if answer.exact else ""
 
 
-def _labels(answer: Label | Labels) -> str:
+def _labels(answer: Listed) -> str:
     if answer.descriptions:
         listing = ""
         for label in answer.labels:

@@ -8,20 +8,16 @@ from induct_learn.core.example import Example, kinds_in
 from induct_learn.core.media.kinds import KINDS
 
 # Read at import, because a server allows no file reads on its event loop.
-_WORDING = {
+WORDING = {
     file.name.removesuffix(".md"): file.read_text(encoding="utf-8").strip()
     for file in (files("induct_learn.prompts") / "wording").iterdir()
     if file.name.endswith(".md")
 }
 
 
-def wording(template: str) -> str:
-    return _WORDING[template]
-
-
 def fill(template: str, /, **values: str) -> str:
     """Fill in a template, in one pass: a `$` or a brace in a value is never expanded."""
-    return Template(wording(template)).substitute(values).strip()
+    return Template(WORDING[template]).substitute(values).strip()
 
 
 def media_words(examples: Iterable[Example]) -> dict[str, str]:

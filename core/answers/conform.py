@@ -7,6 +7,7 @@ from functools import cache
 
 from induct_learn.core.answers.declared import Declared
 from induct_learn.core.answers.infer_type import (
+    Examples,
     complete_type,
     infer_type,
     is_list_of_texts,
@@ -27,8 +28,8 @@ _WITH_COMMA = re.compile(r"(?:[1-9]\d?\d?(?:\.\d{3})+|\d+)(?:,\d+)?")
 
 
 def settle(
-    examples: list[Example], declared: Declared, *, open_ended: bool = False
-) -> tuple[AnswerType, list[Example]]:
+    examples: Examples, declared: Declared, *, open_ended: bool = False
+) -> tuple[AnswerType, Examples]:
     """Return the answer type, and the same examples with their answers in its form.
 
     `open_ended` forbids inferring a closed list.
@@ -54,7 +55,7 @@ def settle(
     return answer, examples if answer.type == "text" else conform(examples, answer)
 
 
-def conform(examples: list[Example], answer: AnswerType, *, strict: bool = False) -> list[Example]:
+def conform(examples: Examples, answer: AnswerType, *, strict: bool = False) -> Examples:
     """Put the answers in the type's form. One that does not fit stays, or if `strict` is named."""
     if answer.type == "number":
         examples = _with_decimal_points(examples)
@@ -96,7 +97,7 @@ def conform(examples: list[Example], answer: AnswerType, *, strict: bool = False
     return [e if e.output is None else conformed(e) for e in examples]
 
 
-def refuse_conflicts(examples: list[Example], answer: AnswerType) -> list[Example]:
+def refuse_conflicts(examples: Examples, answer: AnswerType) -> Examples:
     """Return the examples with each input once. Raises if its repeats have different answers."""
 
     def covers(example: Example, other: Example) -> bool:
@@ -118,7 +119,7 @@ def refuse_conflicts(examples: list[Example], answer: AnswerType) -> list[Exampl
     return list(kept.values())
 
 
-def _results(examples: list[Example]) -> list[Example]:
+def _results(examples: Examples) -> Examples:
     """Cut worked answers to their results, if most answers are worked."""
     answered = [e for e in examples if e.output]
     if share(answered, lambda e: without_working(e.answer) != e.answer) <= 0.5:
@@ -126,7 +127,7 @@ def _results(examples: list[Example]) -> list[Example]:
     return [replace(e, output=e.output and without_working(e.output)) for e in examples]
 
 
-def _refuse_flags(examples: list[Example]) -> None:
+def _refuse_flags(examples: Examples) -> None:
     """Stop where the answers hold a 0 or a 1 for each label, in place of the labels' names."""
     lists = [items_of(text.lower()) for text in {e.answer for e in examples}]
     items = {item.removesuffix(".0") for listed in lists for item in listed}
@@ -137,7 +138,7 @@ def _refuse_flags(examples: list[Example]) -> None:
         )
 
 
-def _with_decimal_points(examples: list[Example]) -> list[Example]:
+def _with_decimal_points(examples: Examples) -> Examples:
     """Read a column of numbers one way: `1,250` is 1.25 beside `2,5`, and 1250 beside `2.5`."""
     marks, unclear, rewritten = set(), [], list(examples)
     for place, example in enumerate(examples):

@@ -66,8 +66,7 @@ def _from_answer(answer: Any) -> Declared:
     kind = answer.get("type")
     if kind not in KINDS or (kind == "number" and answer.keys() - {"type", "whole"}):
         return _from_schema(answer)
-    needs_labels = kind in ("label", "labels") and len(answer) == 1
-    return kind if needs_labels else ANSWER_TYPE.validate_python(answer)
+    return ANSWER_TYPE.validate_python(answer)
 
 
 def _from_labels(kind: type[Label | Labels], labels: Any) -> Label | Labels:

@@ -186,10 +186,8 @@ def paired_items(given: list[Any], wanted: list[Any], schema: Any) -> list[tuple
 
 
 def _parts(item: Any, schema: Any) -> Any:
-    """Return the set by which an item is compared for alignment: its fields, items or value."""
+    """Return the set by which an item is compared for alignment: its fields, or else its value."""
     form: Any = _canonical(item, schema)
-    if isinstance(item, list):
-        return frozenset(enumerate(form[1]))
     return form if isinstance(item, dict) else frozenset([form])
 
 

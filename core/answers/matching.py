@@ -235,9 +235,7 @@ def list_options(question: str) -> dict[str, str]:
         for label in found
         if question[max(0, label.start() - 12) : label.start()].rstrip(" \t*-")[-1:] in "\n"
     ]
-    run, inline = _last_run(leading), _last_run(found)
-    if not run or (inline[:1] == run[:1] and len(inline) > len(run)):
-        run = inline
+    run = _last_run(leading) or _last_run(found)
     # Numbered lines are as often steps or facts as they are options.
     if not run and re.search(r"(?i)option|choice|choose|which|select|pick|选|選", question):
         run = _last_run(found, numbered=True)

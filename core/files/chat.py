@@ -1,14 +1,16 @@
-"""Reading chat messages, which mean the same in OpenAI's form and in each of LangChain's."""
+"""Reading chats and their tool calls, in OpenAI's form and in each of LangChain's."""
 
 import json
+import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, describe_error
 from induct_learn.core.files.columns import FieldRow
 from induct_learn.core.files.values import as_json, as_text, quote
+from induct_learn.core.schemas import Schema, inlined
 
 SPEAKERS = ("user", "assistant", "system")
 ROLE_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
@@ -24,6 +26,8 @@ NO_TEXT = (*CALL_BLOCKS, "reasoning", "thinking", "redacted_thinking")
 
 # A chat message's role and text.
 Turn = tuple[str, str]
+
+logger = logging.getLogger(__name__)
 
 
 class ChatMessage(NamedTuple):
@@ -160,3 +164,75 @@ def _plain_call(call: Any) -> Any:
         with suppress(ValueError, RecursionError):
             args = json.loads(args)
     return {"name": call.get("name")} | ({"args": args} if args else {})
+
+
+# An agent's conversations, in which each choice of tool is an example
+
+
+def carried_tools(rows: list[FieldRow], inputs: list[str], name: str) -> list[Any]:
+    """List the tools that chat rows carry, as OpenAI's fine-tuning files do, if any is called."""
+    carrying = [row for row in rows if isinstance(row.get("tools"), list)]
+    chats = (chat_in(row, key) for row in carrying for key in inputs if is_chat(row.get(key)))
+    if not any(message.calls for chat in chats for message in chat):
+        return []
+    logger.warning(
+        "%s lists `tools`, so its answers are each choice of tool, not the replies.", name
+    )
+    return [tool for row in carrying for tool in row.get("tools")]
+
+
+def call_schemas(tools: Iterable[Any]) -> dict[str, Schema]:
+    """Give the JSON Schema of a call to each tool, by the tool's name."""
+    from langchain_core.utils.function_calling import convert_to_openai_function
+
+    schemas = {}
+    for number, tool in enumerate(tools, 1):
+        try:
+            function = convert_to_openai_function(
+                tool.get("function", tool) if isinstance(tool, dict) else tool
+            )
+            args = inlined(function.get("parameters") or {})
+        except ValueError as error:
+            raise InductLearnError(
+                f"Tool {number} cannot be read. Give a LangChain tool, a function or OpenAI's "
+                f"dict for one. ({describe_error(error)})"
+            ) from None
+        name = function["name"]
+        fields = {"name": {"const": name, "description": function.get("description", "")}}
+        schemas[name] = {
+            "type": "object",
+            # A provider takes no schema that has an object with no fields.
+            "properties": fields | ({"args": args} if args.get("properties") else {}),
+            "required": ["name", "args"] if args.get("required") else ["name"],
+        }
+    return schemas
+
+
+def decisions(
+    row: FieldRow,
+    inputs: list[str],
+    outputs: list[str],
+    shared: Container[Turn],
+    tools: Container[str],
+) -> Iterator[FieldRow]:
+    """Make a row of each of the assistant's messages: the turns before it, and its calls."""
+    if len(inputs) != 1 or not all(map(is_chat, map(row.get, inputs + outputs))):
+        raise InductLearnError(
+            f"{row.origin} is not just a conversation, as `tools` needs. Give a list of messages."
+        )
+    system, *messages = chat_in(row, inputs[0])
+    for column in outputs:
+        added = read_chat(row.get(column), row.origin)
+        # An agent's traced output repeats its input.
+        messages = added if added[: len(messages)] == messages else messages + added
+    turns: list[Turn] = []
+    for number, message in enumerate([system, *messages]):
+        if message.role == "assistant" and turns:
+            origin = f"{row.origin} (message {number})"
+            for call in message.calls:
+                if (tool := str(call["name"] if isinstance(call, dict) else call)) not in tools:
+                    raise InductLearnError(f"{origin} calls {quote(tool)}. Add it to `tools`.")
+            fields = {"input": as_question(turns), "ideal": [as_json(message.calls, origin)]}
+            yield FieldRow(origin, fields, laid_out=True)
+        if (turn := message.turn(row.origin))[1] and turn not in shared:
+            turns.append(turn)

@@ -49,10 +49,10 @@ class Columns:
         )
         if self.empty_answer is not None and not self.empty_answer.strip():
             raise InductLearnError('`Columns(empty_answer=)` is blank. Give text such as "none".')
-        if self.header not in (None, "yes", "no"):
-            raise InductLearnError("`Columns(header=)` takes yes or no.")
-        if self.quotes not in (None, "csv", "text"):
-            raise InductLearnError("`Columns(quotes=)` takes csv or text.")
+        if self.header not in (None, "yes", "no") or self.quotes not in (None, "csv", "text"):
+            raise InductLearnError(
+                "`Columns(header=)` takes yes or no, and `Columns(quotes=)` csv or text."
+            )
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -60,7 +60,7 @@ class Columns:
 
     @property
     def media(self) -> dict[Kind, str | None]:
-        return {"audio": self.audio, "image": self.image, "document": self.document}
+        return {kind: getattr(self, kind) for kind in KINDS}
 
     @property
     def named(self) -> list[str]:

@@ -5,13 +5,20 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from io import IOBase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from induct_learn.core.errors import InductLearnError, naming
 from induct_learn.core.example import Example, decode
 from induct_learn.core.files import limits
-from induct_learn.core.files.chat import closing_reply, is_chat
+from induct_learn.core.files.chat import (
+    call_schemas,
+    carried_tools,
+    closing_reply,
+    decisions,
+    is_chat,
+)
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, FieldRow, fold, folded
 from induct_learn.core.files.inputs import frame_rows
 from induct_learn.core.files.layout import (
@@ -21,7 +28,6 @@ from induct_learn.core.files.layout import (
     media_path,
 )
 from induct_learn.core.files.source import open_source
-from induct_learn.core.files.tools import call_schemas, carried_tools, decisions
 from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
 from induct_learn.core.media.kinds import KINDS, Media
 from induct_learn.core.tracing import connected, lacks_media
@@ -112,11 +118,12 @@ def from_rows(
     layout.refuse_paths(loose or rows, name)
     shared = layout.shared_system([*(loose or rows), *beside], name)
     if tools is None and has_answers and not layout.output:
-        tools = carried_tools(rows, layout, name)
+        tools = carried_tools(rows, layout.input, name)
     schema = None
     if tools:
         calls = call_schemas(tools)
-        rows = held((each for row in rows for each in decisions(row, layout, shared, calls)), name)
+        by_row = (decisions(row, layout.input, layout.output, shared, calls) for row in rows)
+        rows = held((each for made in by_row for each in made), name)
         schema = {"type": "array", "items": {"anyOf": list(calls.values())}}
     if not rows:
         raise InductLearnError(f"{name} has no examples. Add a few inputs with their answers.")
@@ -232,8 +239,7 @@ def _without_repeats(examples: list[Example]) -> list[Example]:
     """
     kept: dict[object, Example] = {}
     for example in examples:
-        answers = frozenset({example.output, *example.also_accepted})
-        kept.setdefault((example.identity, answers), example)
+        kept.setdefault((example.identity, frozenset(example.accepted)), example)
     return list(kept.values())
 
 
@@ -250,13 +256,11 @@ def name_rows(rows: Sequence[Example | FieldRow]) -> str:
 
 def python_rows(items: Any) -> Iterator[FieldRow]:
     items = frame_rows(items)
-    if isinstance(items, Mapping | bytes) or not isinstance(items, Iterable):
+    if isinstance(items, Mapping | bytes | IOBase) or not isinstance(items, Iterable):
         raise InductLearnError(
             f"The examples cannot be one {type(items).__name__}. "
             "Give a path, or a list of dicts, (input, answer) pairs or Examples."
         )
-    if hasattr(items, "read"):
-        raise InductLearnError("The examples cannot be an open file. Give its path.")
     for number, item in enumerate(items, 1):
         origin = f"example {number}"
         fields: dict[str, Any]
@@ -267,7 +271,7 @@ def python_rows(items: Any) -> Iterator[FieldRow]:
             case Example():
                 origin = item.origin or origin
                 fields = {media.kind: media for media in item.media}
-                fields |= {"input": item.input, "ideal": [item.output, *item.also_accepted]}
+                fields |= {"input": item.input, "ideal": item.accepted}
             case str():
                 fields = {"input": item}
             case _ if is_chat(item):

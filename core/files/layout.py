@@ -41,6 +41,8 @@ MEDIA_TEXT = re.compile(
 PATH_WITHOUT_ENDING = re.compile(r"\S{0,999}[/\\][^\s./\\]{1,255}")
 ADDRESS_OR_DATA = re.compile(r"https?://|data:\w+/|iVBORw0KGgo|/9j/|JVBERi0")
 
+Rows = Sequence[FieldRow]
+
 logger = logging.getLogger(__name__)
 
 
@@ -99,7 +101,7 @@ class Layout:
             if not is_blank(value := row.get(column))
         ]
 
-    def refuse_paths(self, rows: Sequence[FieldRow], name: str) -> None:
+    def refuse_paths(self, rows: Rows, name: str) -> None:
         """Stop, or warn, where media would not be sent. Given "cat.png", a model answers anyway."""
         for column in (*self.input, *self.spare):
             texts = [text for row in rows if (text := _as_path(row.get(column)))]
@@ -131,7 +133,7 @@ class Layout:
 
 
 def choose_layout(
-    rows: Sequence[FieldRow], columns: Columns, name: str, answers: bool, joined: Iterable[str] = ()
+    rows: Rows, columns: Columns, name: str, answers: bool, joined: Iterable[str] = ()
 ) -> Layout:
     """Take the columns that were named, then the usual names, then the order of what is left.
 
@@ -211,7 +213,7 @@ def choose_layout(
     )
 
 
-def _remembered(rows: Sequence[FieldRow], columns: Columns, name: str) -> list[str]:
+def _remembered(rows: Rows, columns: Columns, name: str) -> list[str]:
     """List the prompt's own input columns, in its spelling, or none if the usual rules apply."""
     names = _column_names(row for row in rows if row.named)
     found = names.keys() - folded(columns.named)
@@ -227,7 +229,7 @@ def _remembered(rows: Sequence[FieldRow], columns: Columns, name: str) -> list[s
     )
 
 
-def _is_pair(rows: Sequence[FieldRow], pair: list[str], answers: bool) -> bool:
+def _is_pair(rows: Rows, pair: list[str], answers: bool) -> bool:
     """Tell whether columns are an input and then its label, which is shorter and repeats more."""
     if len(pair) != 2:
         return False
@@ -243,7 +245,7 @@ def _is_pair(rows: Sequence[FieldRow], pair: list[str], answers: bool) -> bool:
     return words < 1.5 and right_size < max(2 * left_size, 16 * len(second))
 
 
-def _texts(rows: Sequence[FieldRow], column: str) -> list[str]:
+def _texts(rows: Rows, column: str) -> list[str]:
     return [str(value).strip() for row in rows if not is_blank(value := row.get(column))]
 
 
@@ -280,7 +282,7 @@ def media_path(value: Any, kind: Kind, folder: Path, origin: str) -> Path:
     return folder / os.path.expanduser(value.strip().replace("\\", "/"))  # noqa: PTH111
 
 
-def _holds_media(rows: Sequence[FieldRow], kind: Kind) -> bool:
+def _holds_media(rows: Rows, kind: Kind) -> bool:
     """Tell whether the column of this name is media. `document` and `image` may well be text."""
     filled = [_is_media(value) for row in rows if not is_blank(value := row.get(kind))]
     return kind == "audio" or 2 * sum(filled) >= len(filled)

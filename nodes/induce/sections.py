@@ -10,7 +10,7 @@ from induct_learn.core.media.kinds import KINDS
 from induct_learn.core.schemas import Schema
 from induct_learn.nodes.induce.privacy import echoes
 from induct_learn.prompts.rendering import object_schema
-from induct_learn.prompts.templates import wording
+from induct_learn.prompts.templates import WORDING
 
 STEPS = "Operational Steps"
 TEXT_SECTIONS = ("Task Content", "Input Format", "Output Format", STEPS)
@@ -18,7 +18,7 @@ AUDIO_SECTIONS = ("Task Content", "Input Format", STEPS)
 MOST_STEPS = 6
 
 _REQUESTS = " ".join(
-    Template(wording(name)).safe_substitute(kind=kind, noun=media.noun)
+    Template(WORDING[name]).safe_substitute(kind=kind, noun=media.noun)
     for name in ("induction", "induction_from_audio", "induction_from_strategies")
     for kind, media in KINDS.items()
 ).lower()
