@@ -12,7 +12,7 @@ import numpy as np
 
 from induct_learn.answering.bank import Bank, Evidence
 from induct_learn.answering.index import WORD
-from induct_learn.core.answers.json_parsing import parse_json
+from induct_learn.core.answers.parsing import parse_json
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.example import Example
 from induct_learn.core.prediction import Prediction

@@ -12,8 +12,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from induct_learn.core.answers.grading import Read, read
-from induct_learn.core.answers.types import InvalidAnswer
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, InvalidAnswer
 from induct_learn.core.example import Example
 from induct_learn.core.media.kinds import KINDS
 from induct_learn.core.message import Reply, Request, estimate_tokens

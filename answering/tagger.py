@@ -9,9 +9,10 @@ import numpy as np
 
 from induct_learn.answering.embeddings import Vectors, batches, unless_hosted
 from induct_learn.answering.index import WORD, Index, built_once
-from induct_learn.core.answers.json_parsing import parse_json
 from induct_learn.core.answers.json_values import is_filled
-from induct_learn.core.answers.types import AnswerType, InvalidAnswer
+from induct_learn.core.answers.parsing import parse_json
+from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.errors import InvalidAnswer
 from induct_learn.core.example import Example
 from induct_learn.core.schemas import kinds
 

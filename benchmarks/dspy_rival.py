@@ -11,8 +11,9 @@ from pydantic_core import to_jsonable_python
 
 from induct_learn import Example, Prediction
 from induct_learn.answering.embeddings import ENGLISH, embed
-from induct_learn.core.answers.types import AnswerType, InvalidAnswer
+from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.calls.caller import Caller
+from induct_learn.core.errors import InvalidAnswer
 from induct_learn.core.message import Message, Request, system
 from induct_learn.core.schemas import with_nulls
 from induct_learn.core.settings import Settings

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from induct_learn.cli.display import first
-from induct_learn.core.files.values import quote
+from induct_learn.core.errors import quote
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals.grid import prompt_pairs
 from induct_learn.evals.metrics import p_value, percent, points

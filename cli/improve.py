@@ -18,7 +18,7 @@ from induct_learn.cli.display import (
     usage_json,
     with_flags,
 )
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, quote
 
 if TYPE_CHECKING:
     from induct_learn.answering.prompt import Prompt
@@ -119,7 +119,6 @@ def _confirm_new_labels(prompt: "Prompt", given: "list[Correction]", new: list[s
 
 def _diff(before: "Prompt", after: "Prompt") -> Iterator[str]:
     """Compare what two prompts send to a model, then list the first examples that changed."""
-    from induct_learn.core.files.values import quote
     from induct_learn.prompts.file import dump_yaml
 
     def lines(prompt: "Prompt") -> list[str]:
@@ -162,7 +161,6 @@ def _describe(changes: "Changes") -> Iterator[str]:
 
 
 def _row(flip: "Flip") -> str:
-    from induct_learn.core.files.values import quote
 
     before, after, expected = (
         quote(text) if text else "no answer"

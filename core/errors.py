@@ -1,9 +1,10 @@
 """The errors a user can act on. Each says what happened, where and what to do, and holds no key."""
 
+import json
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
@@ -40,6 +41,10 @@ class Outage(ModelUnusable):
     """So many calls failed, or for so long, that no more are tried."""
 
 
+class InvalidAnswer(Exception):
+    """A reply or a value is no answer of the type. The reason suits the model and the user."""
+
+
 @contextmanager
 def naming(origin: str) -> Iterator[None]:
     """Say where an error in this block comes from, such as "tickets.csv, row 4"."""
@@ -62,6 +67,19 @@ def require(extra: str, purpose: str, *modules: str) -> None:
             f"{purpose} needs the {extra} extra. In a clone of induct-learn, run: "
             f'pip install ".[{extra}]" (with uv: uv run --extra {extra} ...)'
         )
+
+
+def quote(text: str) -> str:
+    """Show text in a message: in quotes, on one line, and short."""
+    return json.dumps(text if len(text) <= 60 else text[:57] + "...", ensure_ascii=False)
+
+
+def listed(names: Collection[str], word: str) -> str:
+    """Show names in a message, as in `"a", "b" or "c"`."""
+    shown = list(map(quote, names))[:12]
+    if len(names) > 12:
+        shown.append(f"{len(names) - 12} more")
+    return f"{', '.join(shown[:-1])} {word} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
 def describe_error(error: BaseException) -> str:

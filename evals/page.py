@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 
-from induct_learn.core.answers.json_parsing import json_text
 from induct_learn.core.answers.json_values import is_filled
+from induct_learn.core.answers.parsing import json_text
 from induct_learn.core.answers.types import Json
 from induct_learn.core.usage import describe_cost
 from induct_learn.evals import metrics

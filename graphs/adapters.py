@@ -23,9 +23,16 @@ from langgraph.prebuilt import InjectedState
 
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.prompt import Inference, Prompt, is_one_message, read_question
-from induct_learn.core.answers.json_parsing import label_text
+from induct_learn.core.answers.parsing import label_text
 from induct_learn.core.calls.caller import async_twin
-from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, NoAnswer
+from induct_learn.core.errors import (
+    BudgetSpent,
+    InductLearnError,
+    ModelUnusable,
+    NoAnswer,
+    listed,
+    quote,
+)
 from induct_learn.core.example import Example, kinds_in
 from induct_learn.core.files.chat import (
     ChatMessage,
@@ -36,7 +43,6 @@ from induct_learn.core.files.chat import (
     turns_of,
 )
 from induct_learn.core.files.columns import fold, folded
-from induct_learn.core.files.values import listed, quote
 from induct_learn.core.media.kinds import KINDS, Kind, Media
 from induct_learn.core.models.model import Model
 from induct_learn.core.models.providers import pdf_block

@@ -12,7 +12,7 @@ from langsmith.utils import LangSmithConflictError
 
 from induct_learn.answering.prompt import Answer, Declared, Prompt
 from induct_learn.answering.traces import digest, prompt_version
-from induct_learn.core.answers.json_parsing import parse_json
+from induct_learn.core.answers.parsing import parse_json
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.tracing import connected
 from induct_learn.graphs.adapters import as_template

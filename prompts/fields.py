@@ -18,12 +18,12 @@ from pydantic import (
     model_validator,
 )
 
-from induct_learn.core.answers.types import AnswerType, InvalidAnswer, Text
-from induct_learn.core.errors import InductLearnError, tell
+from induct_learn.core.answers.types import AnswerType, Text
+from induct_learn.core.errors import InductLearnError, InvalidAnswer, tell
 from induct_learn.core.example import Example, decode
 from induct_learn.core.media.kinds import KINDS, Kind
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.prompts.file import FORMAT_VERSION, upgraded
+from induct_learn.prompts.file import FORMAT_VERSION, Fields, upgraded
 
 MOST_EXAMPLES = 20_000
 NEAREST = 12
@@ -151,8 +151,8 @@ def _read_example(given: Any) -> Example:
     return example
 
 
-def _write_example(example: Example) -> dict[str, Any]:
-    fields: dict[str, Any] = {
+def _write_example(example: Example) -> Fields:
+    fields: Fields = {
         "input": example.input,
         **{media.kind: media.to_base64() for media in example.media},
         "reasoning": example.reasoning,
@@ -165,7 +165,7 @@ def _write_example(example: Example) -> dict[str, Any]:
 _Example = Annotated[Example, PlainValidator(_read_example), PlainSerializer(_write_example)]
 
 
-def answer_json(answer: AnswerType) -> dict[str, Any]:
+def answer_json(answer: AnswerType) -> Fields:
     fields = answer.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return {"type": answer.type} | fields
 
@@ -218,7 +218,7 @@ class PromptFields(Data):
         except ValidationError as error:
             raise InductLearnError(f"{origin}: {_describe_mistake(error)}") from None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Fields:
         unused = None if self.has_bank else {"bank", "examples"}
         fields = self.model_dump(mode="json", exclude_none=True, exclude=unused)
         return {"format_version": FORMAT_VERSION} | fields
@@ -297,7 +297,7 @@ class PromptFields(Data):
         shown = any(example.reasoning.strip() for example in self.demonstrations)
         return shown if self.answer_style == "direct" else self.answer_style != "bare"
 
-    def trace_metadata(self) -> dict[str, Any]:
+    def trace_metadata(self) -> Fields:
         """Give what a trace can be filtered by."""
         record = self.learned or Record(model="")
         return {

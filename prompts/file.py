@@ -10,11 +10,13 @@ from typing import Any
 
 import yaml
 
-from induct_learn.core.answers.json_parsing import parse_json
+from induct_learn.core.answers.parsing import parse_json
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
 from induct_learn.core.media.kinds import KINDS, Media
+
+Fields = dict[str, Any]
 
 FORMAT_VERSION = 3
 MAX_BYTES = 20 * 2**20
@@ -35,7 +37,7 @@ _HASH_IN_TEXT = re.compile(r" +#(?:\S| \d)")  # "order #12", as against " # a co
 _CODE = re.compile(r"^0\d|\.\d{3}$|\.\d*0$|,")  # a number whose spelling may be the point
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: Path) -> Fields:
     """Read a prompt file's data, with media in place of their paths."""
     try:
         content = _first_bytes(path)
@@ -83,7 +85,7 @@ def media_folder(path: Path, media: Media) -> str:
     return f"{path.stem}.{media.noun}s"
 
 
-def write(path: Path, data: dict[str, Any], demonstrations: list[Example]) -> None:
+def write(path: Path, data: Fields, demonstrations: list[Example]) -> None:
     for written, example in zip(data["demonstrations"], demonstrations, strict=True):
         for media in example.media:
             written[media.kind] = f"{media_folder(path, media)}/{media.id}.{media.format}"
@@ -155,7 +157,7 @@ def _mistake(problem: str, event: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
-def upgraded(data: Mapping[str, Any], origin: str) -> dict[str, Any]:
+def upgraded(data: Mapping[str, Any], origin: str) -> Fields:
     """Give the fields of a prompt of any format as those of today's."""
     version = str(data.get("format_version", "")) if isinstance(data, Mapping) else ""
     if not version.isdecimal():
@@ -175,7 +177,7 @@ def upgraded(data: Mapping[str, Any], origin: str) -> dict[str, Any]:
     return fields if int(version) > 1 else _from_format_1(fields)
 
 
-def _drop_without_call(fields: dict[str, Any]) -> None:
+def _drop_without_call(fields: Fields) -> None:
     """Drop what let the examples of format 2 answer easy-looking rows for any model."""
     for name in ("bank", "doubt"):
         if isinstance(fields.get(name), Mapping):
@@ -187,13 +189,13 @@ def _drop_without_call(fields: dict[str, Any]) -> None:
                 )
 
 
-def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+def _from_format_1(fields: Fields) -> Fields:
     """Give it an answer type. It sends the same messages, so a journal's replies still serve."""
     labels, wording = fields.pop("labels", None), str(fields.get("answer_format", "")).strip()
     shown = []
     with suppress(KeyError, TypeError):  # a file that an edit has broken is refused later
         shown = [str(example["answer"]) for example in fields["demonstrations"]]
-    answer: dict[str, Any] = {"type": "text"}
+    answer: Fields = {"type": "text"}
     if re.search(r"\banswer (?:is|as) (?:a|one) JSON object\b", wording):
         answer = {"type": "json", "schema": {"type": "object"}}
     elif shown and all(isinstance(parse_json(text), list) for text in shown):

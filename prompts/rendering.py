@@ -17,6 +17,8 @@ _RULES = (
     "maxLength minItems maxItems"
 )
 
+_dump = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def prefix(prompt: PromptFields) -> list[Message]:
     """Render what comes before every question: the system message and the demonstrations."""
@@ -173,7 +175,3 @@ def _kind(schema: Schema) -> str:
     ]
     rules = ", ".join(f"{rule} {schema[rule]}" for rule in _RULES.split() if rule in schema)
     return (" or ".join(names) if "type" in schema else "any value") + (rules and f" ({rules})")
-
-
-def _dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

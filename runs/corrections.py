@@ -11,7 +11,7 @@ from itertools import chain, dropwhile, islice, starmap
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from induct_learn.core.answers.json_parsing import json_text, parse_json
+from induct_learn.core.answers.parsing import json_text, parse_json
 from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example, normalised

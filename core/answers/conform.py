@@ -14,13 +14,13 @@ from induct_learn.core.answers.infer_type import (
     items_of,
     share,
 )
-from induct_learn.core.answers.json_parsing import InvalidAnswer, parse_json
 from induct_learn.core.answers.matching import json_items
+from induct_learn.core.answers.parsing import parse_json
 from induct_learn.core.answers.prose import without_working
 from induct_learn.core.answers.types import AnswerType, Label, Text
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, InvalidAnswer, quote
 from induct_learn.core.example import Example
-from induct_learn.core.files.values import UnclearNumber, quote
+from induct_learn.core.files.values import UnclearNumber
 
 _AMOUNT = re.compile(r"([^\d\[]{0,20})(\d[\d.,]{0,99}\d)(\D*)")
 _WITH_POINT = re.compile(r"(?:[1-9]\d?\d?(?:,\d{3})+|\d+)(?:\.\d+)?")

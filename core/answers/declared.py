@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from induct_learn.core.answers.json_parsing import label_text
+from induct_learn.core.answers.parsing import label_text
 from induct_learn.core.answers.types import (
     AnswerType,
     BaseType,

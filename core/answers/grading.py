@@ -9,20 +9,20 @@ from typing import Any, Literal, NamedTuple
 
 from induct_learn.core.answers.conform import conform, settle
 from induct_learn.core.answers.declared import declare
-from induct_learn.core.answers.json_parsing import (
+from induct_learn.core.answers.parsing import (
     FINAL,
-    InvalidAnswer,
     JsonSpan,
     find_json,
     json_text,
     parse_json,
+    strip_thinking,
+    unwrap,
 )
-from induct_learn.core.answers.markup import strip_thinking, unwrap
 from induct_learn.core.answers.prose import lead_up, read_reply
 from induct_learn.core.answers.types import AnswerType, Json, Labels, Text
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, InvalidAnswer, quote
 from induct_learn.core.example import Example
-from induct_learn.core.files.values import as_text, quote
+from induct_learn.core.files.values import as_text
 from induct_learn.core.schemas import kinds
 
 ORIGIN = "The expected answer"

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from induct_learn.core.answers import matching
-from induct_learn.core.answers.json_parsing import json_text, parse_loose_json
-from induct_learn.core.answers.markup import NOTHING, unboxed
 from induct_learn.core.answers.matching import json_items, label_key, quantity, same_value
+from induct_learn.core.answers.parsing import NOTHING, json_text, parse_loose_json, unboxed
 from induct_learn.core.answers.types import (
     MOST_LABELS,
     AnswerType,
@@ -22,9 +21,8 @@ from induct_learn.core.answers.types import (
     Number,
     Text,
 )
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, quote
 from induct_learn.core.example import Example
-from induct_learn.core.files.values import quote
 from induct_learn.core.schemas import schema_of
 
 LONGEST_LABEL = 80

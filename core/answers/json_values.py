@@ -16,8 +16,8 @@ from uuid import UUID
 
 from pydantic import TypeAdapter, ValidationError
 
-from induct_learn.core.answers.json_parsing import InvalidAnswer, decode, json_text
-from induct_learn.core.files.values import quote
+from induct_learn.core.answers.parsing import decode, json_text
+from induct_learn.core.errors import InvalidAnswer, quote
 from induct_learn.core.schemas import Schema, branches, broad_kind, kinds, validator_of
 
 ABSENT = ()  # in place of an array's item: it is empty, yet equals no JSON value

@@ -6,15 +6,17 @@ from fractions import Fraction
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from induct_learn.core.answers.json_parsing import (
+from induct_learn.core.answers.json_values import agreement
+from induct_learn.core.answers.parsing import (
+    MARKER,
+    RETRACTION,
     answer_key,
     json_text,
     label_text,
     parse_json,
     parse_loose_json,
+    unwrap,
 )
-from induct_learn.core.answers.json_values import agreement
-from induct_learn.core.answers.markup import MARKER, RETRACTION, unwrap
 
 # Full-width and typographic signs as plain ones. Not NFKC, which would turn 2² into 22.
 _PLAIN_SIGNS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}

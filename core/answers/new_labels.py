@@ -5,12 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
-from induct_learn.core.answers.json_parsing import parse_loose_json
 from induct_learn.core.answers.matching import label_key
+from induct_learn.core.answers.parsing import parse_loose_json
 from induct_learn.core.answers.types import MOST_LABELS, AnswerType, Json, Label, Labels
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, quote
 from induct_learn.core.example import Example
-from induct_learn.core.files.values import quote
 from induct_learn.core.schemas import named_fields, schema_of
 
 ALIKE = 0.8

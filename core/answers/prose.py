@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from induct_learn.core.answers.json_parsing import answer_key, json_end, json_text, parse_json
-from induct_learn.core.answers.markup import (
+from induct_learn.core.answers.matching import is_option
+from induct_learn.core.answers.parsing import (
     BLOCK,
     BRACED,
     MARKER,
@@ -17,10 +17,13 @@ from induct_learn.core.answers.markup import (
     REFUSAL,
     RETRACTION,
     STOCK_REFUSAL,
+    answer_key,
+    json_end,
+    json_text,
+    parse_json,
     strip_thinking,
     unwrap,
 )
-from induct_learn.core.answers.matching import is_option
 
 MOST_MARKERS = 30  # so that a reply that loops is read quickly
 RESULT_WORDS = 5

@@ -20,20 +20,25 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from induct_learn.core import schemas
-from induct_learn.core.answers import json_values, markup, matching, prose
-from induct_learn.core.answers.json_parsing import (
+from induct_learn.core.answers import json_values, matching, prose
+from induct_learn.core.answers.json_values import NUMERAL, overlap
+from induct_learn.core.answers.matching import label_key
+from induct_learn.core.answers.parsing import (
     FINAL,
+    NOTHING,
+    PLACEHOLDER,
+    REFUSAL,
+    STOCK_REFUSAL,
     decode,
     json_text,
     label_text,
     parse_loose_json,
+    unboxed,
+    unwrap,
 )
-from induct_learn.core.answers.json_parsing import InvalidAnswer as InvalidAnswer
-from induct_learn.core.answers.json_values import NUMERAL, overlap
-from induct_learn.core.answers.markup import NOTHING, unboxed, unwrap
-from induct_learn.core.answers.matching import label_key
 from induct_learn.core.answers.prose import Reading
-from induct_learn.core.files.values import quote, trimmed, with_input_names
+from induct_learn.core.errors import InvalidAnswer, quote
+from induct_learn.core.files.values import trimmed, with_input_names
 from induct_learn.core.schemas import Schema
 
 MOST_LABELS = 1000
@@ -111,8 +116,8 @@ class Text(BaseType):
     def parse(self, given: Any, question: str) -> str:
         if given is None or not (text := label_text(given)).strip():
             raise InvalidAnswer("it gave no answer")
-        refuses = markup.STOCK_REFUSAL.fullmatch(text) and not markup.REFUSAL.search(question)
-        if refuses or markup.PLACEHOLDER.fullmatch(text):
+        refuses = STOCK_REFUSAL.fullmatch(text) and not REFUSAL.search(question)
+        if refuses or PLACEHOLDER.fullmatch(text):
             raise _is_not(text, "an answer")
         return trimmed(text)
 

@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from induct_learn.core.errors import InductLearnError, describe_error
+from induct_learn.core.errors import InductLearnError, describe_error, quote
 from induct_learn.core.files.columns import FieldRow
-from induct_learn.core.files.values import as_json, as_text, quote
+from induct_learn.core.files.values import as_json, as_text
 from induct_learn.core.schemas import Schema, inlined
 
 SPEAKERS = ("user", "assistant", "system")

@@ -9,7 +9,7 @@ from io import IOBase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from induct_learn.core.errors import InductLearnError, naming
+from induct_learn.core.errors import InductLearnError, listed, naming, quote
 from induct_learn.core.example import Example, decode
 from induct_learn.core.files import limits
 from induct_learn.core.files.chat import (
@@ -28,7 +28,7 @@ from induct_learn.core.files.layout import (
     media_path,
 )
 from induct_learn.core.files.source import open_source
-from induct_learn.core.files.values import as_json, as_text, listed, measure, quote
+from induct_learn.core.files.values import as_json, as_text, measure
 from induct_learn.core.media.kinds import KINDS, Media
 from induct_learn.core.tracing import connected, lacks_media
 

@@ -6,13 +6,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, quote
 from induct_learn.core.example import Example
 from induct_learn.core.files.chat import closing_reply, is_chat
 from induct_learn.core.files.columns import AUTOMATIC, OUTPUT_NAMES, Columns, FieldRow, fold, folded
 from induct_learn.core.files.layout import choose_layout, media_path
 from induct_learn.core.files.source import open_source
-from induct_learn.core.files.values import quote
 from induct_learn.core.media.kinds import KINDS, Kind
 
 # The columns are chosen from this many rows, since a row of JSON may leave a key out.

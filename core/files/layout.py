@@ -9,7 +9,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, listed, quote
 from induct_learn.core.files.chat import Turn, as_question, is_chat, turns_in
 from induct_learn.core.files.columns import (
     INPUT_NAMES,
@@ -19,7 +19,7 @@ from induct_learn.core.files.columns import (
     fold,
     folded,
 )
-from induct_learn.core.files.values import as_text, is_blank, listed, quote
+from induct_learn.core.files.values import as_text, is_blank
 from induct_learn.core.media.kinds import Kind, Media
 
 # Beside a question these are usually part of it, so they are not dropped unasked.
@@ -76,14 +76,16 @@ class Layout:
 
         A lone chat shares nothing: its system message may be the passage that it asks about.
         """
-        shared, count = set[Turn](), 0
-        chats = (turns_in(row, key) for row in rows for key in self.input if is_chat(row.get(key)))
-        for count, turns in enumerate(chats):
-            shared = {turn for turn in turns if (turn in shared if count else turn[0] == "system")}
-            if not shared:
+        systems = (
+            {turn for turn in turns_in(row, key) if turn[0] == "system"}
+            for row in rows
+            for key in self.input
+            if is_chat(row.get(key))
+        )
+        shared = next(systems, set()) & next(systems, set())
+        for own in systems:
+            if not (shared := shared & own):
                 break
-        if not count:
-            return set()
         for _, text in sorted(shared):
             logger.warning(
                 "%s: every row has the system message %s, so it is left out. "

@@ -14,12 +14,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO
 
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, listed, quote
 from induct_learn.core.files import limits
 from induct_learn.core.files.chat import is_chat
 from induct_learn.core.files.columns import Columns, FieldRow
 from induct_learn.core.files.table import read_table, split_text
-from induct_learn.core.files.values import TypedFloat, listed, measure, quote
+from induct_learn.core.files.values import TypedFloat, measure
 
 ZIP = b"PK\x03\x04"
 OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"

@@ -9,10 +9,10 @@ from itertools import chain, islice, zip_longest
 from statistics import median_low
 from typing import NamedTuple, TextIO
 
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, listed, quote
 from induct_learn.core.files import limits
 from induct_learn.core.files.columns import Columns, FieldRow, fold
-from induct_learn.core.files.values import UnclearNumber, listed, quote
+from induct_learn.core.files.values import UnclearNumber
 
 SAMPLE_CHARACTERS = 200_000
 SAMPLE_ROWS = 50

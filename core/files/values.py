@@ -122,16 +122,3 @@ def measure(value: Any, origin: str, depth: int = 0) -> int:
         limits.NESTING.check(depth, origin)
         return sum(measure(item, origin, depth + 1) for item in value)
     return 20 + len(value) if isinstance(value, str) else 20
-
-
-def quote(text: str) -> str:
-    """Show text in a message: in quotes, on one line, and short."""
-    return _dump(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(names: Collection[str], word: str) -> str:
-    """Show names in a message, as in `"a", "b" or "c"`."""
-    shown = list(map(quote, names))[:12]
-    if len(names) > 12:
-        shown.append(f"{len(names) - 12} more")
-    return f"{', '.join(shown[:-1])} {word} {shown[-1]}" if len(shown) > 1 else "".join(shown)

@@ -25,11 +25,10 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, listed, quote
 from induct_learn.core.files import limits
 from induct_learn.core.files.columns import INPUT_NAMES, MEDIA_NAMES, Columns, FieldRow, fold
 from induct_learn.core.files.table import CellRow, read_table, without_empty_rows
-from induct_learn.core.files.values import listed, quote
 
 # Real workbooks unpack to about ten times their size.
 MAX_UNPACKED_MB = 1_000

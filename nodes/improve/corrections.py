@@ -15,10 +15,9 @@ from induct_learn.answering.prompt import Prompt
 from induct_learn.core.answers.conform import refuse_conflicts, settle
 from induct_learn.core.answers.declared import ANSWER_TYPE
 from induct_learn.core.answers.new_labels import widened
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, listed
 from induct_learn.core.example import Example, ExampleJson, kinds_in
 from induct_learn.core.files.inputs import columns_joined
-from induct_learn.core.files.values import listed
 from induct_learn.core.settings import Settings
 from induct_learn.nodes.context import MANY_EXAMPLES, media_of, packed, settings_of
 from induct_learn.nodes.rules import TriedRule

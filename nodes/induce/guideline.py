@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from langgraph.runtime import Runtime
 
-from induct_learn.core.answers.markup import REFUSAL
+from induct_learn.core.answers.parsing import REFUSAL
 from induct_learn.core.message import CHARACTERS_PER_TOKEN, Request, user
 from induct_learn.nodes.context import LearnContext
 from induct_learn.nodes.induce import privacy, sections

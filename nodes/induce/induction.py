@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from langgraph.runtime import Runtime
 
-from induct_learn.core.answers.markup import REFUSAL, strip_thinking
+from induct_learn.core.answers.parsing import REFUSAL, strip_thinking
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example

@@ -4,8 +4,14 @@ import re
 from collections.abc import Sequence
 from string import Template
 
-from induct_learn.core.answers.json_parsing import find_json, json_text, parse_loose_json
-from induct_learn.core.answers.markup import NOTHING, REFUSAL, strip_thinking
+from induct_learn.core.answers.parsing import (
+    NOTHING,
+    REFUSAL,
+    find_json,
+    json_text,
+    parse_loose_json,
+    strip_thinking,
+)
 from induct_learn.core.media.kinds import KINDS
 from induct_learn.core.schemas import Schema
 from induct_learn.nodes.induce.privacy import echoes

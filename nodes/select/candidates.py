@@ -7,8 +7,7 @@ from math import ceil
 from statistics import mean
 
 from induct_learn.answering.prompt import Prompt
-from induct_learn.core.answers.json_parsing import json_text, parse_json
-from induct_learn.core.answers.markup import strip_thinking
+from induct_learn.core.answers.parsing import json_text, parse_json, strip_thinking
 from induct_learn.core.example import Example
 from induct_learn.core.message import (
     CHARACTERS_PER_TOKEN,

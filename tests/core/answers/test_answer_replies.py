@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from induct_learn.core.answers.grading import read
-from induct_learn.core.answers.types import Choice, InvalidAnswer, Json, Label, Labels, Number, Text
+from induct_learn.core.answers.types import Choice, Json, Label, Labels, Number, Text
+from induct_learn.core.errors import InvalidAnswer
 from induct_learn.core.schemas import schema_of
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)

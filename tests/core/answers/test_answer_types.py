@@ -13,17 +13,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_validator
 
 from induct_learn.core.answers.declared import declare
-from induct_learn.core.answers.types import (
-    AnswerType,
-    Choice,
-    InvalidAnswer,
-    Json,
-    Label,
-    Labels,
-    Number,
-    Text,
-)
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.answers.types import AnswerType, Choice, Json, Label, Labels, Number, Text
+from induct_learn.core.errors import InductLearnError, InvalidAnswer
 from induct_learn.core.schemas import portable, schema_of
 from induct_learn.prompts.rendering import describe
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from induct_learn.core.answers.grading import Grade, grade
-from induct_learn.core.answers.markup import strip_thinking
 from induct_learn.core.answers.matching import matches
+from induct_learn.core.answers.parsing import strip_thinking
 from induct_learn.core.answers.prose import read_reply
 
 TONE = "Which tone is it?\nOptions:\n(A) Harsh\n(B) Lilting\n(C) Flat"

@@ -9,8 +9,8 @@ from manual import ROOT
 
 from induct_learn.core.answers.conform import conform, refuse_conflicts, settle
 from induct_learn.core.answers.declared import KINDS, declare
-from induct_learn.core.answers.types import Choice, InvalidAnswer, Json, Label, Labels, Number, Text
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.answers.types import Choice, Json, Label, Labels, Number, Text
+from induct_learn.core.errors import InductLearnError, InvalidAnswer
 from induct_learn.core.example import Example
 from induct_learn.prompts.rendering import describe
 
