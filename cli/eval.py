@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from typer import Argument, CallbackParam, Option
+from typer import Argument, Option
 
 from induct_learn.cli import options as flags
 from induct_learn.cli.display import print_estimate, print_json, row_progress, say, with_flags
@@ -14,20 +14,9 @@ from induct_learn.core.errors import InductLearnError
 CHECKS, REPORT = "Checks for CI", "The report"  # headings in --help
 
 
-def _split(values: Repeated) -> list[str]:
+def _split(values: list[str]) -> list[str]:
     """List the values of an option that may be repeated, or hold several with commas between."""
-    return [part.strip() for part in ",".join(values or ()).split(",") if part.strip()]
-
-
-def _numbers(flag: CallbackParam, values: Repeated) -> list[int]:
-    if not all(map(str.isdecimal, _split(values))):
-        raise InductLearnError(f"-{flag.name} takes whole numbers, such as 3 or 3,6,9.")
-    return list(map(int, _split(values)))
-
-
-def _names_or_count(values: Repeated) -> list[str] | int:
-    names = _split(values)
-    return int(names[0]) if ",".join(names).isdecimal() else names
+    return [part.strip() for part in ",".join(values).split(",") if part.strip()]
 
 
 def _read_each(paths: list[Path]) -> dict[str, str]:
@@ -60,9 +49,9 @@ class ExperimentFlags:
     """Benchmarks and experiments"""
 
     data: Path = option("A benchmark's folder. Default: download.")
-    tasks: Repeated = option("A benchmark's tasks: names, or how many.", read=_names_or_count)
-    n: Repeated = option("Examples to learn from; 3,6,9 is a sweep.", "-n", callback=_numbers)
-    k: Repeated = option("Demonstrations; 1,2,3 is a sweep.", "-k", callback=_numbers)
+    tasks: Repeated = option("A benchmark's tasks: names, or how many.", read=_split)
+    n: Repeated = option("Examples to learn from; 3,6,9 is a sweep.", "-n", read=_split)
+    k: Repeated = option("Demonstrations; 1,2,3 is a sweep.", "-k", read=_split)
     demonstrations: Repeated = option("Any of none,plain,learned.", read=_split)
     draws: int = Option(1, min=1, help="Try this many choices of examples.")
     orders: int = Option(1, min=1, help="Try this many orders of the examples.")
@@ -115,19 +104,20 @@ def eval(
     from induct_learn.cli import eval_display
     from induct_learn.evals.gates import Gates
     from induct_learn.evals.plan import plan_evaluation
-    from induct_learn.evals.report import Report, require_finished, upload
+    from induct_learn.evals.report import Report
     from induct_learn.evals.run import carry_out, estimate_plan
-    from induct_learn.evals.saved import SavedEval
+    from induct_learn.evals.saved import UNFINISHED
 
     gates, folder = Gates(fail_under, fail_if_worse, margin), output.expanduser()
     if rebuild and dry_run:
         raise InductLearnError("--rebuild calls no model, so it has no --dry-run. Leave one out.")
     if rebuild:
-        if gates != Gates():
-            require_finished(folder)
-        report = Report.rebuild(folder)
-        if langsmith:
-            upload(report, SavedEval.read(folder))
+        if gates != Gates() and (folder / UNFINISHED).exists():
+            raise InductLearnError(
+                f"The last run in {folder} did not finish, so its predictions are missing or "
+                "older. Run that evaluation again, which goes on where it stopped."
+            )
+        report = Report.rebuild(folder, langsmith)
     elif source is None:
         raise InductLearnError("Name a file of examples, bbh-induct, evals-induct, bba or mmar.")
     else:

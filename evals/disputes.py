@@ -1,33 +1,22 @@
 """Likely mistakes in labelled data: items whose neighbours and answers agree on another label."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from induct_learn.answering.bank import ridge_weights, support
 from induct_learn.answering.embeddings import NONE, for_prompt
-from induct_learn.answering.exchange import QUESTIONS_AT_ONCE
-from induct_learn.answering.index import Index, Neighbours
+from induct_learn.answering.index import Index
 from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark
 from induct_learn.evals.grid import Task
 from induct_learn.evals.metrics import first_listed, group_by, labels_in
-from induct_learn.prompts.fields import Data
+from induct_learn.evals.saved import Dispute
 
 LEAST_LEAD = 0.25  # below it, the neighbours and the model often just share a mistake
 MOST_VOTERS = 5000  # so that the time grows with the items, and not with their square
 NEIGHBOURS_SHOWN = 3
-
-
-class Dispute(Data):
-    origin: str
-    input: str
-    expected: str
-    suggested: str
-    lead: float  # of the suggested label in the neighbours' vote
-    model_was_asked: bool  # or else a prompt's bank answered, with no call
-    neighbours: list[str]  # the nearest inputs that have the suggested label
 
 
 def find_disputes(
@@ -63,7 +52,10 @@ def find_disputes(
 
     # Nothing is downloaded for this: with no embeddings named, a bank's own serve, or n-grams.
     in_use = next((prompt.bank.embeddings for prompt in prompts if prompt.has_bank), NONE)
-    nearest = _search([item.input for item, *_ in suspects], voters, for_prompt(embeddings, in_use))
+    texts = [item.input for item, *_ in suspects]
+    own_places = {text: [at] for at, text in enumerate(voters)}
+    index = Index(voters, for_prompt(embeddings, in_use))
+    nearest = index.search(texts, [own_places.get(text, ()) for text in texts])
     disputes = []
     for (item, label, model_was_asked), near in zip(suspects, nearest, strict=True):
         votes = support(([labels[at]] for at in near.places), ridge_weights(near))
@@ -82,11 +74,3 @@ def find_disputes(
                 )
             )
     return sorted(disputes, key=lambda dispute: (not dispute.model_was_asked, -dispute.lead))
-
-
-def _search(texts: list[str], voters: list[str], embeddings: Any) -> Iterator[Neighbours]:
-    """Find each text's nearest voters, itself aside."""
-    index, places = Index(voters, embeddings), {text: [at] for at, text in enumerate(voters)}
-    for start in range(0, len(texts), QUESTIONS_AT_ONCE):
-        chunk = texts[start : start + QUESTIONS_AT_ONCE]
-        yield from index.search(chunk, [places.get(text, ()) for text in chunk])

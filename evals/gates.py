@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.stats import LEVEL
 from induct_learn.evals.grid import GridCell, Places, model_pairs, prompt_pairs
-from induct_learn.evals.metrics import first_listed, labels_in, named_rows, p_value, points
+from induct_learn.evals.metrics import first_listed, labels_in, p_value, points
 from induct_learn.evals.plan import EvalPlan
 from induct_learn.evals.report import Report
 from induct_learn.evals.results import EvalResult, Pair
@@ -35,10 +35,12 @@ class Gates:
         parts = (str(floor).rpartition("=") for floor in floors)
         try:  # The floor of accuracy goes under the empty label.
             self._floors = {label.strip(): float(share) for label, _, share in parts}
+            if not all(0 <= floor <= 1 for floor in self._floors.values()):
+                raise ValueError
         except ValueError:
-            raise InductLearnError("`fail_under=` takes 0.9, or urgent=0.95 for a label.") from None
-        if not all(0 <= floor <= 1 for floor in self._floors.values()):
-            raise InductLearnError("`fail_under=` takes a share from 0 to 1, such as 0.9.")
+            raise InductLearnError(
+                "`fail_under=` takes a share from 0 to 1: 0.9, or urgent=0.95 for a label."
+            ) from None
         if self.margin is not None and not 0 < self.margin < 1:
             raise InductLearnError("`margin=` takes a share between 0 and 1, such as 0.02.")
 
@@ -65,9 +67,6 @@ class Gates:
     def check(self, report: Report) -> None:
         """Raise if a call failed, since the scores leave those out, or with every shortfall."""
         results = report.results
-        for result in results:
-            for task, error in result.learning_errors.items():
-                raise InductLearnError(f"{result.label} with {result.model} on {task}: {error}")
         if failed := sum(result.failed for result in results):
             raise InductLearnError(
                 f"{failed:,} of the calls failed; the report says why. "
@@ -143,5 +142,6 @@ class Gates:
         if rows := [row for row in report.contradicted.get(after.method, ()) if row not in earlier]:
             yield (
                 f"{name} holds other answers than the test for "
-                f"{named_rows(rows, MOST_ROWS_NAMED)}. Correct the one that is wrong."
+                f"{'; '.join(rows[:MOST_ROWS_NAMED])} ({len(rows):,} in all). "
+                "Correct the one that is wrong."
             )

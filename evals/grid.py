@@ -4,6 +4,7 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from induct_learn.core.answers.types import AnswerType
@@ -57,7 +58,7 @@ class Suite:
 class Sample:
     """The part of a suite to run. A larger sample with the same seed contains a smaller one."""
 
-    tasks: Sequence[str] | int = ()  # names, or how many to draw
+    tasks: Sequence[Any] = ()  # names, or one number: how many to draw
     limit: int | None = None  # test items in each subtask
     seed: int = 0
     examples: int = 0  # the most that a cell needs, for a benchmark that has to set them aside
@@ -65,10 +66,9 @@ class Sample:
     def names(self, groups: Mapping[str, str]) -> list[str]:
         """Choose the subtasks, given each subtask's group."""
         known = list(dict.fromkeys(groups.values()))
-        if isinstance(self.tasks, int):
-            wanted = self.shuffled(known, "tasks")[: self.tasks]
-        else:
-            wanted = list(self.tasks) or known
+        wanted = self.tasks or known
+        if (count := " ".join(map(str, self.tasks))).isdecimal():
+            wanted = self.shuffled(known, "tasks")[: int(count)]
         for name in wanted:
             if name not in (*groups, *known):
                 raise InductLearnError(
@@ -140,36 +140,33 @@ class GridCell(Data):
 
 
 def make_cells(
-    options: Mapping[str, Any], inducers: list[str], answerers: list[str], saved: list[str]
+    options: SimpleNamespace, inducers: list[str], answerers: list[str], saved: list[str]
 ) -> list[GridCell]:
     """Make a cell for every combination of the options. Each model gets the same, in one order."""
-    methods = [find_method(name).name for name in options["methods"]]
-    if options["demonstrations"] and set(methods).isdisjoint(TAKE_ANY_DEMONSTRATIONS):
+    methods = [find_method(name).name for name in options.methods]
+    if options.demonstrations and set(methods).isdisjoint(TAKE_ANY_DEMONSTRATIONS):
         raise InductLearnError(
             f"`demonstrations=` needs one of the methods {', '.join(TAKE_ANY_DEMONSTRATIONS)}."
         )
-    axes: dict[str, Any] = {
-        "demonstrations": options["demonstrations"],
-        "inducer": inducers,
-        "n": options["n"],
-        "k": options["k"],
-        "draw": _numbered(options["draws"]),
-        "order": _numbered(options["orders"]),
-        "meta_prompt": options["meta_prompts"] and [OWN_META_PROMPT, *options["meta_prompts"]],
-    }
     cells = []
     for model in answerers or inducers:
-        axes["inducer"] = inducers if answerers else [model]
-        sweep = product(*(axis or [None] for axis in axes.values()))
-        for method, values in product(methods, sweep):
-            settings = dict(zip(axes, values, strict=True))
-            cells.append(GridCell(method=method, model=model, **_in_effect(method, settings)))
+        axes = {
+            "demonstrations": options.demonstrations,
+            "inducer": inducers if answerers else [model],
+            "n": options.n,
+            "k": options.k,
+            "draw": _numbered(options.draws),
+            "order": _numbered(options.orders),
+            "meta_prompt": options.meta_prompts and [OWN_META_PROMPT, *options.meta_prompts],
+        }
+        for method, *values in product(methods, *(axis or [None] for axis in axes.values())):
+            cells.append(_cell(method, model, dict(zip(axes, values, strict=True))))
         cells += [GridCell(method=name, model=model, saved=True) for name in saved]
     return list(dict.fromkeys(cells))  # those that differed only in an unused setting are one
 
 
-def _in_effect(method: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """Keep the settings that make a difference to this method."""
+def _cell(method: str, model: str, settings: dict[str, Any]) -> GridCell:
+    """Make a cell with only the settings that make a difference to this method."""
     used = ["demonstrations"] if method in TAKE_ANY_DEMONSTRATIONS else []
     recipe = find_method(method, settings["demonstrations"] if used else None)
     if recipe.steps or recipe.demonstrations == "learned":
@@ -178,7 +175,7 @@ def _in_effect(method: str, settings: dict[str, Any]) -> dict[str, Any]:
         used += "k", "draw", "order"
     if "instruction_induction" in recipe.steps:
         used.append("meta_prompt")
-    return {name: settings[name] for name in used}
+    return GridCell(method=method, model=model, **{name: settings[name] for name in used})
 
 
 def baseline_pairs(cells: Sequence[GridCell], baseline: str) -> Places:

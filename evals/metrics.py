@@ -90,18 +90,19 @@ def labels_in(answer: Listed, text: str | None) -> set[str]:
 def score_labels(answer: Listed, answers: Answers) -> LabelScores:
     expected, given, right = Counter[str](), Counter[str](), Counter[str]()
     confused, credit = Counter[Any](), 0.0
-    for (given_text, expected_text), count in Counter(answers).items():
+    for given_text, expected_text in answers:
         said, wanted = labels_in(answer, given_text), labels_in(answer, expected_text)
-        for tally, labels in (expected, wanted), (given, said), (right, said & wanted):
-            tally.update(dict.fromkeys(labels, count))
+        expected.update(wanted)
+        given.update(said)
+        right.update(said & wanted)
         missed, added = wanted - said, said - wanted
         if len(missed) == len(added) == 1:
-            confused[*missed, *added] += count
+            confused[*missed, *added] += 1
         else:  # nothing says which was taken for which
             for label in missed | added:
-                confused[(label, None) if label in missed else (None, label)] += count
+                confused[(label, None) if label in missed else (None, label)] += 1
         if given_text is not None:
-            credit += count * overlap(said, wanted)
+            credit += overlap(said, wanted)
 
     decisions, mean_f1 = expected + given, credit / len(answers)
     scores = [
@@ -134,9 +135,9 @@ def compare_fields(answer: Json, given: str | None, expected: str) -> Iterator[F
 def score_fields(answer: Json, answers: Answers) -> list[FieldScore]:
     """Score each field of JSON answers. Those with the most mistakes come first."""
     tallies = defaultdict[str, Counter[str]](Counter)
-    for texts, count in Counter(answers).items():
+    for texts in answers:
         for field, outcome, *_ in compare_fields(answer, *texts):
-            tallies[field][outcome] += count
+            tallies[field][outcome] += 1
     scores = [
         FieldScore(field, tally["right"] / tally.total(), **tally)
         for field, tally in tallies.items()
@@ -184,7 +185,3 @@ def points(difference: float) -> str:
 
 def p_value(p: float | None) -> str:
     return "–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def named_rows(origins: list[str], most: int) -> str:
-    return "; ".join(origins[:most]) + (" and others" if len(origins) > most else "")

@@ -2,14 +2,12 @@
 
 import base64
 import io
-import random
 import warnings
-from functools import cache
 from importlib.util import find_spec
-from itertools import chain, cycle, islice
+from itertools import cycle
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
@@ -18,11 +16,19 @@ from induct_learn.core.answers.json_values import is_filled
 from induct_learn.core.answers.parsing import json_text
 from induct_learn.core.answers.types import Json
 from induct_learn.core.usage import describe_cost
-from induct_learn.evals import metrics
 from induct_learn.evals.benchmarks import BENCHMARKS, published
-from induct_learn.evals.metrics import LabelScore, LabelScores, group_by, p_value, percent, points
-from induct_learn.evals.results import EvalResult, listed_type
-from induct_learn.evals.saved import MarkedRow, SavedEval
+from induct_learn.evals.metrics import (
+    LabelScore,
+    LabelScores,
+    compare_fields,
+    group_by,
+    p_value,
+    percent,
+    points,
+    score_labels,
+)
+from induct_learn.evals.results import EvalResult
+from induct_learn.evals.saved import EvalRun, MarkedRow
 
 if TYPE_CHECKING:
     from induct_learn.evals.report import Report
@@ -47,7 +53,7 @@ SWEEPS = {
 Results = list[EvalResult]
 
 
-def render(report: "Report", saved: SavedEval) -> str:
+def render(report: "Report", run: EvalRun) -> str:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -63,7 +69,7 @@ def render(report: "Report", saved: SavedEval) -> str:
         whole="{:,.0f}".format,
         matrix=_matrix,
     )
-    run, results = saved.run, report.results
+    results = report.results
     learners = group_by(filter(attrgetter("inducer"), results), attrgetter("variant"))
     can_draw = find_spec("matplotlib")
     return environment.get_template("report.html").render(
@@ -75,7 +81,7 @@ def render(report: "Report", saved: SavedEval) -> str:
             for variant, group in learners.items()
             if any(result.is_transfer for result in group)
         },
-        rows=_rows(saved),
+        rows=_rows(run),
         disputes=report.disputes[:MOST_DISPUTES],
         most_table_rows=max(MOST_TABLE_ROWS // len(results), FEWEST_TABLE_ROWS),
         published=run.is_benchmark and published(run.name),
@@ -94,9 +100,7 @@ def _table(results: Results, heading: str) -> dict[str, dict[str, EvalResult]]:
 def _matrix(scores: LabelScores) -> list[tuple[LabelScore, list[int]]]:
     """Count how often each of the most confused labels was given as each, and last as any other."""
     counts = {(pair.expected, pair.given): pair.count for pair in scores.confusions}
-    by_name = {score.label: score for score in scores.labels}
-    ranked = dict.fromkeys(chain(*filter(all, counts), by_name))
-    shown = [by_name[name] for name in islice(filter(None, ranked), MOST_IN_MATRIX)]
+    shown = scores.labels[:MOST_IN_MATRIX]
     matrix = []
     for score in shown:
         counts[score.label, score.label] = score.right
@@ -105,33 +109,29 @@ def _matrix(scores: LabelScores) -> list[tuple[LabelScore, list[int]]]:
     return matrix
 
 
-def _rows(saved: SavedEval) -> list[str]:
+def _rows(run: EvalRun) -> list[str]:
     """Write each test row, with every result's answer, as the JSON that report.js reads.
 
-    If they do not all fit, a random sample of those with a mistake comes before the others.
+    If they do not all fit, those with a mistake come before the others.
     """
-    listed = listed_type(saved.run)
-    types = {(learning.cell, learning.task): learning.answer for learning in saved.run.learned}
-
-    @cache
-    def mistakes_in(cell: int, task: str, given: str | None, expected: str) -> dict[str, Any]:
-        if isinstance(answer := types[cell, task], Json):
-            fields = [
-                [name, outcome, *(json_text(value) if is_filled(value) else "" for value in values)]
-                for name, outcome, *values in metrics.compare_fields(answer, given, expected)
-            ]
-            return {"fields": fields}
-        pairs = metrics.score_labels(listed, [(given, expected)]).confusions if listed else ()
-        return {"pairs": [[pair.expected or "", pair.given or ""] for pair in pairs]}
+    listed = run.listed
+    types = {(learning.cell, learning.task): learning.answer for learning in run.learned}
 
     def described(row: MarkedRow) -> list[object]:
         parts: list[object] = [row.verdict, row.answer, row.reasoning, row.error, row.confidence]
-        if row.verdict in ("wrong", "unanswered"):
-            parts.append(mistakes_in(row.cell, row.task, row.answer, row.expected[0]))
-        return parts
+        if row.verdict in ("correct", "failed"):
+            return parts
+        texts = row.answer, row.expected[0]
+        if isinstance(answer := types[row.cell, row.task], Json):
+            fields = [
+                [name, outcome, *(json_text(value) if is_filled(value) else "" for value in values)]
+                for name, outcome, *values in compare_fields(answer, *texts)
+            ]
+            return [*parts, {"fields": fields}]
+        pairs = score_labels(listed, [texts]).confusions if listed else ()
+        return [*parts, {"pairs": [[pair.expected or "", pair.given or ""] for pair in pairs]}]
 
-    rows = list(enumerate(group_by(saved.rows, attrgetter("task", "item")).values()))
-    random.Random(0).shuffle(rows)
+    rows = list(enumerate(group_by(run.rows, attrgetter("task", "item")).values()))
     rows.sort(key=lambda placed: all(row.verdict == "correct" for row in placed[1]))
     written, size = {}, 0
     for place, marked in rows[:MOST_ROWS]:
@@ -194,12 +194,8 @@ def _chart(results: Results, axis: str, title: str) -> str:
         if axis in SWEEPS:
             axes.set_xticks(sorted(set(places)))
         else:
-            if 0 < 30 * min(places) < max(places):
-                axes.set_xscale("log")
-                axes.minorticks_off()
-            else:
-                axes.set_xlim(0, 1.1 * max(places) or 1)
-                axes.locator_params("x", nbins=4)  # small prices have long numerals
+            axes.set_xlim(0, 1.1 * max(places) or 1)
+            axes.locator_params("x", nbins=4)  # small prices have long numerals
             axes.xaxis.set_major_formatter("{x:,.8g}")
         axes.set(xlabel=title, ylabel="Accuracy")
         axes.yaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from types import SimpleNamespace
+from typing import Any, TypedDict, Unpack
 
 from induct_learn.answering.exchange import Exchange
 from induct_learn.answering.prompt import Prompt, answerer
@@ -16,21 +16,26 @@ from induct_learn.core.answers.types import Listed
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.example import Example
 from induct_learn.core.files.columns import Columns
-from induct_learn.core.files.examples import Examples, ExampleSet, read_example_set, read_examples
+from induct_learn.core.files.examples import (
+    Examples,
+    ExampleSet,
+    name_rows,
+    read_example_set,
+    read_examples,
+)
 from induct_learn.core.methods import Demonstrations
 from induct_learn.core.models.model import Model
-from induct_learn.core.settings import AnswerOptions, CallOptions, Settings
+from induct_learn.core.settings import AnswerOptions, CallOptions, KeepExamples, Settings
 from induct_learn.core.usage import Budget
 from induct_learn.evals.benchmarks import BENCHMARKS, load_benchmark
 from induct_learn.evals.grid import GridCell, Sample, Suite, Task, make_cells
-from induct_learn.evals.metrics import labels_in, named_rows
+from induct_learn.evals.metrics import labels_in
 from induct_learn.graphs.learning import run_method
 from induct_learn.nodes.context import MANY_EXAMPLES
 from induct_learn.nodes.read_input import typed_examples
 
 OWN_FILE_METHODS = ("zero-shot", "few-shot", "auto")
 USUAL_BASELINE = "few-shot"
-MOST_ROWS_NAMED = 5
 MOST_EQUAL_BY_CHANCE = 5  # answers of a test set
 
 PathName = str | os.PathLike[str]
@@ -66,7 +71,7 @@ class EvalOptions(PlanOptions, CallOptions, AnswerOptions, total=False):
     method: str
     answer: Any
     answer_model: Any
-    bank: Literal["auto", "yes", "no"] | None
+    bank: KeepExamples | None
     budget: Budget | None
 
 
@@ -127,17 +132,22 @@ class EvalPlan:
 
 def plan_evaluation(source: Examples, task: str = "", **given: Unpack[EvalOptions]) -> EvalPlan:
     """Plan to evaluate on the examples or the benchmark `source`, or raise if that cannot work."""
-    options, settings = _read_options(given)
+    options, settings = _read_options(dict(given))
+    # `Settings` reads each as a whole number, and raises if it is out of range.
+    options.n = [Settings.of(n=n).n for n in options.n]
+    options.k = [Settings.of(k=k).k for k in options.k]
+    if options.limit is not None and options.limit < 1:
+        raise InductLearnError("`limit=` should be 1 or more.")
     benchmark = source if isinstance(source, str) and source in BENCHMARKS else None
-    paths = options["prompts"]
+    paths = options.prompts
     names_differ = len({Path(path).name for path in paths}) == len(paths)
     saved = {Path(path).name if names_differ else str(path): Prompt.load(path) for path in paths}
-    if not (options["methods"] or saved):
-        options["methods"] += BENCHMARKS[benchmark].methods if benchmark else OWN_FILE_METHODS
-        if options["instruction"]:
-            options["methods"].append("human")
+    if not (options.methods or saved):
+        options.methods += BENCHMARKS[benchmark].methods if benchmark else OWN_FILE_METHODS
+        if options.instruction:
+            options.methods.append("human")
 
-    named = options["models"] + options["answer_models"]
+    named = options.models + options.answer_models
     if not named:
         for prompt in saved.values():
             answerer(prompt, settings)  # raises if the prompt's own model needs naming
@@ -152,19 +162,18 @@ def plan_evaluation(source: Examples, task: str = "", **given: Unpack[EvalOption
             raise InductLearnError(f"Two models are named {name}. Evaluate them one by one.")
         return name
 
-    inducers = list(map(register, options["models"] or [None]))
-    answerers = list(map(register, options["answer_models"]))
+    inducers = list(map(register, options.models or [None]))
+    answerers = list(map(register, options.answer_models))
     cells = make_cells(options, inducers, answerers, list(saved))
     learners = [cell for cell in cells if not cell.saved]
 
-    largest_n = max(options["n"], default=0)
-    most = max(largest_n, *(cell.k or 0 for cell in cells))
-    sample = Sample(options["tasks"], options["limit"], options["seed"] or 0, most)
-    options["task"] = task.strip()
+    most = max(options.n + options.k, default=0)
+    sample = Sample(options.tasks, options.limit, options.seed or 0, most)
+    options.task = task.strip()
     if benchmark:
         reason = f"is for your own file, not for {benchmark}"
         _refuse(options, reason, "task", "test", "instruction", "prompts")
-        suite = load_benchmark(benchmark, options["data"], sample)
+        suite = load_benchmark(benchmark, options.data, sample)
     else:
         _refuse(options, "is only for a benchmark", "data", "tasks")
         own_task = _read_task(source, options, learners, saved, settings)
@@ -177,55 +186,47 @@ def plan_evaluation(source: Examples, task: str = "", **given: Unpack[EvalOption
             for item in subtask.test:
                 exchange.check(item)
     fewest = min(len(subtask.examples) for subtask in suite.tasks)
-    if largest_n > fewest:
+    if any(n > fewest for n in options.n):
         suite.notes.append(f"N is at most {fewest} where a task has no more examples.")
-    varies = len(options["n"]) > 1 or any(cell.draw or cell.order for cell in cells)
+    varies = len(options.n) > 1 or any(cell.draw or cell.order for cell in cells)
     return EvalPlan(
         benchmark,
         suite,
         cells,
         saved,
-        _baseline(options["baseline"], cells),
+        _baseline(options.baseline, cells),
         sample,
         settings,
         models,
-        options["meta_prompts"] or {},
+        options.meta_prompts or {},
         picks_examples=bool(benchmark) or varies,
     )
 
 
-def _read_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], Settings]:
-    """Split keyword arguments into `PlanOptions`, with every key present, and the settings."""
-    given = {name: value for name, value in given.items() if value is not None}
+def _read_options(given: dict[str, Any]) -> tuple[SimpleNamespace, Settings]:
+    """Split keyword arguments into `PlanOptions`, with every one present, and the settings."""
     known = EvalOptions.__optional_keys__
     if unknown := given.keys() - known:
         raise InductLearnError(
             f"There is no option {min(unknown)!r}. There are: {', '.join(sorted(known))}."
         )
-
-    def pop_list(name: str) -> list[Any]:
-        value = given.pop(name, ())
-        return list(value) if isinstance(value, list | tuple | range) else [value]
-
-    options: dict[str, Any] = {
-        name: pop_list(name) for name in ("demonstrations", "n", "k", "prompts")
-    }
-    for name in ("method", "model", "answer_model"):  # `learn` takes one of each
-        options[f"{name}s"] = pop_list(f"{name}s") + pop_list(name)
-    tasks = given.pop("tasks", ())
-    options["tasks"] = [tasks] if isinstance(tasks, str) else tasks
-    if given.get("limit", 1) < 1:
-        raise InductLearnError("`limit=` should be 1 or more.")
-    for name in PlanOptions.__optional_keys__:
-        options.setdefault(name, given.pop(name, None))
-    for n, k in zip_longest(options["n"], options["k"]):
-        Settings.of(n=n, k=k)  # raises at a value that is out of range
-    return options, Settings.of(**given)
+    options = {name: given.pop(name, None) for name in PlanOptions.__optional_keys__}
+    for name in "demonstrations", "n", "k", "prompts", "tasks":
+        options[name] = _as_list(options[name])
+    for name in "method", "model", "answer_model":  # `learn` takes one of each
+        options[f"{name}s"] = _as_list(options[f"{name}s"]) + _as_list(given.pop(name, None))
+    return SimpleNamespace(**options), Settings.of(**given)
 
 
-def _refuse(options: dict[str, Any], reason: str, *names: str) -> None:
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple | range):
+        return list(value)
+    return [] if value is None else [value]
+
+
+def _refuse(options: SimpleNamespace, reason: str, *names: str) -> None:
     for name in names:
-        if options[name]:
+        if getattr(options, name):
             raise InductLearnError(f"`{name}=` {reason}. Leave it out.")
 
 
@@ -240,18 +241,18 @@ def _baseline(named: str | None, cells: list[GridCell]) -> str:
 
 def _read_task(
     source: Examples,
-    options: dict[str, Any],
+    options: SimpleNamespace,
     learners: list[GridCell],
     saved: SavedPrompts,
     settings: Settings,
 ) -> Task:
     """Read a user's examples and test set, in the columns that saved prompts remember."""
-    instruction, prompts = options["instruction"] or "", list(saved.values())
+    instruction, prompts = options.instruction or "", list(saved.values())
     if instruction and not any("instruction" in cell.recipe.needs for cell in learners):
         raise InductLearnError("Only the method `human` uses `instruction=`. Add it.")
-    if learners and not options["task"]:
+    if learners and not options.task:
         raise InductLearnError('Give the task in a short phrase (`task="ticket routing"`).')
-    columns = options["columns"] or Columns()
+    columns = options.columns or Columns()
     inputs = {prompt.input_columns for prompt in prompts} - {()}
     if len(inputs) > 1 and max(map(len, inputs)) > 1 and not columns.input:
         raise InductLearnError(
@@ -261,15 +262,15 @@ def _read_task(
     output = next((prompt.output_column for prompt in prompts if prompt.output_column), None)
     columns = replace(columns, remembered=min(inputs, default=()), remembered_output=output)
     read, test = read_example_set(source, columns), []
-    if options["test"] is not None:
+    if options.test is not None:
         # Examples may be questions alone, but a test set needs its answers.
         columns = replace(columns, output=columns.output or None, remembered=read.input_columns)
-        test = read_examples(options["test"], columns, as_test_set=True)
+        test = read_examples(options.test, columns, as_test_set=True)
     # All the examples say what an answer is, however few a method gets.
     answer, examples = (
-        typed_examples(read.examples, settings) if learners else (None, read.examples)
+        typed_examples(read.examples, settings) if learners else (prompts[0].answer, read.examples)
     )
-    phrase = options["task"] or prompts[0].task
+    phrase = options.task or prompts[0].task
     return Task(phrase, phrase, phrase, examples, test, instruction, answer, read.input_columns)
 
 
@@ -300,7 +301,7 @@ def _held_out(task: Task, learners: list[GridCell], saved: SavedPrompts, sample:
                     "A saved prompt may have been learned or checked on this very file, which "
                     "would flatter it. Score it on other items."
                 )
-    types = list(filter(None, [task.answer, *(prompt.answer for prompt in saved.values())]))
+    types = [task.answer, *(prompt.answer for prompt in saved.values())]
     if _looks_withheld(test, types, seen):
         raise InductLearnError(
             f"No answer of the test set is like the examples': {test[0].origin} has "
@@ -324,8 +325,8 @@ def _held_out(task: Task, learners: list[GridCell], saved: SavedPrompts, sample:
         raise InductLearnError(
             "No test item is left: learning saw every one of them. Give `test=` other items."
         )
-    if types:
-        test = conform(test, types[0])  # whole, as a sample may not show how to read its numbers
+    if task.answer:
+        test = conform(test, task.answer)  # whole, as a sample may not show how to read its numbers
     task = replace(task, examples=examples, test=sample.items("", test))
     return Suite([task], notes, contradicted=contradicted)
 
@@ -386,5 +387,4 @@ def _inputs(examples: Sequence[Example]) -> set[object]:
 
 
 def _counted(items: list[Example]) -> str:
-    rows = named_rows([item.origin for item in items], MOST_ROWS_NAMED)
-    return f"{len(items):,} item{'s' if len(items) > 1 else ''} ({rows})"
+    return f"{len(items):,} item{'s' if len(items) > 1 else ''} ({name_rows(items)})"

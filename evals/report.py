@@ -12,9 +12,7 @@ from itertools import combinations
 from pathlib import Path
 
 from induct_learn.core.atomic import write_atomically
-from induct_learn.core.errors import InductLearnError
 from induct_learn.core.tracing import connected, redact
-from induct_learn.evals.disputes import Dispute
 from induct_learn.evals.grid import baseline_pairs, model_pairs, prompt_pairs
 from induct_learn.evals.metrics import score_labels
 from induct_learn.evals.page import render
@@ -24,10 +22,9 @@ from induct_learn.evals.results import (
     Pair,
     Spread,
     compare,
-    listed_type,
     score_cell,
 )
-from induct_learn.evals.saved import REPORT_HTML, REPORT_JSON, UNFINISHED, SavedEval
+from induct_learn.evals.saved import REPORT_HTML, REPORT_JSON, Dispute, EvalRun
 from induct_learn.prompts.fields import Data
 
 MOST_PAIRED = 10  # results, of which every two are compared
@@ -68,9 +65,15 @@ class Report(Data):
     spent: Cost  # by the run that finished it
 
     @staticmethod
-    def rebuild(folder: str | os.PathLike[str]) -> "Report":
-        """Write report.json and report.html again from a folder's predictions, with no call."""
-        return write_report(SavedEval.read(Path(folder)), Path(folder))
+    def rebuild(folder: str | os.PathLike[str], langsmith: bool = False) -> "Report":
+        """Write report.json and report.html from a folder's predictions, with no model call."""
+        run = EvalRun.read(folder := Path(folder))
+        report = _summarise(run)
+        write_atomically(folder / REPORT_JSON, report.model_dump_json(indent=2).encode() + b"\n")
+        write_atomically(folder / REPORT_HTML, render(report, run).encode(errors="replace"))
+        if langsmith:
+            _upload(report, run)
+        return report
 
     @property
     def ranking(self) -> list[EvalResult]:
@@ -87,24 +90,9 @@ class Report(Data):
         return f"{result.label}, {result.model}" if len(self.models) > 1 else result.label
 
 
-def write_report(saved: SavedEval, folder: Path) -> Report:
-    report = _summarise(saved)
-    write_atomically(folder / REPORT_JSON, report.model_dump_json(indent=2).encode() + b"\n")
-    write_atomically(folder / REPORT_HTML, render(report, saved).encode(errors="replace"))
-    return report
-
-
-def require_finished(folder: Path) -> None:
-    if (folder / UNFINISHED).exists():
-        raise InductLearnError(
-            f"The last run in {folder} did not finish, so its predictions are missing or older. "
-            "Run that evaluation again, which goes on where it stopped."
-        )
-
-
-def _summarise(saved: SavedEval) -> Report:
-    run, cells, items = saved.run, saved.run.cells, len(saved.by_cell[0])
-    compared = cache(partial(compare, saved))
+def _summarise(run: EvalRun) -> Report:
+    cells, items = run.cells, len(run.by_cell[0])
+    compared = cache(partial(compare, run))
     to_baseline, to_first_model = baseline_pairs(cells, run.baseline), model_pairs(cells)
     against_baseline = {after: compared(before, after) for before, after in to_baseline}
     against_first_model = {
@@ -113,7 +101,7 @@ def _summarise(saved: SavedEval) -> Report:
         if (pair := compared(before, after))
     }
     results = [
-        score_cell(saved, at, against_baseline.get(at), against_first_model.get(at))
+        score_cell(run, at, against_baseline.get(at), against_first_model.get(at))
         for at in range(len(cells))
     ]
 
@@ -136,7 +124,7 @@ def _summarise(saved: SavedEval) -> Report:
         subtasks=len(run.groups),
         items=items,
         baseline=run.baseline,
-        commonest=_commonest(saved),
+        commonest=_commonest(run),
         results=results,
         over_models={label: Spread.of(own) for label, own in gaps.items() if len(own) > 1},
         pairs=[pair for places in distinct.values() if (pair := compared(*places))],
@@ -147,12 +135,12 @@ def _summarise(saved: SavedEval) -> Report:
     )
 
 
-def _commonest(saved: SavedEval) -> Commonest | None:
-    expected = [row.expected[0] for row in saved.by_cell[0]]
+def _commonest(run: EvalRun) -> Commonest | None:
+    expected = [row.expected[0] for row in run.by_cell[0]]
     [(answer, count)] = Counter(expected).most_common(1)
-    if len(saved.run.groups) > 1 or count == 1:
+    if len(run.groups) > 1 or count == 1:
         return None
-    listed, answers = listed_type(saved.run), [(answer, text) for text in expected]
+    listed, answers = run.listed, [(answer, text) for text in expected]
     over_labels = score_labels(listed, answers).over_labels if listed else None
     return Commonest(answer=answer, accuracy=count / len(expected), over_labels=over_labels)
 
@@ -182,11 +170,9 @@ def check_langsmith() -> None:
         list(client.list_datasets(limit=1))
 
 
-def upload(report: Report, saved: SavedEval) -> None:
+def _upload(report: Report, run: EvalRun) -> None:
     """Record each result as a LangSmith experiment, all on one dataset. No media is sent."""
-    items = json.dumps(
-        [(row.task, row.origin, row.input, row.expected) for row in saved.by_cell[0]]
-    )
+    items = json.dumps([(row.task, row.origin, row.input, row.expected) for row in run.by_cell[0]])
     dataset = f"{report.name} {hashlib.sha256(items.encode()).hexdigest()[:8]}"
     now = datetime.now(UTC).isoformat()
     with connected(LANGSMITH_PURPOSE) as client:
@@ -211,13 +197,13 @@ def upload(report: Report, saved: SavedEval) -> None:
                     "end_time": now,
                     "run_name": "inference",
                 }
-                for row in saved.by_cell[at]
+                for row in run.by_cell[at]
             ]
             experiment = {
                 "experiment_name": f"{result.label}, {result.model} {uuid.uuid4().hex[:8]}",
                 "experiment_start_time": now,
                 "experiment_end_time": now,
-                "experiment_metadata": saved.run.cells[at].model_dump(exclude_none=True),
+                "experiment_metadata": run.cells[at].model_dump(exclude_none=True),
                 "dataset_name": dataset,
                 "summary_experiment_scores": [
                     {"key": "accuracy", "score": round(result.accuracy, 4)}

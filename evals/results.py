@@ -13,7 +13,7 @@ from induct_learn.core.usage import NO_USAGE, Usage
 from induct_learn.evals import metrics, stats
 from induct_learn.evals.grid import GridCell
 from induct_learn.evals.metrics import group_by, percent
-from induct_learn.evals.saved import EvalRun, MarkedRow, SavedEval
+from induct_learn.evals.saved import EvalRun, MarkedRow
 from induct_learn.prompts.fields import Data
 
 FEWEST_LOST = 3  # rows of a label, for its loss to count where no test could be sure
@@ -128,13 +128,13 @@ class EvalResult(GridCell):
 
 
 def score_cell(
-    saved: SavedEval, at: int, against_baseline: Pair | None, against_first_model: Pair | None
+    run: EvalRun, at: int, against_baseline: Pair | None, against_first_model: Pair | None
 ) -> EvalResult:
     """Work out the result of the cell at this place."""
-    run, rows = saved.run, saved.by_cell[at]
+    rows = run.by_cell[at]
     replied = [row for row in rows if row.verdict != "failed"]
-    answers, listed = list(map(_given_and_expected, replied)), listed_type(run)
-    by_label = metrics.score_labels(listed, answers) if listed and replied else None
+    answers = list(map(_given_and_expected, replied))
+    by_label = metrics.score_labels(run.listed, answers) if run.listed and replied else None
     learned = [learning for learning in run.learned if learning.cell == at]
     answer = learned[0].answer if len(learned) == 1 and replied else None
     pass_rates = defaultdict(list)  # of each task's subtasks
@@ -164,13 +164,12 @@ def score_cell(
     )
 
 
-def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
+def compare(run: EvalRun, before: int, after: int) -> Pair | None:
     """Compare two cells, given their places. It gives None if one or both failed on every item."""
-    run = saved.run
-    earlier = {(row.task, row.item): row for row in saved.by_cell[before]}
+    earlier = {(row.task, row.item): row for row in run.by_cell[before]}
     pairs = [
         (was, now)
-        for now in saved.by_cell[after]
+        for now in run.by_cell[after]
         if (was := earlier.get((now.task, now.item))) and "failed" not in (was.verdict, now.verdict)
     ]
     if not pairs:
@@ -186,7 +185,6 @@ def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
     worse = p < LEVEL and len(fixed) < len(broken) and gap.high < 0
     base = _accuracies(old, run, run.groups)
     gaps = {task: score - base[task] for task, score in _accuracies(new, run, run.groups).items()}
-    listed = listed_type(run)
     return Pair(
         baseline=run.cells[before].label,
         items=len(new),
@@ -202,13 +200,8 @@ def compare(saved: SavedEval, before: int, after: int) -> Pair | None:
         after=after,
         fixed=fixed,
         broken=broken,
-        lost_labels=_lost_labels(pairs, listed) if listed else {},
+        lost_labels=_lost_labels(pairs, run.listed) if run.listed else {},
     )
-
-
-def listed_type(run: EvalRun) -> Listed | None:
-    """Give the labels that all results are scored by. A benchmark's tasks each have their own."""
-    return metrics.first_listed(learning.answer for learning in run.learned if len(run.groups) == 1)
 
 
 def _marks(rows: Rows) -> list[bool]:

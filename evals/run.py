@@ -29,14 +29,13 @@ from induct_learn.evals.disputes import find_disputes
 from induct_learn.evals.gates import Floors, Gates
 from induct_learn.evals.grid import GridCell, Task
 from induct_learn.evals.plan import EvalOptions, EvalPlan, PathName, plan_evaluation
-from induct_learn.evals.report import Report, check_langsmith, upload, write_report
+from induct_learn.evals.report import Report, check_langsmith
 from induct_learn.evals.saved import (
     JOURNAL,
     UNFINISHED,
     EvalRun,
     Learning,
     MarkedRow,
-    SavedEval,
     refuse_unrelated,
 )
 from induct_learn.graphs.estimate import INSTRUCTION_TOKENS, estimate_learning
@@ -96,27 +95,23 @@ def carry_out(
     with tracing_context(enabled=False), closing(Journal(folder / JOURNAL, alone=True)) as journal:
         write_atomically(folder / UNFINISHED, b"")
         try:
-            saved = _run(plan, folder, plan.settings.but(budget=budget, journal=journal), on_answer)
+            run = _run(plan, folder, plan.settings.but(budget=budget, journal=journal), on_answer)
         except (BudgetSpent, ModelUnusable) as stop:
             if not budget.spent.calls:
                 raise
             raise type(stop)(
                 f"{stop} The replies so far are kept in {folder}, and a rerun goes on from them."
             ) from None
-        saved.write(folder)
-    report = write_report(saved, folder)
-    if langsmith:
-        upload(report, saved)
-    return report
+        run.write(folder)
+    return Report.rebuild(folder, langsmith)
 
 
-def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) -> SavedEval:
+def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) -> EvalRun:
     suite, budget, scorer = plan.suite, settings.open_budget(), Scorer(settings)
     reporting = settings.but(on_progress=lambda event: on_answer(event) if event["done"] else None)
     callers = {name: Caller(choice, reporting) for name, choice in plan.models.items()}
-    if kinds := kinds_in(item for task in suite.tasks for item in task.test):
-        for caller in callers.values():
-            caller.model.require_senses(kinds)
+    for caller in callers.values():
+        caller.model.require_senses(kinds_in(item for task in suite.tasks for item in task.test))
 
     learned, rows, messages, marked = [], [], {}, []
     for task, (at, cell) in product(suite.tasks, enumerate(plan.cells)):
@@ -185,7 +180,7 @@ def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) 
     except ModelUnusable as error:  # the scores are paid for, and stand without these
         disputes = []
         notes.append(f"Likely mistakes in the data were not looked for. {error}")
-    run = EvalRun(
+    return EvalRun(
         name=plan.benchmark or suite.tasks[0].phrase,
         is_benchmark=bool(plan.benchmark),
         by_task=suite.by_task,
@@ -200,8 +195,8 @@ def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) 
         spent=budget.spent,
         disputes=disputes,
         contradicted=suite.contradicted,
+        rows=rows,
     )
-    return SavedEval(run, rows)
 
 
 def _save(prompt: Prompt, cell: GridCell, task: Task, folder: Path) -> str:

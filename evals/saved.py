@@ -1,19 +1,19 @@
 """What a run leaves in its folder. A report is worked out from two of these files alone."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, PlainSerializer
 
 from induct_learn.core.answers.grading import Verdict
-from induct_learn.core.answers.types import AnswerType
+from induct_learn.core.answers.types import AnswerType, Listed
 from induct_learn.core.atomic import write_atomically
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.evals.disputes import Dispute
 from induct_learn.evals.grid import GridCell
-from induct_learn.evals.metrics import group_by
+from induct_learn.evals.metrics import first_listed, group_by
 from induct_learn.prompts.fields import Data, answer_json
 
 JOURNAL = "journal.sqlite"
@@ -57,8 +57,20 @@ class Learning(BaseModel, extra="forbid"):
     answer: Annotated[AnswerType, PlainSerializer(answer_json)] | None = None  # the prompt's
 
 
+class Dispute(Data):
+    """A test row that is likely to have the wrong label."""
+
+    origin: str
+    input: str
+    expected: str
+    suggested: str
+    lead: float  # of the suggested label in the neighbours' vote
+    model_was_asked: bool  # or else a prompt's bank answered, with no call
+    neighbours: list[str]  # the nearest inputs that have the suggested label
+
+
 class EvalRun(Data):
-    """What was compared, and all that came of it besides the predictions."""
+    """What was compared and what came of it: run.json, with predictions.jsonl as its `rows`."""
 
     format_version: Literal[1] = 1
     name: str
@@ -76,30 +88,30 @@ class EvalRun(Data):
     disputes: list[Dispute] = Field(default=[])
     # By saved prompt, the test rows that it holds as examples with another answer.
     contradicted: dict[str, list[str]] = Field(default={})
+    rows: list[MarkedRow] = Field(default=[], exclude=True)
 
+    @cached_property
+    def by_cell(self) -> dict[int, list[MarkedRow]]:
+        return group_by(self.rows, lambda row: row.cell)
 
-class SavedEval:
-    """The contents of run.json and predictions.jsonl."""
-
-    def __init__(self, run: EvalRun, rows: list[MarkedRow]) -> None:
-        self.run, self.rows = run, rows
-        self.by_cell = group_by(rows, lambda row: row.cell)
+    @property
+    def listed(self) -> Listed | None:
+        """The labels that all results are scored by. A benchmark's tasks each have their own."""
+        return first_listed(learning.answer for learning in self.learned if len(self.groups) == 1)
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / PREDICTIONS, b"".join(map(_json_line, self.rows)))
-        write_atomically(folder / RUN, _json_line(self.run))
+        write_atomically(folder / RUN, _json_line(self))
         (folder / UNFINISHED).unlink(missing_ok=True)
 
     @classmethod
-    def read(cls, folder: Path) -> "SavedEval":
+    def read(cls, folder: Path) -> "EvalRun":
         try:
-            run = EvalRun.model_validate_json((folder / RUN).read_bytes())
-            with (folder / PREDICTIONS).open("rb") as lines:
-                saved = cls(
-                    run, [MarkedRow.model_validate_json(line) for line in lines if line.strip()]
-                )
-            if saved.by_cell.keys() == set(range(len(run.cells))):
-                return saved
+            run = cls.model_validate_json((folder / RUN).read_bytes())
+            lines = filter(bytes.strip, (folder / PREDICTIONS).read_bytes().splitlines())
+            run.rows.extend(map(MarkedRow.model_validate_json, lines))
+            if run.by_cell.keys() == set(range(len(run.cells))):
+                return run
         except OSError as error:
             raise InductLearnError(
                 f"Cannot read {error.filename}: {error.strerror}. "
@@ -115,8 +127,6 @@ class SavedEval:
 
 def refuse_unrelated(folder: Path) -> None:
     """Raise if a run would overwrite files that no evaluation wrote."""
-    if folder.exists() and not folder.is_dir():
-        raise InductLearnError(f"{folder} is a file. Give `output=` a folder.")
     for name in (RUN, PREDICTIONS, REPORT_JSON, REPORT_HTML):
         if (folder / name).exists() and not (folder / JOURNAL).exists():
             raise InductLearnError(

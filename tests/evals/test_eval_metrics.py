@@ -11,7 +11,7 @@ from scripted import MODEL, Scripted, write_csv
 
 from induct_learn import Example, Prompt, Report, evaluate, learn
 from induct_learn.evals import disputes, stats
-from induct_learn.evals.saved import SavedEval
+from induct_learn.evals.saved import EvalRun
 
 ABC = {"type": "label", "labels": ["a", "b", "c"]}
 EVAL = ("eval", "t.csv", "--prompt", "p.yaml", "--model", MODEL, "-o", "out")
@@ -88,12 +88,12 @@ def test_what_a_matcher_accepts_is_no_confusion(provider):
 
 def test_accuracy_is_set_against_the_share_sent_to_review(provider, cli):
     scored(provider, ABC, [("a", "?"), ("a", "b"), ("a", "a"), ("a", "b"), *[("a", "a")] * 6])
-    saved, sureness = SavedEval.read(Path("out")), [None, 0.2, 0.5, 0.5, *[0.9] * 5, None]
+    saved, sureness = EvalRun.read(Path("out")), [None, 0.2, 0.5, 0.5, *[0.9] * 5, None]
     rows = [
         row.model_copy(update={"confidence": sure, "needs_review": row.item <= 2})
         for row, sure in zip(saved.rows, sureness, strict=True)
     ]
-    SavedEval(saved.run, rows).write(Path("out"))
+    saved.model_copy(update={"rows": rows}).write(Path("out"))
     review = Report.rebuild("out").results[0].review
     assert list(map(astuple, review.curve)) == [
         (0, 7 / 10, 0, None),
@@ -120,7 +120,7 @@ def test_a_learned_prompts_confidence_reaches_the_report(provider):
     test = [*rows[120:], odd]
     review = evaluate(test, prompts=["p.yaml"], model=MODEL, output="out").results[0].review
     assert (review.flagged.mistakes_caught, review.flagged.accuracy_of_rest) == (1, 1)
-    kept = [(row.confidence, row.needs_review) for row in SavedEval.read(Path("out")).rows]
+    kept = [(row.confidence, row.needs_review) for row in EvalRun.read(Path("out")).rows]
     asked = prompt.batch([text for text, _ in test], model=MODEL)
     assert kept == [(answer.confidence, answer.needs_review) for answer in asked]
 
@@ -174,9 +174,9 @@ def test_only_named_embeddings_get_the_text_and_their_failure_loses_no_score(one
 def test_50_000_predictions_of_1_000_labels_give_a_page_of_bounded_size(provider):
     names = [f"label {at}" for at in range(1000)]
     scored(provider, {"type": "label", "labels": names}, [(names[0], names[0])])
-    saved = SavedEval.read(Path("out"))
-    [cell], [learned], [row] = saved.run.cells, saved.run.learned, saved.rows
-    run = saved.run.model_copy(
+    saved = EvalRun.read(Path("out"))
+    [cell], [learned], [row] = saved.cells, saved.learned, saved.rows
+    run = saved.model_copy(
         update={
             "cells": [cell, cell.model_copy(update={"method": "other.yaml"})],
             "learned": [learned, learned.model_copy(update={"cell": 1})],
@@ -189,9 +189,8 @@ def test_50_000_predictions_of_1_000_labels_give_a_page_of_bounded_size(provider
         marked = {"answer": answer, "verdict": "correct" if is_right else "wrong"}
         return row.model_copy(update={"cell": cell, "item": at, "expected": [expected], **marked})
 
-    SavedEval(run, [predicted(cell, at) for cell in (0, 1) for at in range(25_000)]).write(
-        Path("out")
-    )
+    rows = [predicted(cell, at) for cell in (0, 1) for at in range(25_000)]
+    run.model_copy(update={"rows": rows}).write(Path("out"))
     report = Report.rebuild("out")
     [pair], labels = report.pairs, report.results[0].by_label
     assert (len(pair.fixed), len(pair.broken), pair.verdict) == (12_000, 13_000, "worse")

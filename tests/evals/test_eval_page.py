@@ -14,7 +14,7 @@ from scripted import MODEL, Scripted, write_csv
 from induct_learn import Prompt, evaluate
 from induct_learn.evals import page as report_page
 from induct_learn.evals.report import Report
-from induct_learn.evals.saved import SavedEval
+from induct_learn.evals.saved import EvalRun
 
 MARKUP = '"></details><script>document.title="ran"</script><img src=x onerror="alert(1)">$^$ 票'
 ROWS = {f"{MARKUP} ticket {at:02}.": ("billing", "shipping")[at % 2] for at in range(13)}
@@ -111,13 +111,13 @@ def held_rows(file):
 
 def repeat_rows(times):
     """Makes the saved evaluation larger, with no call. Each input ends in its number."""
-    saved = SavedEval.read(Path("out"))
+    saved = EvalRun.read(Path("out"))
     rows = [
         row.model_copy(update={"item": at, "input": f"{row.input} #{at}."})
         for own in saved.by_cell.values()
         for at, row in enumerate(own * times)
     ]
-    SavedEval(saved.run, rows).write(Path("out"))
+    saved.model_copy(update={"rows": rows}).write(Path("out"))
     return Report.rebuild("out")
 
 
