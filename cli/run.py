@@ -123,7 +123,7 @@ def run(
 
 
 def _print_prices(live: Usage, model: "Model", rows: int, batch_api: bool, as_json: bool) -> None:
-    from induct_learn.runs.batch_caller import discounted
+    from induct_learn.runs.batch_jobs import discounted
     from induct_learn.runs.batch_services import SERVICES
 
     facts: dict[str, object] = {"model": model.name, "rows": rows}

@@ -8,7 +8,6 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from induct_learn.core.errors import InductLearnError
 from induct_learn.core.models.model import Model
 
 OPENAI_ENDPOINT = "/v1/chat/completions"
@@ -121,11 +120,3 @@ class GeminiService:
 
 Service = OpenAIService | GeminiService
 SERVICES: dict[str, type[Service]] = {"openai": OpenAIService, "google_genai": GeminiService}
-
-
-def require_service(model: Model) -> None:
-    if model.provider not in SERVICES:
-        raise InductLearnError(
-            "`batch_api=True` works with openai: and google_genai: models, "
-            f"and not with {model.name}. Leave it out, or change `model=`."
-        )

@@ -1,16 +1,20 @@
-"""Reading corrections: a run's output with its `correction` column filled in, or any examples."""
+"""Reading corrections: from a run's output, from any examples, or from feedback in LangSmith."""
 
 import hashlib
 import logging
 import os
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from itertools import chain, dropwhile, islice, starmap
+from datetime import UTC, datetime, timedelta
+from itertools import chain, dropwhile, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+from induct_learn.answering.traces import prompt_id
 from induct_learn.core.answers.parsing import json_text, parse_json
 from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
@@ -30,13 +34,18 @@ from induct_learn.core.files.inputs import HEAD_ROWS
 from induct_learn.core.files.source import JSON_SUFFIXES, open_source
 from induct_learn.core.files.values import as_text
 from induct_learn.core.prediction import Status
+from induct_learn.core.tracing import connected, lacks_media
 from induct_learn.prompts.fields import PromptFields
-from induct_learn.runs.feedback import FEEDBACK_PREFIX, read_feedback
 from induct_learn.runs.formats import CORRECTION, RESULTS, SUFFIXES, unguarded
 
 METADATA_KEY = b"how read"
 REASON = "reason"  # the column in which a reviewer may say why
 RIGHT_ANSWER = "(correction)"  # the input may have a `correction` of its own
+FEEDBACK_PREFIX = "langsmith-feedback:"
+PEOPLE: Any = ["app", "api"]  # the other sources of feedback are evaluators
+THUMBS_DOWN = (0, -1)
+RUNS_AT_ONCE = 100
+LONGEST_QUERY = timedelta(days=400)  # which is as long as LangSmith keeps a run
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +67,7 @@ def read_corrections(
     With `all_checked`, an answer that was left as it is in a run's output counts as right.
     """
     if prompt and isinstance(source, str) and source.startswith(FEEDBACK_PREFIX):
-        return list(starmap(Correction, read_feedback(source, prompt)))
+        return _from_feedback(source, prompt)
     if not isinstance(source, str | os.PathLike):
         return _from_examples(python_rows(source), columns, "The list", Path())
     if str(source).startswith(DATASET_PREFIX):
@@ -112,6 +121,9 @@ def _added_reason(row: FieldRow) -> str | None:
 
 def _reason(row: FieldRow, column: str | None) -> str:
     return as_text(column and row.get(column), row.origin)
+
+
+# What a run noted about its output
 
 
 def note_metadata(journal: Journal, folder: Path, sent_columns: dict[str, Any]) -> "RunMetadata":
@@ -181,8 +193,7 @@ class RunMetadata:
         """Make a row's answer its correction, unless it has one, or the answer was typed over."""
         if self._text(row, column) or not self.given(row, column) or self._has_edited_field(row):
             return row
-        fields = {name: cell for name, cell in row.fields.items() if fold(name) != fold(column)}
-        return row._replace(fields=fields | {column: row.get("answer")})
+        return row._replace(fields=row.fields | {column: row.get("answer")})
 
     def as_example(self, row: FieldRow, column: str) -> FieldRow:
         """Give the input's own columns, with the correction as their answer."""
@@ -284,3 +295,83 @@ def _as_chat(cell: Any) -> Any:
 def _checksum(answer: str) -> int:
     # A spreadsheet changes the letter case of `true` by itself.
     return zlib.crc32(ascii(fold(answer)).encode())
+
+
+# Feedback in LangSmith
+
+
+def _from_feedback(source: str, prompt: PromptFields) -> list[Correction]:
+    """Give each input's newest correction, with the answer that was given and the comment."""
+    name = source.removeprefix(FEEDBACK_PREFIX)
+    if not name:
+        raise InductLearnError(f"Name the project, as in {FEEDBACK_PREFIX}default.")
+    with connected(f"read the feedback in the project {name!r}") as client:
+        project = str(client.read_project(project_name=name).id)
+        # Feedback is listed first, as few of a project's runs have any.
+        feedback = [
+            item
+            for item in client.list_feedback(feedback_source_type=PEOPLE, session=project)
+            if item.run_id and (_correction_in(item) is not None or item.score in THUMBS_DOWN)
+        ]
+        runs = _fetch_runs(client, project, {str(item.run_id) for item in feedback})
+        answer_of = {
+            id: (run.get("metadata") or {}).get("answer_run_id") for id, run in runs.items()
+        }
+        runs |= _fetch_runs(client, project, set(answer_of.values()) - {None, *runs})
+
+    corrections, corrected, marked_down, left_out = {}, set(), set(), Counter[str]()
+    ours = {"task": prompt.task, "prompt_id": prompt_id(prompt)}
+    for item in sorted(feedback, key=attrgetter("modified_at")):
+        run, correction = runs.get(answer_of.get(str(item.run_id))), _correction_in(item)
+        if not (run and ours.items() <= run["metadata"].items()):
+            left_out["not on an answer of this prompt"] += correction is not None
+            continue
+        origin, inputs = f"{source}, run {run['id']}", run.get("inputs") or {}
+        if correction is None:
+            marked_down.add(origin)
+        elif lacks_media(inputs) or not inputs.get("input"):
+            left_out["their input was not traced, as media never is"] += 1
+        elif not (answer := as_text(correction, origin)):
+            left_out['neither text nor {"answer": ...}'] += 1
+        else:
+            example = Example(as_text(inputs["input"], origin), answer, origin=origin)
+            given = as_text((run.get("outputs") or {}).get("answer"), origin) or None
+            corrections[example.identity] = Correction(example, given, item.comment or "")
+            corrected.add(origin)
+
+    left_out["a thumbs-down with no correction"] = len(marked_down - corrected)
+    for why, count in (+left_out).items():
+        logger.warning(f"Feedback left out ({why}): {count:,}.")
+    if not corrections:
+        raise InductLearnError(
+            f"{source} has no correction of this prompt's answers. Leave one as feedback on an "
+            'answer\'s run, with the correction {"answer": ...}.'
+        )
+    return list(corrections.values())
+
+
+def _correction_in(item: Any) -> Any:
+    """Give the right answer in some feedback: None if it has none, and "" if it is unreadable."""
+    if isinstance(correction := item.correction, dict) and correction:
+        return correction["answer"] if correction.keys() == {"answer"} else ""
+    # An annotation queue's form has no field for a correction, only keys and their values.
+    return correction or (item.value if item.key == "correction" else None)
+
+
+def _fetch_runs(client: Any, project: str, ids: set[Any]) -> dict[Any, Any]:
+    """Fetch runs by their ids. The client's own method for this is only async."""
+    runs, remaining = {}, iter(ids)
+    while chunk := list(islice(remaining, RUNS_AT_ONCE)):
+        query = {
+            "project_ids": [project],
+            "ids": chunk,
+            "min_start_time": (datetime.now(UTC) - LONGEST_QUERY).isoformat(),
+            "selects": ["ID", "INPUTS", "OUTPUTS", "METADATA"],
+        }
+        while query.get("cursor", True):
+            page = client.request_with_retries(
+                "POST", "/api/v2/runs/query", json=query, stop_after_attempt=3
+            ).json()
+            runs.update({run["id"]: run for run in page["items"]})
+            query["cursor"] = page.get("next_cursor")
+    return runs

@@ -35,7 +35,7 @@ _INNER_FORMULA = r"""(?='*[ "]*(?![-+][-\d.]*( [^(|!;\t\r\n]*)?(?![^;\t\r\n]))[=
 # xlsx has its own escape for what XML cannot hold, and for text that looks like that escape.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
-Answered = Iterable[tuple[InputRow, PredictionJson]]
+Answered = Iterator[tuple[InputRow, PredictionJson]]
 
 
 def json_lines(answered: Answered, columns: Collection[str]) -> Iterator[str]:

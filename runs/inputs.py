@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from induct_learn.core.errors import InductLearnError, naming
@@ -50,20 +51,20 @@ class CheckedInput:
                 self.sample = sorted({*self.sample, hashed})[-SAMPLE_SIZE:]
                 # Media is copied without its bytes, so that it is decoded only once.
                 decoded = {media.id: replace(media, data=b"") for media in question.media}
-                pickle.dump((row, decoded, hashed), self._file)
+                pickle.dump((row, decoded), self._file)
             self._file.flush()
         self._stored = self.count
         self._kept: Container[int] = range(self.count)
 
     def rows(self) -> Iterator[InputRow]:
-        return (row for row, _, _ in self._load())
+        return (row for row, _ in self._load())
 
     def questions(self) -> Iterator[Example]:
-        return (_question_again(row, decoded) for row, decoded, _ in self._load())
+        return starmap(_question_again, self._load())
 
     def has_half_of(self, sample: list[int]) -> bool:
         """Tell whether at least half of another input's `sample` is among these questions."""
-        shared = set(sample).intersection(hashed for _, _, hashed in self._load())
+        shared = set(sample).intersection(map(_hash, self.questions()))
         return 2 * len(shared) >= len(sample)
 
     def keep(self, places: set[int]) -> None:
@@ -76,7 +77,7 @@ class CheckedInput:
     def close(self) -> None:
         self._file.close()
 
-    def _load(self) -> Iterator[tuple[InputRow, dict[str, Media], int]]:
+    def _load(self) -> Iterator[tuple[InputRow, dict[str, Media]]]:
         position = 0  # each reader has its own, since questions are read ahead of the answers
         for place in range(self._stored):
             self._file.seek(position)

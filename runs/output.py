@@ -107,7 +107,6 @@ class OutputFile:
 
     def write(self, answered: formats.Answered, answer: AnswerType) -> None:
         # Nothing is touched before the first row, so a run that cannot start leaves the old file.
-        answered = iter(answered)
         answered = chain([next(answered)], answered)
         table = formats.table(answered, self._inputs.columns, answer)
         with explaining_write_errors(self._path, WRITE_ADVICE):

@@ -27,9 +27,8 @@ from induct_learn.core.message import Request
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import NO_USAGE, Usage
-from induct_learn.runs.batch_caller import BatchCaller
-from induct_learn.runs.batch_jobs import BatchJobs
-from induct_learn.runs.batch_services import require_service
+from induct_learn.runs.batch_jobs import BatchCaller, BatchJobs
+from induct_learn.runs.batch_services import SERVICES
 from induct_learn.runs.corrections import note_metadata, open_journals
 from induct_learn.runs.formats import SUFFIXES, Answered
 from induct_learn.runs.inputs import CheckedInput
@@ -57,8 +56,11 @@ class FileRun:
         self._prompt, self._settings = prompt, settings
         self._output, self._batch_api = output, batch_api
         self.model = answerer(prompt, settings).model
-        if batch_api:
-            require_service(self.model)
+        if batch_api and self.model.provider not in SERVICES:
+            raise InductLearnError(
+                "`batch_api=True` works with openai: and google_genai: models, "
+                f"and not with {self.model.name}. Leave it out, or change `model=`."
+            )
         self._exchange = Exchange(prompt, settings.embeddings, model=self.model.name)
         self.inputs = CheckedInput(source, columns, self._exchange.check)
         self._target = cascade
@@ -161,9 +163,8 @@ class FileRun:
 
     def _journal_paths(self) -> set[Path]:
         """Give the path of the output's journal in each of its formats."""
-        output = self._output
-        others = set(SUFFIXES) - {output.suffix.lower()}
-        return {journal_path(output.with_suffix(suffix)) for suffix in (output.suffix, *others)}
+        suffixes = self._output.suffix, *SUFFIXES
+        return {journal_path(self._output.with_suffix(suffix)) for suffix in suffixes}
 
     def _unpaid_in(self, journal: Journal, requests: Iterator[Request]) -> Iterator[Request]:
         """Leave out the requests that have a reply in the journal, or are in one of its jobs."""
@@ -175,21 +176,19 @@ class FileRun:
 
     def _borrow_replies(self, journal: Journal) -> None:
         """Copy into the journal what runs to the output's other formats have paid for."""
-        ours = ReplyCache(self.model, journal)
         with ExitStack() as stack:
             for other in open_journals(self._journal_paths() - {journal.path}, stack):
                 theirs, jobs, taken = ReplyCache(self.model, other), BatchJobs(self.model, other), 0
                 for request in self._unpaid_in(journal, self._requests()):
-                    entry = theirs.find(key := ours.key(request), request)
-                    is_final = theirs.is_final(entry, request)
-                    if jobs.job_of(key) and not is_final:
+                    entry = theirs.find(key := theirs.key(request), request)
+                    if entry and theirs.is_final(entry, request):
+                        journal[key] = entry
+                        taken += 1
+                    elif jobs.job_of(key):
                         raise InductLearnError(
                             f"Some of these rows are in batch jobs of the run to {other.path.stem}"
                             ". Finish that run first, and this one then costs nothing."
                         )
-                    if entry and (is_final or not journal.get(key)):
-                        journal[key] = entry
-                        taken += is_final
                 if taken:
                     logger.info(f"Took {taken:,} replies from {other.path.name}.")
 
