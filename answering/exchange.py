@@ -114,12 +114,15 @@ class Exchange:
             fields["value"] = self.prompt.answer.plain(prediction.value)
         return cast(PredictionJson, fields)
 
-    def estimate(self, request: Request, model: Model) -> Usage:
-        """Estimate what one answer would use, with nothing sent."""
-        shown = [message for message in request.messages if message.role == "assistant"]
+    def estimate(self, requests: Iterable[Request], model: Model) -> Usage:
+        """Estimate what the answers would use, with nothing sent."""
         typical = TYPICAL_REASONING_TOKENS if self._reasons else TYPICAL_ANSWER_TOKENS
-        reply = max(typical, estimate_tokens(shown) // max(len(shown), 1))
-        return model.estimate(1, estimate_tokens(request.messages), reply)
+        usage = Usage()
+        for request in requests:
+            shown = [message for message in request.messages if message.role == "assistant"]
+            reply = max(typical, estimate_tokens(shown) // max(len(shown), 1))
+            usage += model.estimate(1, estimate_tokens(request.messages), reply)
+        return usage
 
     def _search(self, questions: list[Example]) -> "list[Evidence]":
         from induct_learn.answering.bank import Bank  # NumPy is slow to import

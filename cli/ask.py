@@ -8,7 +8,6 @@ from typer import Argument
 
 from induct_learn.cli import options as flags
 from induct_learn.cli.display import print_estimate, print_json, require_answer, usage_json
-from induct_learn.core.usage import NO_USAGE
 
 
 @flags.with_options(flags.LimitFlags, flags.OtherModelFlags)
@@ -39,8 +38,7 @@ def ask(
     inference = Inference(prompt, settings)
     exchange = inference.exchange
     if dry_run:
-        request = next(exchange.requests([asked]), None)
-        usage = exchange.estimate(request, inference.model) if request else NO_USAGE
+        usage = exchange.estimate(exchange.requests([asked]), inference.model)
         print_estimate(usage, as_json, model=inference.model.name)
         return
 

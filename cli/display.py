@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from datetime import timedelta
 from time import monotonic
 from typing import Any
@@ -58,7 +57,7 @@ def require_answer(prediction: Prediction) -> str:
 
 
 def usage_json(usage: Usage) -> dict[str, Any]:
-    counts = asdict(usage) | {"cost": usage.known_cost}
+    counts = vars(usage) | {"cost": usage.known_cost}
     del counts["unpriced_calls"]
     return counts
 
@@ -105,7 +104,9 @@ def step_progress() -> ShowProgress:
     """Give a function that shows a graph's progress events."""
 
     def on_progress(event: dict[str, Any]) -> None:
-        step, done, total = event["step"].replace("_", " "), event["done"], event["total"]
+        step = event["step"].replace("_", " ")
+        done = event["done"]
+        total = event["total"]
         show(f"  {step}: {done}/{total}" if done else f"{step} ...", done, total)
 
     with _progress() as show:
@@ -115,17 +116,19 @@ def step_progress() -> ShowProgress:
 @contextmanager
 def row_progress(total: int, budget: Budget) -> ShowProgress:
     """Give a function to call for each row, which shows the rate, the time left and the cost."""
-    on_terminal, is_timed = sys.stderr.isatty(), False
-    done, untimed, start = 0, 0, 0.0
+    on_terminal = sys.stderr.isatty()
+    done = untimed = 0
+    start = 0.0
 
     def advance(row: object) -> None:
-        nonlocal done, untimed, start, is_timed
+        nonlocal done, untimed, start
         done += 1
-        if not is_timed:
+        if not start:
             # The clock starts at the first reply: until then the model loads, and the rows that
             # an earlier run answered go by.
-            untimed, start, is_timed = done, monotonic(), budget.spent.calls > 0
-        if is_timed or on_terminal:
+            untimed = done
+            start = monotonic() if budget.spent.calls else 0
+        if start or on_terminal:
             rate = (done - untimed) / max(monotonic() - start, 1e-6)
             left = timedelta(seconds=round((total - done) / rate)) if rate else "-:--:--"
             failed = f", {budget.failed:,} failed" if budget.failed else ""

@@ -11,7 +11,8 @@ from induct_learn.cli.display import print_estimate, print_json, row_progress, s
 from induct_learn.cli.options import Repeated, option, switch
 from induct_learn.core.errors import InductLearnError
 
-CHECKS, REPORT = "Checks for CI", "The report"  # headings in --help
+CHECKS = "Checks for CI"
+REPORT = "The report"  # headings in --help
 
 
 def _split(values: list[str]) -> list[str]:
@@ -53,12 +54,12 @@ class ExperimentFlags:
     n: Repeated = option("Examples to learn from; 3,6,9 is a sweep.", "-n", read=_split)
     k: Repeated = option("Demonstrations; 1,2,3 is a sweep.", "-k", read=_split)
     demonstrations: Repeated = option("Any of none,plain,learned.", read=_split)
-    draws: int = Option(1, min=1, help="Try this many choices of examples.")
-    orders: int = Option(1, min=1, help="Try this many orders of the examples.")
+    draws: int = option("Try this many choices of examples.", min=1)
+    orders: int = option("Try this many orders of the examples.", min=1)
     meta_prompts: list[Path] = option(
         "A file of wording to compare with the inducer's own.", "--meta-prompt", read=_read_each
     )
-    seed: int = Option(0, help="For samples, draws and orders.")
+    seed: int = option("For samples, draws and orders. Default: 0.")
 
 
 @flags.with_options(
@@ -101,14 +102,15 @@ def eval(
     **options: Any,
 ) -> None:
     """Compare methods, models and saved prompts on rows that learning never saw."""
-    from induct_learn.cli import eval_display
+    from induct_learn.cli.eval_display import print_report
     from induct_learn.evals.gates import Gates
     from induct_learn.evals.plan import plan_evaluation
     from induct_learn.evals.report import Report
     from induct_learn.evals.run import carry_out, estimate_plan
     from induct_learn.evals.saved import UNFINISHED
 
-    gates, folder = Gates(fail_under, fail_if_worse, margin), output.expanduser()
+    gates = Gates(fail_under, fail_if_worse, margin)
+    folder = output.expanduser()
     if rebuild and dry_run:
         raise InductLearnError("--rebuild calls no model, so it has no --dry-run. Leave one out.")
     if rebuild:
@@ -152,8 +154,7 @@ def eval(
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
-        eval_display.print_table(report)
-        eval_display.print_detail(report)
+        print_report(report)
     for note in report.notes:
         say(with_flags(note))
     say(f"The full report is {output / 'report.html'}.")

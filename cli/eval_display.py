@@ -22,8 +22,8 @@ MOST_NAMED = 3
 MOST_ROWS = 5
 
 
-def print_table(report: Report) -> None:
-    """Print each model's scores, counts and costs, and then the comparisons."""
+def print_report(report: Report) -> None:
+    """Print each model's scores, counts and costs, the comparisons, and where it goes wrong."""
     width = None if sys.stdout.isatty() else LOG_WIDTH
     # Users' text stays text.
     console = Console(width=width, highlight=False, markup=False, emoji=False)
@@ -73,9 +73,6 @@ def print_table(report: Report) -> None:
     show("Rows that flipped", flipped)
     console.print()
 
-
-def print_detail(report: Report) -> None:
-    """Print the best results' weak spots, the rows that a later prompt broke, and disputes."""
     for result in [result for result in report.ranking if result.headline][:MOST_RESULTS]:
         _print_block(f"{report.name_of(result)}: {result.headline}", _weak_spots(result))
     for pair in report.pairs:

@@ -65,7 +65,8 @@ def improve(
 
     output = output or prompt_file
     saving.check_writable(output)
-    earlier, prompt = saving.content_of(output), Prompt.load(prompt_file)
+    earlier = saving.content_of(output)
+    prompt = Prompt.load(prompt_file)
     columns = flags.pop_columns(
         options, remembered=prompt.input_columns, remembered_output=prompt.output_column
     )
@@ -86,7 +87,8 @@ def improve(
         if changes or output != prompt_file:
             saving.save_improved(better, output, earlier)
         journal.unlink(missing_ok=True)
-    diff, usage = "\n".join(_diff(prompt, better)), budget.spent
+    diff = "\n".join(_diff(prompt, better))
+    usage = budget.spent
     if as_json:
         print_json(
             {"path": str(output), "diff": diff, "changes": changes, "usage": usage_json(usage)}
@@ -140,8 +142,11 @@ def _diff(before: "Prompt", after: "Prompt") -> Iterator[str]:
 
 def _describe(changes: "Changes") -> Iterator[str]:
     """Say what was added, and which rows that fixed and broke."""
-    added, replaced = changes["added"], changes["replaced"]
-    fixed, broken, still_wrong = changes["fixed"], changes["broken"], changes["still_wrong"]
+    added = changes["added"]
+    replaced = changes["replaced"]
+    fixed = changes["fixed"]
+    broken = changes["broken"]
+    still_wrong = changes["still_wrong"]
     yield f"Examples: {added:,} added, {replaced:,} replaced."
     yield from map(with_flags, changes["notes"])
     for tried in changes["rules"]:

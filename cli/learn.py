@@ -9,13 +9,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from typer import Argument, Option
 
-from induct_learn.cli import display
 from induct_learn.cli import options as flags
-from induct_learn.cli.display import say
+from induct_learn.cli.display import (
+    first,
+    print_estimate,
+    print_json,
+    require_answer,
+    say,
+    step_progress,
+    usage_json,
+    with_flags,
+)
 from induct_learn.cli.options import as_text, option
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.methods import Demonstrations, find_method
-from induct_learn.core.usage import NO_USAGE
 
 if TYPE_CHECKING:
     from induct_learn.answering.prompt import Prompt
@@ -49,6 +56,17 @@ CANDIDATES = {
 
 
 @dataclass
+class UsualFlags:
+    """Options"""
+
+    model: str = flags.MODEL
+    answer_model: str = flags.ANSWER_MODEL
+    policy: Path = option(
+        "A file with your own rules, which are kept word for word.", read=flags.read_instruction
+    )
+
+
+@dataclass
 class MethodFlags:
     """Other ways to learn"""
 
@@ -64,6 +82,7 @@ class MethodFlags:
 
 
 @flags.with_options(
+    UsualFlags,
     flags.AnswerFlags,
     flags.BatchLimitFlags,
     flags.ExampleFileFlags,
@@ -77,20 +96,17 @@ def learn(
     ),
     task: str = Option(help='The task in a short phrase, such as "ticket routing".'),
     output: Path = Option("prompt.yaml", "--output", "-o", help="The file to write."),
-    model: str | None = flags.MODEL,
-    answer_model: str | None = flags.ANSWER_MODEL,
-    policy: Path | None = option("A file with your own rules, which are kept word for word."),
     question: str | None = option("Then answer this question, while the model is loaded.", "--try"),
     dry_run: bool = flags.DRY_RUN,
     as_json: bool = flags.AS_JSON,
     **options: Any,
 ) -> None:
     """Learn a prompt from examples and save it. The same command goes on where it stopped."""
-    demonstrations, method = options.pop("demonstrations"), options.pop("method") or ""
+    demonstrations = options.pop("demonstrations")
+    method = options.pop("method") or ""
     instruction = options.pop("instruction") or ""
-    options.update(answer_model=answer_model, policy=policy and flags.read_instruction(policy))
-    if not (dry_run or instruction or policy) and find_method(method or "auto").steps:
-        flags.open_model_early(model)
+    if not (dry_run or instruction or options["policy"]) and find_method(method or "auto").steps:
+        flags.open_model_early(options["model"])
     from induct_learn.answering import saving
     from induct_learn.core.settings import Settings
     from induct_learn.graphs import estimate, learning
@@ -101,7 +117,7 @@ def learn(
     given = learning.read_given(examples, flags.pop_columns(options))
     method = learning.method_meant(method, instruction)
     saving.check_writable(output)
-    settings = Settings.of(model=model, **options)
+    settings = Settings.of(**options)
     if dry_run:
         answer, rows = typed_examples(given.examples, settings)
         criteria = criteria_for(find_method(method), answer, rows, settings)
@@ -109,13 +125,13 @@ def learn(
             say(JUDGED)
         settings = settings.but(judge_criteria=criteria)
         plan = estimate.estimate_learning(rows, settings, method, demonstrations, instruction)
-        display.print_estimate(
+        print_estimate(
             plan.usual, as_json, method=plan.method, examples=len(rows), most_calls=plan.most_calls
         )
         return
 
-    options.update(model=model, budget=settings.open_budget())  # --try shares the budget
-    with saving.resumable(output) as journal, display.step_progress() as on_progress:
+    options["budget"] = settings.open_budget()  # --try shares the budget
+    with saving.resumable(output) as journal, step_progress() as on_progress:
         prompt = learning.learn(
             given,
             as_text(task),
@@ -143,8 +159,8 @@ def learn(
     if record.check and record.check.answered:
         say(_thousand_answers(prompt, given.examples, settings))
     if as_json:
-        usage = display.usage_json(record.usage)
-        display.print_json({"path": str(output), "prompt": prompt.to_dict(), "usage": usage})
+        usage = usage_json(record.usage)
+        print_json({"path": str(output), "prompt": prompt.to_dict(), "usage": usage})
     if record.got_nothing_right:
         raise InductLearnError(
             f"The prompt got nothing right, so it is saved only as {output}. Check the examples, "
@@ -155,7 +171,7 @@ def learn(
     else:
         journal.unlink(missing_ok=True)
     if question:
-        print(display.require_answer(prompt.ask(as_text(question), **options)))
+        print(require_answer(prompt.ask(as_text(question), **options)))
 
 
 def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Iterator[str]:
@@ -187,7 +203,7 @@ def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Ite
         if record.not_passed:
             yield f"Did not pass: {_named(record.not_passed)}."
     yield from filter(None, map(FALLBACKS.get, record.fallbacks))
-    yield from map(display.with_flags, record.notes)
+    yield from map(with_flags, record.notes)
 
     if record.check:
         yield from _comparison(record.check, prompt)
@@ -233,9 +249,8 @@ def _named(numbers: list[int]) -> str:
 def _answer_type(prompt: "Prompt") -> Iterator[str]:
     kind = prompt.answer.type
     names = prompt.labels or list(prompt.answer.json_schema("").get("properties", ()))
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else ""
     order = "; a set, in any order" if kind == "labels" else ""
-    listed = f" ({', '.join(names[:NAMES_SHOWN])}{more}{order})" if names else ""
+    listed = f" ({', '.join(first(names, NAMES_SHOWN))}{order})" if names else ""
     yield f"Answer type: {kind}{listed}. If that is wrong, give --answer."
     # By Good and Turing, the labels seen once show how many inputs have one that was never seen.
     counts = list(Counter(example.answer for example in prompt.all_examples).values())
@@ -250,11 +265,13 @@ def _comparison(check: "Check", prompt: "Prompt") -> Iterator[str]:
     """Say how the candidates scored, in a race or in a single check, and which was chosen."""
     from induct_learn.nodes.select.compare import MARGIN
 
-    chosen, scores = CANDIDATES[check.chosen], check.scores
+    chosen = CANDIDATES[check.chosen]
+    scores = check.scores
     if check.answered:
         yield "Right answers on held-out examples:"
         for name, count in check.answered.items():
-            means, tokens = check.over_labels, (check.tokens or {}).get(name)
+            means = check.over_labels
+            tokens = (check.tokens or {}).get(name)
             mean = f" ({means[name]:.0%} as a mean over labels)" if means else ""
             cost = f", at about {tokens:,} tokens an answer" if tokens else ""
             yield f"  {scores[name]} of {count}{mean}: {CANDIDATES[name]}{cost}"
@@ -290,8 +307,7 @@ def _thousand_answers(prompt: "Prompt", examples: "list[Example]", settings: "Se
 
     exchange = Exchange(prompt, settings.embeddings)
     model = Model(settings.answering_model, settings)
-    requests = exchange.requests(examples[:EXAMPLES_PRICED])
-    used = sum((exchange.estimate(request, model) for request in requests), NO_USAGE)
+    used = exchange.estimate(exchange.requests(examples[:EXAMPLES_PRICED]), model)
     calls = 1000 // UNLIKE_ONE_IN if prompt.classifier else 1000
     usage = model.estimate(calls, used.input_tokens // used.calls, used.output_tokens // used.calls)
     return f"1,000 answers will take about {usage}, before any saving from a cache."

@@ -81,7 +81,8 @@ def run_command() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     logger = logging.getLogger("induct_learn")
     logger.setLevel(logging.INFO)
-    logger.handlers, logger.propagate = [_Explain()], False
+    logger.handlers = [_Explain()]
+    logger.propagate = False
     try:
         app()
     except InductLearnError as error:

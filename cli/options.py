@@ -28,11 +28,11 @@ Command = Callable[..., None]
 Repeated = list[str] | None
 
 
-def option(help: str, *flags: str, default: Any = None, read: Any = None, **more: Any) -> Any:
+def option(help: str, *flags: str, read: Any = None, **more: Any) -> Any:
     """Declare an option. `read` turns what was typed into the value that the command gets."""
     if read:
         more["callback"] = lambda value: value and read(value)
-    return Option(default, *flags, help=help, **more)
+    return Option(None, *flags, help=help, **more)
 
 
 def switch(help: str, flag: str, **more: Any) -> Any:
@@ -94,7 +94,8 @@ def _read_labels(path: Path) -> Any:
 
     from induct_learn.core.files.inputs import read_inputs
 
-    text, suffix = read_text(path), path.suffix.lower()
+    text = read_text(path)
+    suffix = path.suffix.lower()
     if suffix in (".json", ".yaml", ".yml") or text.lstrip().startswith(('["', '{"')):
         try:
             labels = yaml.load(text.expandtabs(), yaml.BaseLoader)  # `No` and `007` stay as typed

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from typer import Argument
+from typer import Argument, Option
 
 from induct_learn.cli.display import say
 from induct_learn.cli.options import PROMPT_FILE, option, switch
@@ -23,7 +23,7 @@ def push(
 
 def pull(
     name: str = Argument(help="NAME for its newest commit, NAME:TAG or NAME:COMMIT."),
-    output: Path = option("The prompt file to write.", "--output", "-o", default=...),
+    output: Path = Option(..., "--output", "-o", help="The prompt file to write."),
 ) -> None:
     """Write a prompt that was pushed to LangSmith into a file."""
     from induct_learn.answering import saving

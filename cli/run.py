@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from induct_learn.cli import options as flags
 from induct_learn.cli.display import (
@@ -17,6 +17,7 @@ from induct_learn.cli.display import (
     usage_json,
     with_flags,
 )
+from induct_learn.cli.options import option, switch
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import Usage, describe_cost
 
@@ -28,26 +29,25 @@ if TYPE_CHECKING:
 def run(
     prompt_file: Path = flags.PROMPT_FILE,
     inputs: str = Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input."),
-    output: Path | None = Option(
-        None, "--output", "-o", help="A .jsonl, .csv or .xlsx file.", show_default="answers.jsonl"
+    output: Path | None = option(
+        "A .jsonl, .csv or .xlsx file.", "--output", "-o", show_default="answers.jsonl"
     ),
     model: str | None = flags.MODEL,
-    cascade: float | None = Option(
-        None,
-        help="Save calls, and keep this share of the model's answers, such as 0.95.",
+    cascade: float | None = option(
+        "Save calls, and keep this share of the model's answers, such as 0.95."
     ),
-    pick: int | None = Option(
-        None, min=1, max=1000, help="Answer only this many rows, for you to check, into picked.csv."
+    pick: int | None = option(
+        "Answer only this many rows, for you to check, into picked.csv.", min=1, max=1000
     ),
     dry_run: bool = flags.DRY_RUN,
     as_json: bool = flags.AS_JSON,
-    overwrite: bool = flags.switch(
+    overwrite: bool = switch(
         "Replace an output that was edited or holds other data.", "--overwrite"
     ),
-    batch_api: bool = flags.switch(
+    batch_api: bool = switch(
         "Use OpenAI's or Gemini's batch service: half price, in hours.", "--batch-api"
     ),
-    abandon_batches: bool = flags.switch(
+    abandon_batches: bool = switch(
         "Give up on batch jobs that are out, and pay again.", "--abandon-batches"
     ),
     **options: Any,

@@ -32,7 +32,8 @@ def show(
         if isinstance(step, Pending):
             messages = step.request.messages
         else:
-            messages, to = [], model and f" to {model}"
+            messages = []
+            to = model and f" to {model}"
             say(f"Nothing is sent{to}. The prompt's examples alone answer it: {step.answer}")
     elif prompt.shows_nearest:
         say("The examples nearest to each question follow this. Give a question to see them.")

@@ -150,7 +150,8 @@ def _text_suite(
     def read(file: str) -> list[Example]:
         examples = []
         for number, row in enumerate(files.rows(file, "input", answer_field), 1):
-            question, answers = row["input"], row[answer_field]
+            question = row["input"]
+            answers = row[answer_field]
             if not isinstance(question, str):
                 # The system message is the human instruction, which no other method may see.
                 question = "\n\n".join(
@@ -161,7 +162,8 @@ def _text_suite(
             examples.append(Example(question, first, None, tuple(others), origin))
         return examples
 
-    tasks, notes = [], []
+    tasks = []
+    notes = []
     for name in sample.names({name: group for name, (group, *_) in subtasks.items()}):
         group, title, stem = subtasks[name]
         examples = read(f"{stem}.train.jsonl")
@@ -216,7 +218,8 @@ def _audio_suite(
     """Make a task of each value of `field`. The split is ours: its first rows are its examples."""
     n = max(sample.examples, AUDIO_EXAMPLES)
     by_name = group_by(rows, lambda row: re.sub(r"\W+", "_", str(row[field]).lower()))
-    tasks, notes = [], [f"The first {n} rows of each task are its examples, and are not tested."]
+    tasks = []
+    notes = [f"The first {n} rows of each task are its examples, and are not tested."]
     for name in sample.names({name: name for name in by_name}):
         rows = by_name[name]
         # Sampled before any clip is opened, since the clips are large.

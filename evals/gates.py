@@ -115,10 +115,12 @@ class Gates:
                 )
 
     def _losses(self, pair: Pair, report: Report) -> Iterator[str]:
-        before, after = report.results[pair.before], report.results[pair.after]
+        before = report.results[pair.before]
+        after = report.results[pair.after]
         name = report.name_of(after)
         first = before.label if before.model == after.model else before.model
-        fixed, broken = pair.only_this, pair.only_baseline
+        fixed = pair.only_this
+        broken = pair.only_baseline
         flips = f"it broke {broken:,} of {pair.items:,} rows and fixed {fixed:,}"
         if margin := self.margin:
             low, high = pair.interval

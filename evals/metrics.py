@@ -88,14 +88,19 @@ def labels_in(answer: Listed, text: str | None) -> set[str]:
 
 
 def score_labels(answer: Listed, answers: Answers) -> LabelScores:
-    expected, given, right = Counter[str](), Counter[str](), Counter[str]()
-    confused, credit = Counter[Any](), 0.0
+    expected = Counter[str]()
+    given = Counter[str]()
+    right = Counter[str]()
+    confused = Counter[Any]()
+    credit = 0.0
     for given_text, expected_text in answers:
-        said, wanted = labels_in(answer, given_text), labels_in(answer, expected_text)
+        said = labels_in(answer, given_text)
+        wanted = labels_in(answer, expected_text)
         expected.update(wanted)
         given.update(said)
         right.update(said & wanted)
-        missed, added = wanted - said, said - wanted
+        missed = wanted - said
+        added = said - wanted
         if len(missed) == len(added) == 1:
             confused[*missed, *added] += 1
         else:  # nothing says which was taken for which
@@ -104,7 +109,8 @@ def score_labels(answer: Listed, answers: Answers) -> LabelScores:
         if given_text is not None:
             credit += overlap(said, wanted)
 
-    decisions, mean_f1 = expected + given, credit / len(answers)
+    decisions = expected + given
+    mean_f1 = credit / len(answers)
     scores = [
         LabelScore(
             label,

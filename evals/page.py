@@ -133,7 +133,8 @@ def _rows(run: EvalRun) -> list[str]:
 
     rows = list(enumerate(group_by(run.rows, attrgetter("task", "item")).values()))
     rows.sort(key=lambda placed: all(row.verdict == "correct" for row in placed[1]))
-    written, size = {}, 0
+    written = {}
+    size = 0
     for place, marked in rows[:MOST_ROWS]:
         row = marked[0]
         entry = [row.task, row.origin, row.input, row.expected, list(map(described, marked))]
@@ -181,7 +182,8 @@ def _chart(results: Results, axis: str, title: str) -> str:
         chart = figure.Figure()
         axes = chart.subplots()
         for number, (label, group) in enumerate(methods.items()):
-            colour, size = f"C{number}", max(5, 10 - 3 * number)  # so that a tie hides no point
+            colour = f"C{number}"
+            size = max(5, 10 - 3 * number)  # so that a tie hides no point
             axes.plot([], "o", color=colour, label=f" {label}")  # one that starts with _ is hidden
             for model, series in group_by(sorted(group, key=place), attrgetter("model")).items():
                 accuracies = [result.accuracy for result in series]

@@ -1,6 +1,5 @@
 """An evaluation's plan: the data read and split and every choice checked, before any call."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any, TypedDict, Unpack
 
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.prompt import Prompt, answerer
+from induct_learn.answering.prompt import PathName, Prompt, answerer
 from induct_learn.answering.scorer import criteria_of, judge_of
 from induct_learn.core.answers.answer_set import in_proportion, is_sorted_by_label
 from induct_learn.core.answers.conform import conform
@@ -38,7 +37,6 @@ OWN_FILE_METHODS = ("zero-shot", "few-shot", "auto")
 USUAL_BASELINE = "few-shot"
 MOST_EQUAL_BY_CHANCE = 5  # answers of a test set
 
-PathName = str | os.PathLike[str]
 SavedPrompts = dict[str, Prompt]  # by the name of the file
 
 
@@ -96,14 +94,14 @@ class EvalPlan:
         """Pick exactly N examples: the first ones, unless another draw or order is asked for."""
         if not self.picks_examples:
             return task.examples
-
-        def varied(examples: list[Example], axis: str, number: int | None) -> list[Example]:
-            salt = f"{task.name} {axis} {number}"
-            return examples if number in (None, 1) else self.sample.shuffled(examples, salt)
-
+        examples = task.examples
+        if cell.draw not in (None, 1):
+            examples = self.sample.shuffled(examples, f"{task.name} draw {cell.draw}")
         # A method that learns nothing still reads the answers' format from them.
-        count = max(cell.examples_needed(task), cell.n or cell.recipe_for(task).n)
-        return varied(varied(task.examples, "draw", cell.draw)[:count], "order", cell.order)
+        examples = examples[: max(cell.examples_needed(task), cell.n or cell.recipe_for(task).n)]
+        if cell.order in (None, 1):
+            return examples
+        return self.sample.shuffled(examples, f"{task.name} order {cell.order}")
 
     def prompt(self, cell: GridCell, task: Task, settings: Settings) -> Prompt:
         """Give the cell's saved prompt, or learn it. Cells share calls through the journal."""
@@ -170,12 +168,13 @@ def plan_evaluation(source: Examples, task: str = "", **given: Unpack[EvalOption
     most = max(options.n + options.k, default=0)
     sample = Sample(options.tasks, options.limit, options.seed or 0, most)
     options.task = task.strip()
+    for name in ("task", "test", "instruction", "prompts") if benchmark else ("data", "tasks"):
+        if getattr(options, name):
+            meant_for = "your own file" if benchmark else "a benchmark"
+            raise InductLearnError(f"`{name}=` is only for {meant_for}. Leave it out.")
     if benchmark:
-        reason = f"is for your own file, not for {benchmark}"
-        _refuse(options, reason, "task", "test", "instruction", "prompts")
         suite = load_benchmark(benchmark, options.data, sample)
     else:
-        _refuse(options, "is only for a benchmark", "data", "tasks")
         own_task = _read_task(source, options, learners, saved, settings)
         suite = _held_out(own_task, learners, saved, sample)
 
@@ -224,12 +223,6 @@ def _as_list(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def _refuse(options: SimpleNamespace, reason: str, *names: str) -> None:
-    for name in names:
-        if getattr(options, name):
-            raise InductLearnError(f"`{name}=` {reason}. Leave it out.")
-
-
 def _baseline(named: str | None, cells: list[GridCell]) -> str:
     methods = dict.fromkeys(cell.method for cell in cells)
     spellings = named and (named, named.replace("_", "-"), Path(named).name)
@@ -247,7 +240,8 @@ def _read_task(
     settings: Settings,
 ) -> Task:
     """Read a user's examples and test set, in the columns that saved prompts remember."""
-    instruction, prompts = options.instruction or "", list(saved.values())
+    instruction = options.instruction or ""
+    prompts = list(saved.values())
     if instruction and not any("instruction" in cell.recipe.needs for cell in learners):
         raise InductLearnError("Only the method `human` uses `instruction=`. Add it.")
     if learners and not options.task:
@@ -261,7 +255,8 @@ def _read_task(
         )
     output = next((prompt.output_column for prompt in prompts if prompt.output_column), None)
     columns = replace(columns, remembered=min(inputs, default=()), remembered_output=output)
-    read, test = read_example_set(source, columns), []
+    read = read_example_set(source, columns)
+    test = []
     if options.test is not None:
         # Examples may be questions alone, but a test set needs its answers.
         columns = replace(columns, output=columns.output or None, remembered=read.input_columns)
@@ -276,7 +271,9 @@ def _read_task(
 
 def _held_out(task: Task, learners: list[GridCell], saved: SavedPrompts, sample: Sample) -> Suite:
     """Make a suite of a user's task, in which no test item is one that learning saw."""
-    examples, test, notes = task.examples, task.test, []
+    examples = task.examples
+    test = task.test
+    notes = []
     if not test:
         examples, test = _split(task, learners, bool(saved))
         if examples:
@@ -308,7 +305,8 @@ def _held_out(task: Task, learners: list[GridCell], saved: SavedPrompts, sample:
             f"{test[0].answer[:40]!r}. If they were withheld, give `test=` a file with real ones."
         )
 
-    known, contradicted = _inputs(seen), {}
+    known = _inputs(seen)
+    contradicted = {}
     for name, prompt in saved.items():
         # A row that a prompt holds with another answer cannot flatter it, so it stays in the test.
         rows = _contradicted(prompt, test)
@@ -335,7 +333,8 @@ def _split(
     task: Task, learners: list[GridCell], beside_prompts: bool
 ) -> tuple[list[Example], list[Example]]:
     """Set aside as many examples as the most demanding method uses. The rest are the test set."""
-    examples, needed = task.examples, 0
+    examples = task.examples
+    needed = 0
     half = len(examples) // 2
     for cell in learners:
         # A saved prompt's rival needs enough examples to be told the labels, as that prompt was.
@@ -350,7 +349,8 @@ def _split(
             f"Learning would use all {len(examples)} examples, so none is left to test on. "
             "Give a test set with `test=`, add examples, or lower `n=` and `k=`."
         )
-    answers, places = [example.answer for example in examples], list(range(len(examples)))
+    answers = [example.answer for example in examples]
+    places = list(range(len(examples)))
     if (task.answer and task.answer.type == "label") or is_sorted_by_label(answers):
         places = in_proportion(places, answers.__getitem__)
     test = [examples[at] for at in sorted(places[needed:])]
@@ -372,7 +372,8 @@ def _looks_withheld(test: list[Example], types: Sequence[object], seen: list[Exa
 
 def _contradicted(prompt: Prompt, test: list[Example]) -> list[Example]:
     """Find the test items that the prompt holds as examples with another answer."""
-    held, answer = {example.identity: example for example in prompt.all_examples}, prompt.answer
+    held = {example.identity: example for example in prompt.all_examples}
+    answer = prompt.answer
     return [
         item
         for item in conform([item for item in test if item.identity in held], answer)

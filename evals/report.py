@@ -91,9 +91,11 @@ class Report(Data):
 
 
 def _summarise(run: EvalRun) -> Report:
-    cells, items = run.cells, len(run.by_cell[0])
+    cells = run.cells
+    items = len(run.by_cell[0])
     compared = cache(partial(compare, run))
-    to_baseline, to_first_model = baseline_pairs(cells, run.baseline), model_pairs(cells)
+    to_baseline = baseline_pairs(cells, run.baseline)
+    to_first_model = model_pairs(cells)
     against_baseline = {after: compared(before, after) for before, after in to_baseline}
     against_first_model = {
         after: pair.model_copy(update={"baseline": cells[0].model})
@@ -140,7 +142,8 @@ def _commonest(run: EvalRun) -> Commonest | None:
     [(answer, count)] = Counter(expected).most_common(1)
     if len(run.groups) > 1 or count == 1:
         return None
-    listed, answers = run.listed, [(answer, text) for text in expected]
+    listed = run.listed
+    answers = [(answer, text) for text in expected]
     over_labels = score_labels(listed, answers).over_labels if listed else None
     return Commonest(answer=answer, accuracy=count / len(expected), over_labels=over_labels)
 

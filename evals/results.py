@@ -178,8 +178,10 @@ def compare(run: EvalRun, before: int, after: int) -> Pair | None:
     fixed = [now.origin for was, now in pairs if was.verdict != "correct" == now.verdict]
     broken = [now.origin for was, now in pairs if was.verdict == "correct" != now.verdict]
 
-    ours, theirs = _marks(new), _marks(old)
-    gap, p = stats.difference(ours, theirs, _weights(new, run)), stats.paired_test(ours, theirs)
+    ours = _marks(new)
+    theirs = _marks(old)
+    gap = stats.difference(ours, theirs, _weights(new, run))
+    p = stats.paired_test(ours, theirs)
     # The test counts every item alike, so a weighted mean must bear it out too.
     better = p < LEVEL and len(fixed) > len(broken) and gap.low > 0
     worse = p < LEVEL and len(fixed) < len(broken) and gap.high < 0
@@ -247,17 +249,19 @@ def _review(rows: Rows) -> Review | None:
 def _lost_labels(pairs: Sequence[Rows], answer: Listed) -> dict[str, tuple[int, int]]:
     """Find the labels whose recall fell by half, or significantly. Accuracy can hide a rare one."""
     labels_in = cache(partial(metrics.labels_in, answer))
-    # For each label, the items that have it and were given it.
-    old, new = defaultdict[str, set[int]](set), defaultdict[str, set[int]](set)
+    # For each label, the rows that have it and were given it.
+    before = Counter[str]()
+    after = Counter[str]()
+    both = Counter[str]()
     for pair in pairs:
-        for found, row in zip((old, new), pair, strict=True):
-            for label in set.intersection(*map(labels_in, _given_and_expected(row))):
-                found[label].add(row.item)
-    lost = {}
-    for label, was in old.items():
-        now = new[label]
-        is_halved = len(was) - len(now) >= max(FEWEST_LOST, len(was) / 2)
+        old, new = (set.intersection(*map(labels_in, _given_and_expected(row))) for row in pair)
+        before.update(old)
+        after.update(new)
+        both.update(old & new)
+    return {
+        label: (was, after[label])
+        for label, was in before.items()
+        if was - after[label] >= max(FEWEST_LOST, was / 2)
         # Two-sided, and corrected for the number of labels.
-        if is_halved or sign_test(len(was - now), len(now - was)) < LEVEL / 2 / len(old):
-            lost[label] = len(was), len(now)
-    return lost
+        or sign_test(was - both[label], after[label] - both[label]) < LEVEL / 2 / len(before)
+    }

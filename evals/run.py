@@ -12,7 +12,7 @@ from typing import Unpack
 from langsmith import tracing_context
 
 from induct_learn.answering.exchange import TYPICAL_REASONING_TOKENS, Exchange
-from induct_learn.answering.prompt import Prompt
+from induct_learn.answering.prompt import PathName, Prompt
 from induct_learn.answering.scorer import Mark, Scorer
 from induct_learn.core.answers.conform import conform
 from induct_learn.core.atomic import write_atomically
@@ -28,7 +28,7 @@ from induct_learn.core.usage import NO_USAGE, Budget, Usage
 from induct_learn.evals.disputes import find_disputes
 from induct_learn.evals.gates import Floors, Gates
 from induct_learn.evals.grid import GridCell, Task
-from induct_learn.evals.plan import EvalOptions, EvalPlan, PathName, plan_evaluation
+from induct_learn.evals.plan import EvalOptions, EvalPlan, plan_evaluation
 from induct_learn.evals.report import Report, check_langsmith
 from induct_learn.evals.saved import (
     JOURNAL,
@@ -107,16 +107,22 @@ def carry_out(
 
 
 def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) -> EvalRun:
-    suite, budget, scorer = plan.suite, settings.open_budget(), Scorer(settings)
+    suite = plan.suite
+    budget = settings.open_budget()
+    scorer = Scorer(settings)
     reporting = settings.but(on_progress=lambda event: on_answer(event) if event["done"] else None)
     callers = {name: Caller(choice, reporting) for name, choice in plan.models.items()}
     for caller in callers.values():
         caller.model.require_senses(kinds_in(item for task in suite.tasks for item in task.test))
 
-    learned, rows, messages, marked = [], [], {}, []
+    learned = []
+    rows = []
+    messages = {}
+    marked = []
     for task, (at, cell) in product(suite.tasks, enumerate(plan.cells)):
         learned.append(learning := Learning(cell=at, task=task.name))
-        items, caller = task.test, callers[cell.model]
+        items = task.test
+        caller = callers[cell.model]
         try:
             prompt = plan.prompt(cell, task, settings)
             learning.file = _save(prompt, cell, task, folder)
@@ -128,9 +134,11 @@ def _run(plan: EvalPlan, folder: Path, settings: Settings, on_answer: OnAnswer) 
             for mark in marks:
                 on_answer(mark)
         else:
-            learning.answer, messages[learning.file] = prompt.answer, _as_text(prompt)
+            learning.answer = prompt.answer
+            messages[learning.file] = _as_text(prompt)
             if not cell.saved and (record := prompt.learned):
-                learning.usage, learning.pass_rate = record.usage, record.pass_rate
+                learning.usage = record.usage
+                learning.pass_rate = record.pass_rate
                 if record.pass_rate is not None:
                     learning.filled = len(record.passed) >= cell.shown
             items = conform(items, prompt.answer)
@@ -222,11 +230,13 @@ def _as_text(prompt: Prompt) -> list[tuple[str, str]]:
 @tracing_context(enabled=False)
 def estimate_plan(plan: EvalPlan, folder: Path) -> Usage:
     """Estimate what is still to pay, by replaying the journal under a budget of no calls."""
-    no_calls, journal = Budget(max_calls=0), folder / JOURNAL
+    no_calls = Budget(max_calls=0)
+    journal = folder / JOURNAL
     no_calls.strict = True
     settings = plan.settings.but(budget=no_calls, journal=journal if journal.exists() else None)
     callers = {name: Caller(choice, settings) for name, choice in plan.models.items()}
-    answering, learning = NO_USAGE, dict[object, Usage]()
+    answering = NO_USAGE
+    learning = dict[object, Usage]()
     for task, cell in product(plan.suite.tasks, plan.cells):
         caller = callers[cell.model]
         try:
@@ -249,8 +259,8 @@ def estimate_plan(plan: EvalPlan, folder: Path) -> Usage:
             continue  # it failed on replies that are kept, and would again
         else:
             exchange = Exchange(prompt, settings.embeddings, model=cell.model)
-            for request in caller.unpaid(exchange.requests(task.test)):
-                answering += exchange.estimate(request, caller.model)
+            unpaid = caller.unpaid(exchange.requests(task.test))
+            answering += exchange.estimate(unpaid, caller.model)
     return sum(learning.values(), answering)
 
 

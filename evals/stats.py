@@ -42,7 +42,8 @@ class Reviewed:
 
 def accuracy(marks: Marks, weights: Scores | None = None) -> Estimate:
     """Give the share of right answers, with Wilson's 95% interval."""
-    mean, n = fmean(marks, weights), _effective_size(marks, weights)
+    mean = fmean(marks, weights)
+    n = _effective_size(marks, weights)
     pull = _Z**2 / n
     centre = (mean + pull / 2) / (1 + pull)
     reach = _Z * sqrt(mean * (1 - mean) / n + _Z**2 / (4 * n**2)) / (1 + pull)
@@ -126,9 +127,11 @@ def _effective_size(values: Scores, weights: Scores | None) -> float:
     """Count the equally weighted items that would say as much."""
     if weights is None:
         return len(values)
-    squares, mean = [weight**2 for weight in weights], fmean(values, weights)
+    squares = [weight**2 for weight in weights]
+    mean = fmean(values, weights)
     deviations = [(value - mean) ** 2 for value in values]
     kish = sum(weights) ** 2 / sum(squares)
     # Kish's size assumes that the heavy items vary no more than the others. They may.
-    plain, heavy = fmean(deviations, weights), fmean(deviations, squares)
+    plain = fmean(deviations, weights)
+    heavy = fmean(deviations, squares)
     return kish * plain / heavy if heavy > plain + 10**-_DIGITS else kish

@@ -79,11 +79,15 @@ class BatchCaller:
         requests: Callable[[], Iterator[Request]],
         abandon: bool,
     ) -> None:
-        self._model, self._budget = caller.model, caller.budget
-        self._journal, self._requests, self._abandon = journal, requests, abandon
+        self._model = caller.model
+        self._budget = caller.budget
+        self._journal = journal
+        self._requests = requests
+        self._abandon = abandon
         self._cache = ReplyCache(caller.model, journal)
         self._jobs = BatchJobs(caller.model, journal)
-        self._jobs_at_once, self._most_rows = JOBS_AT_ONCE, float("inf")
+        self._jobs_at_once = JOBS_AT_ONCE
+        self._most_rows = float("inf")
         self._failed: set[bytes] = set()  # in this run, which does not send them again
         if abandon and (out := self._jobs.out):
             logger.info(f"Gave up on {_names(out)}. Cancel them at the provider, if they run.")
@@ -136,7 +140,9 @@ class BatchCaller:
 
     def _read_results(self) -> tuple[list[BatchJob], Due]:
         """Turn results into replies. Give the jobs still out with these rows, and the rows due."""
-        cache, out, due = self._cache, dict[BatchJob, None](), Due()
+        cache = self._cache
+        out = dict[BatchJob, None]()
+        due = Due()
         for request in self._requests():
             job = self._jobs.job_of(key := cache.key(request))
             if job and job.ending:
@@ -219,7 +225,8 @@ class BatchCaller:
 
     def _within_budget(self, calls: Iterator[Job], out: list[BatchJob]) -> Iterator[Job]:
         """Pass calls on while the limits would hold even if every reply took all its tokens."""
-        model, budget = self._model, self._budget
+        model = self._model
+        budget = self._budget
         worst_case = Budget(budget.max_calls, budget.max_cost, budget.spent)
         for job in out:
             usage = model.estimate(job.rows, job.input_tokens // job.rows + 1, job.max_tokens)
@@ -274,7 +281,8 @@ class BatchJobs:
     """Holds the jobs of one journal. A job is out from its submission until its results are in."""
 
     def __init__(self, model: Model, journal: Journal) -> None:
-        self._model, self._journal = model, journal
+        self._model = model
+        self._journal = journal
         self.all = {job["marker"]: BatchJob(**job) for job in journal.recall(JOBS_KEY) or ()}
         self.rejected: list[tuple[BatchJob, str]] = []  # never run, each with the reason
 
@@ -322,7 +330,9 @@ class BatchJobs:
         return True
 
     def wait_for(self, jobs: list[BatchJob]) -> None:
-        start, rows, out = time.time(), sum(job.rows for job in jobs), jobs
+        start = time.time()
+        rows = sum(job.rows for job in jobs)
+        out = jobs
         for poll in count():
             done = sum(map(self.poll, out)) + sum(job.rows for job in jobs if job.ending)
             if not (out := [job for job in self.out if job in jobs]):
@@ -363,7 +373,8 @@ class BatchJobs:
 
     def _create(self, job: BatchJob) -> Any:
         # It is noted first, since a kill may come before its id does.
-        job.noted_at, self.all[job.marker] = time.time(), job
+        job.noted_at = time.time()
+        self.all[job.marker] = job
         self._save()
         return self.service.create(job.file, job.marker)
 
@@ -410,7 +421,8 @@ class BatchJobs:
             except InductLearnError:
                 raise
             except Exception as cause:
-                failure, said = Failure(cause), describe_error(cause)
+                failure = Failure(cause)
+                said = describe_error(cause)
             lasting = failure.lasting_cause(traits(self._model.provider))
             if lasting and failure.fault:  # a spent account looks like a passing limit
                 said = f"{lasting}. ({said})"

@@ -24,7 +24,8 @@ class JobStatus(NamedTuple):
 
 
 class OpenAIService:
-    most_rows, most_bytes = 50_000, 200_000_000  # in one job
+    most_rows = 50_000
+    most_bytes = 200_000_000  # in one job
 
     def __init__(self, model: Model) -> None:
         self._client = model.sdk_client()
@@ -51,7 +52,8 @@ class OpenAIService:
 
     def status(self, job_id: str) -> JobStatus:
         job = self._client.batches.retrieve(job_id)
-        counts, errors = job.request_counts, (job.errors and job.errors.data) or []
+        counts = job.request_counts
+        errors = (job.errors and job.errors.data) or []
         return JobStatus(
             job.status,
             [job.output_file_id, job.error_file_id],
@@ -75,10 +77,12 @@ class OpenAIService:
 
 class GeminiService:
     # There is no limit on rows, but a job that expires gives back none of them.
-    most_rows, most_bytes = 10_000, 2_000_000_000
+    most_rows = 10_000
+    most_bytes = 2_000_000_000
 
     def __init__(self, model: Model) -> None:
-        self._client, self._model_id = model.sdk_client(), model.name.partition(":")[2]
+        self._client = model.sdk_client()
+        self._model_id = model.name.partition(":")[2]
 
     def line(self, key: str, body: Json) -> Json:
         return {"key": key, "request": body}

@@ -97,14 +97,16 @@ def read_corrections(
                 for example, row in zip(found.examples, rows, strict=True)
             ]
         if columns.output is None and any(row.get(column) is not None for row in head):
-            rows, columns = _filled_in(rows, column, file.name), replace(columns, output=column)
+            rows = _filled_in(rows, column, file.name)
+            columns = replace(columns, output=column)
         return _from_examples(rows, columns, file.name, file.folder)
 
 
 def _from_examples(
     stream: Iterable[FieldRow], columns: Columns, name: str, folder: Path
 ) -> list[Correction]:
-    rows, reasons = held(stream, name), {}
+    rows = held(stream, name)
+    reasons = {}
     if REASON not in columns.expected:
         reasons = {row.origin: _reason(row, REASON) for row in rows}
         for row in rows:  # so that it is not taken for an input or an answer
@@ -226,7 +228,8 @@ class RunMetadata:
 
     def _input_row(self, row: FieldRow) -> FieldRow:
         """Restore the row of the input that a row of the output was made from."""
-        fields, reason = {}, _added_reason(row)
+        fields = {}
+        reason = _added_reason(row)
         for column, cell in row.fields.items():
             if not (self._is_result(column) or column == reason):
                 bare = column.removeprefix("input_")
@@ -319,14 +322,19 @@ def _from_feedback(source: str, prompt: PromptFields) -> list[Correction]:
         }
         runs |= _fetch_runs(client, project, set(answer_of.values()) - {None, *runs})
 
-    corrections, corrected, marked_down, left_out = {}, set(), set(), Counter[str]()
+    corrections = {}
+    corrected = set()
+    marked_down = set()
+    left_out = Counter[str]()
     ours = {"task": prompt.task, "prompt_id": prompt_id(prompt)}
     for item in sorted(feedback, key=attrgetter("modified_at")):
-        run, correction = runs.get(answer_of.get(str(item.run_id))), _correction_in(item)
+        run = runs.get(answer_of.get(str(item.run_id)))
+        correction = _correction_in(item)
         if not (run and ours.items() <= run["metadata"].items()):
             left_out["not on an answer of this prompt"] += correction is not None
             continue
-        origin, inputs = f"{source}, run {run['id']}", run.get("inputs") or {}
+        origin = f"{source}, run {run['id']}"
+        inputs = run.get("inputs") or {}
         if correction is None:
             marked_down.add(origin)
         elif lacks_media(inputs) or not inputs.get("input"):
@@ -360,7 +368,8 @@ def _correction_in(item: Any) -> Any:
 
 def _fetch_runs(client: Any, project: str, ids: set[Any]) -> dict[Any, Any]:
     """Fetch runs by their ids. The client's own method for this is only async."""
-    runs, remaining = {}, iter(ids)
+    runs = {}
+    remaining = iter(ids)
     while chunk := list(islice(remaining, RUNS_AT_ONCE)):
         query = {
             "project_ids": [project],

@@ -94,8 +94,10 @@ def new_sheet(header: list[str], row_count: int, answer: AnswerType) -> Any:
     from openpyxl.worksheet.datavalidation import DataValidation
 
     book = Workbook(write_only=True)
-    sheet, last = book.create_sheet("Answers"), get_column_letter(len(header))
-    sheet.freeze_panes, sheet.sheet_format.defaultColWidth = "A2", COLUMN_WIDTH
+    sheet = book.create_sheet("Answers")
+    last = get_column_letter(len(header))
+    sheet.freeze_panes = "A2"
+    sheet.sheet_format.defaultColWidth = COLUMN_WIDTH
     sheet.auto_filter.ref = f"A1:{last}{row_count + 1}"
     append_row(sheet, header)
     if isinstance(answer, Label):
@@ -103,7 +105,8 @@ def new_sheet(header: list[str], row_count: int, answer: AnswerType) -> Any:
         labels.sheet_state = "hidden"
         for label in answer.labels:
             append_row(labels, [label])
-        choices, cells = f"Labels!$A$1:$A${len(answer.labels)}", f"{last}2:{last}{row_count + 1}"
+        choices = f"Labels!$A$1:$A${len(answer.labels)}"
+        cells = f"{last}2:{last}{row_count + 1}"
         sheet.data_validations.append(DataValidation("list", choices, sqref=cells))
     return sheet
 

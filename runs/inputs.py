@@ -28,7 +28,8 @@ class CheckedInput:
 
     def __init__(self, source: str, columns: Columns, check: Callable[[Example], object]) -> None:
         path = Path(source).expanduser()
-        self.name, self.folder = "standard input" if source == "-" else path.name, path.parent
+        self.name = "standard input" if source == "-" else path.name
+        self.folder = path.parent
         self.count = self.to_ask = 0
         self.columns: dict[str, None] = {}
         self.media_kinds: set[Kind] = set()
@@ -69,7 +70,8 @@ class CheckedInput:
 
     def keep(self, places: set[int]) -> None:
         """Leave out all but the rows at these places, which makes it another input."""
-        self._kept, self.name = places, f"rows picked from {self.name}"
+        self._kept = places
+        self.name = f"rows picked from {self.name}"
         self.count = self.to_ask = len(places)
         self.sample = []  # so that the next rows picked from this file may replace these
         self.digest.update(ascii(sorted(places)).encode())

@@ -62,8 +62,11 @@ class OutputFile:
     """Writes answered rows to a file. `recipe` is a digest of the prompt and the model."""
 
     def __init__(self, path: Path, journal: Journal, inputs: CheckedInput, recipe: str) -> None:
-        self._path, self._journal, self._inputs = path, journal, inputs
-        self._suffix, self._stamp_at_start = path.suffix.lower(), _stamp(path)
+        self._path = path
+        self._journal = journal
+        self._inputs = inputs
+        self._suffix = path.suffix.lower()
+        self._stamp_at_start = _stamp(path)
         self._state = {
             "input": inputs.digest.hexdigest(),
             "recipe": recipe,
@@ -77,7 +80,8 @@ class OutputFile:
 
     def check(self, overwrite: bool) -> None:
         """Refuse an input that the format cannot hold, or a file whose content would be lost."""
-        inputs, previous = self._inputs, self._previous
+        inputs = self._inputs
+        previous = self._previous
         if self._suffix == ".xlsx":
             if inputs.count > formats.MOST_ROWS or len(inputs.columns) > formats.MOST_INPUT_COLUMNS:
                 raise formats.too_large(
@@ -120,7 +124,9 @@ class OutputFile:
     def _write_text(self, lines: Iterator[str]) -> None:
         """Keep the rows that the file has already, and append the others as they come."""
         rows = (line.encode(errors="backslashreplace") for line in lines)  # as for half an emoji
-        row, digest, size = next(rows), hashlib.sha256(), 0
+        row = next(rows)
+        digest = hashlib.sha256()
+        size = 0
         if self._same_input and self._same_recipe and self._path.exists():
             with self._path.open("rb") as old:
                 while row and old.read(len(row)) == row:
@@ -158,7 +164,8 @@ class OutputFile:
 
     def _write_workbook(self, table: Iterator[list[Any]], answer: AnswerType) -> None:
         """Collect the rows, and save them when the run ends or stops."""
-        sheet, finished = formats.new_sheet(next(table), self._inputs.count, answer), False
+        sheet = formats.new_sheet(next(table), self._inputs.count, answer)
+        finished = False
         try:
             for number, cells in enumerate(table, 2):
                 formats.require_room_in_cells(cells, f"The reply for row {number} of the output")

@@ -26,7 +26,7 @@ from induct_learn.core.files.columns import Columns, FieldRow
 from induct_learn.core.message import Request
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import Settings
-from induct_learn.core.usage import NO_USAGE, Usage
+from induct_learn.core.usage import Usage
 from induct_learn.runs.batch_jobs import BatchCaller, BatchJobs
 from induct_learn.runs.batch_services import SERVICES
 from induct_learn.runs.corrections import note_metadata, open_journals
@@ -53,8 +53,10 @@ class FileRun:
         cascade: float | None,
         pick_count: int | None,
     ) -> None:
-        self._prompt, self._settings = prompt, settings
-        self._output, self._batch_api = output, batch_api
+        self._prompt = prompt
+        self._settings = settings
+        self._output = output
+        self._batch_api = batch_api
         self.model = answerer(prompt, settings).model
         if batch_api and self.model.provider not in SERVICES:
             raise InductLearnError(
@@ -114,7 +116,8 @@ class FileRun:
                         )
 
                         cascade = Cascade(self._exchange, caller, tracer, self._target, on_row)
-                        prepared, replies = iter(cascade.answer(self.inputs.questions())), iter(())
+                        prepared = iter(cascade.answer(self.inputs.questions()))
+                        replies = iter(())
                         self.facts = cascade.facts
                     else:
                         requests, prepared = _split(prepared, on_row)
@@ -139,9 +142,7 @@ class FileRun:
             for journal in open_journals(self._journal_paths(), stack):
                 unpaid = self._unpaid_in(journal, unpaid)
             distinct = answerer(self._prompt, self._settings).unpaid(unpaid)
-            return sum(
-                (self._exchange.estimate(request, self.model) for request in distinct), NO_USAGE
-            )
+            return self._exchange.estimate(distinct, self.model)
 
     def _requests(self) -> Iterator[Request]:
         return self._exchange.requests(self.inputs.questions())
@@ -168,7 +169,8 @@ class FileRun:
 
     def _unpaid_in(self, journal: Journal, requests: Iterator[Request]) -> Iterator[Request]:
         """Leave out the requests that have a reply in the journal, or are in one of its jobs."""
-        cache, jobs = ReplyCache(self.model, journal), BatchJobs(self.model, journal)
+        cache = ReplyCache(self.model, journal)
+        jobs = BatchJobs(self.model, journal)
         for request in requests:
             key = cache.key(request)
             if not (jobs.job_of(key) or cache.is_final(cache.find(key, request), request)):
@@ -178,7 +180,9 @@ class FileRun:
         """Copy into the journal what runs to the output's other formats have paid for."""
         with ExitStack() as stack:
             for other in open_journals(self._journal_paths() - {journal.path}, stack):
-                theirs, jobs, taken = ReplyCache(self.model, other), BatchJobs(self.model, other), 0
+                theirs = ReplyCache(self.model, other)
+                jobs = BatchJobs(self.model, other)
+                taken = 0
                 for request in self._unpaid_in(journal, self._requests()):
                     entry = theirs.find(key := theirs.key(request), request)
                     if entry and theirs.is_final(entry, request):
@@ -200,7 +204,8 @@ def _split(
 
     Unlike `tee`, this lets go of a request once it is sent, as one may hold media.
     """
-    requests, steps = deque[Request](), deque[Prepared]()
+    requests = deque[Request]()
+    steps = deque[Prepared]()
 
     def drain(queue: deque[Any]) -> Iterator[Any]:
         while queue or (step := next(prepared, None)):

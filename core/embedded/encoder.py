@@ -25,7 +25,8 @@ class Encoder:
     """Embeds texts with a sentence-transformers model, from a folder or a repository."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._lock = name, threading.Lock()
+        self._name = name
+        self._lock = threading.Lock()
         try:
             fetch(name, self._load)
         except Exception as error:  # each library has its own kinds, and all mean the same here

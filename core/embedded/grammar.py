@@ -91,7 +91,8 @@ def _plain(schema: Any) -> Any:
     if len(schema.get("allOf", ())) > 1:
         raise ValueError("allOf joins several schemas")
     if kinds == "integer":
-        low, high = schema.get("minimum", -math.inf), schema.get("maximum", math.inf)
+        low = schema.get("minimum", -math.inf)
+        high = schema.get("maximum", math.inf)
         if 0 <= high - low <= MAX_LISTED_INTEGERS:
             return {"enum": list(range(math.ceil(low), math.floor(high) + 1))}
     plain = schema | {key: _plain(schema[key]) for key in HOLD_SCHEMAS if key in schema}

@@ -34,7 +34,8 @@ class Tokens:
         described.update(added_tokens=[], truncation=None, padding=None)
         self._plain = Tokenizer.from_str(json.dumps(described))
 
-        settings, file = read_json(folder / "tokenizer_config.json"), folder / "chat_template.jinja"
+        settings = read_json(folder / "tokenizer_config.json")
+        file = folder / "chat_template.jinja"
         text = file.read_text("utf-8") if file.exists() else settings.get("chat_template")
         if not isinstance(text, str):
             raise ValueError("it has no chat template, so it is not a chat model")
