@@ -7,7 +7,7 @@ no call is needed. A `Caller` sends the requests, and `predictions_from` reads t
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -43,6 +43,7 @@ class Pending(NamedTuple):
 
 
 Prepared = Pending | Prediction
+Parse = Callable[[str], Read]
 
 
 def requests_in(prepared: Iterable[Prepared]) -> Iterator[Request]:
@@ -133,9 +134,7 @@ class Exchange:
 
     def _prepare(self, question: Example, evidence: "Evidence | None") -> Prepared:
         text, doubt = question.input, self.prompt.doubt
-        with suppress(
-            InvalidAnswer
-        ):  # the model answers where the type refuses the examples' answer
+        with suppress(InvalidAnswer):  # the model answers where the type refuses these answers
             if self._corrected and question.identity in self._corrected:
                 correction = self._without_call(text, self._corrected[question.identity])
                 return replace(correction, needs_review=False)
@@ -143,17 +142,19 @@ class Exchange:
                 guess = self._without_call(text, evidence.guess.answer)
                 return self._with_confidence(guess, text, evidence)
         nearest = evidence.shown if evidence else ()
+        # Cached, as a reply is checked when it arrives, and read when its turn comes.
+        parse = cache(partial(self._parse, text))
         request = Request(
             [*self.prefix, *rendering.question(self.prompt, question, nearest)],
             rendering.reply_schema(self.prompt, text),
-            partial(self._complaint, text),
+            partial(_complaint, parse),
             len(self.prefix),
             logprobs_from=doubt.logprobs_from if doubt else "",
             metadata={"candidate": self.candidate, "example": question.origin}
             if self.candidate
             else None,
         )
-        return Pending(request, partial(self._prediction, text, evidence))
+        return Pending(request, partial(self._prediction, parse, text, evidence))
 
     def _without_call(self, question: str, answer: str) -> Prediction:
         kind = self.prompt.answer
@@ -163,10 +164,12 @@ class Exchange:
         )
         return Prediction(kind.text(value), "", "answered", value=value, source="examples")
 
-    def _prediction(self, question: str, evidence: "Evidence | None", reply: Reply) -> Prediction:
+    def _prediction(
+        self, parse: Parse, question: str, evidence: "Evidence | None", reply: Reply
+    ) -> Prediction:
         if not (problem := reply.problem):
             try:
-                value, answer, reasoning = self._parse(question, reply.text)
+                value, answer, reasoning = parse(reply.text)
             except InvalidAnswer as reason:
                 problem = str(reason)
             else:
@@ -192,10 +195,11 @@ class Exchange:
         answer, enveloped = self.prompt.answer, self.prompt.is_enveloped
         return read(text, answer, question, bare=not self._reasons, enveloped=enveloped)
 
-    def _complaint(self, question: str, text: str) -> str | None:
-        """Say what is wrong with a reply, for the model to try once more."""
-        try:
-            self._parse(question, text)
-        except InvalidAnswer as reason:
-            return fill("ask_again", reason=str(reason).rstrip("."))
-        return None
+
+def _complaint(parse: Parse, text: str) -> str | None:
+    """Say what is wrong with a reply, for the model to try once more."""
+    try:
+        parse(text)
+    except InvalidAnswer as reason:
+        return fill("ask_again", reason=str(reason).rstrip("."))
+    return None

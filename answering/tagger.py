@@ -1,5 +1,6 @@
 """The classifier for JSON whose values are copied from the input: it gives each word a field."""
 
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
@@ -190,7 +191,7 @@ def _words_and_traits(texts: Sequence[str]) -> tuple[list[str], Any]:
 
 def _shape(word: str) -> str:
     """Give a word's shape, such as Aaa for Paris and 00aa for 21st."""
-    kinds = (
+    shape = "".join(
         "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word
     )
-    return "".join(kind * min(len(list(run)), 2) for kind, run in groupby(kinds))
+    return re.sub(r"(.)\1+", r"\1\1", shape)

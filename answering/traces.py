@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from itertools import tee
 from typing import Any
 
@@ -18,6 +19,7 @@ from induct_learn.core.tracing import add_metadata, redact, redacting_callbacks
 from induct_learn.prompts.fields import PromptFields
 
 NOT_IN_VERSION = "learned improved method output_column judge_criteria induced relearn_at".split()  # noqa: SIM905
+IN_METADATA = "source", "needs_review", "confidence"
 
 # By `id`, as a prompt cannot be hashed, and its copies would inherit an attribute.
 _versions: dict[int, str] = {}
@@ -48,91 +50,71 @@ class AnswerTracer(AbstractContextManager["AnswerTracer"]):
     """
 
     def __init__(self, prompt: PromptFields, skips_replayed: bool = False) -> None:
-        from langchain_core.runnables.config import ensure_config  # slow to import
+        from langchain_core.runnables import config  # slow to import
 
-        self.prompt, self.skips_replayed = prompt, skips_replayed
-        self.config = ensure_config()
-        self.unfinished: set[Any] = set()
+        self._prompt, self._skips_replayed = prompt, skips_replayed
+        self._config, self._inherited = config.ensure_config(), config.var_child_runnable_config
+        self._new_manager = partial(config.get_callback_manager_for_config, self._config)
+        self._unfinished = set[Any]()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        for run in self.unfinished:
+        for run in self._unfinished:
             run.on_chain_error(error or NoAnswer("failed", "it was stopped"))
 
     def prepare(
         self, prepare: Callable[..., Iterator[Prepared]], questions: Iterable[Example]
     ) -> Iterator[Prepared]:
         """Prepare the questions so that sending a request starts its run, and the reply ends it."""
-        if not self.callback_manager().handlers:
+        if not self._new_manager().handlers:
             return prepare(questions)
+        self._config["callbacks"] = redacting_callbacks(self._config)
         ours, theirs = tee(questions)
         return map(self._traced, ours, prepare(theirs))
 
-    def callback_manager(self) -> Any:
-        from langchain_core.runnables.config import get_callback_manager_for_config
-
-        return get_callback_manager_for_config(
-            self.config | {"callbacks": redacting_callbacks(self.config)}
-        )
-
     def _traced(self, question: Example, step: Prepared) -> Prepared:
-        span = _Span(self, question)
+        media = redact({item.kind: item.data for item in question.media})
+        inputs, run = {"input": question.input, **media}, None
         if not isinstance(step, Pending):
-            return step if step is EMPTY else span.finish(step)
-        read_reply = step.read  # the request may hold media, which is let go once it is sent
+            return step if step is EMPTY else self._finish(self._start(inputs), step)
+        request, read_reply = step  # `read` must not keep the request, which may hold media
+
+        def adopt_call() -> None:
+            """Make the answer's run the parent of the call that starts in this context."""
+            nonlocal run
+            run = run or self._start(inputs)
+            self._inherited.set(self._config | {"callbacks": run.get_child()})
 
         def read(reply: Reply) -> Prediction:
-            if self.skips_replayed and not span.run:
+            if self._skips_replayed and not run:
                 return read_reply(reply)
-            return span.prediction or span.finish(read_reply(reply))
+            return self._finish(run or self._start(inputs), read_reply(reply))
 
-        return Pending(replace(step.request, on_send=span.adopt_call, on_reply=read), read)
+        return Pending(replace(request, on_send=adopt_call, on_reply=read), read)
 
-
-class _Span:
-    """One answer's run. Its inputs and outputs are a row of a dataset."""
-
-    run: Any = None
-    prediction: Prediction | None = None
-
-    def __init__(self, tracer: AnswerTracer, question: Example) -> None:
-        self._tracer = tracer
-        media = redact({item.kind: item.data for item in question.media})
-        self._inputs = {"input": question.input, **media}
-
-    def adopt_call(self) -> None:
-        """Make this run the parent of the call that starts in this context."""
-        from langchain_core.runnables.config import var_child_runnable_config
-
-        var_child_runnable_config.set(
-            self._tracer.config | {"callbacks": self._started().get_child()}
-        )
-
-    def finish(self, prediction: Prediction) -> Prediction:
-        run, answer = self._started(), prediction.answer
-        names = "source", "needs_review", "confidence"
-        add_metadata(run, run.run_id, {name: getattr(prediction, name) for name in names})
-        if answer is None:
-            run.on_chain_error(NoAnswer(prediction.status, prediction.error))
-        else:
-            value = self._tracer.prompt.answer.plain(prediction.value)
-            run.on_chain_end({"answer": value if isinstance(value, dict | list) else answer})
-        self._tracer.unfinished.remove(run)
-        self.prediction = replace(prediction, run_id=str(run.run_id))
-        return self.prediction
-
-    def _started(self) -> Any:
+    def _start(self, inputs: object) -> Any:
+        """Start an answer's run. Its inputs and outputs make a row of a dataset."""
         from langsmith import uuid7
 
-        if not self.run:
-            prompt, config = self._tracer.prompt, self._tracer.config
-            run_id = config.pop("run_id", None) or uuid7()
-            identity = {"prompt_version": prompt_version(prompt), "prompt_id": prompt_id(prompt)}
-            manager = self._tracer.callback_manager()
-            # Its calls inherit this, so that feedback on one of them finds the answer.
-            manager.add_metadata(
-                prompt.trace_metadata() | identity | {"answer_run_id": str(run_id)}
-            )
-            name = config.pop("run_name", None) or prompt.task
-            self.run = manager.on_chain_start(None, self._inputs, run_id, name=name)
-            self._tracer.unfinished.add(self.run)
-        return self.run
+        prompt, manager = self._prompt, self._new_manager()
+        run_id = self._config.pop("run_id", None) or uuid7()
+        ids = {
+            "prompt_version": prompt_version(prompt),
+            "prompt_id": prompt_id(prompt),
+            "answer_run_id": str(run_id),  # its calls inherit this, so feedback on one finds it
+        }
+        manager.add_metadata(prompt.trace_metadata() | ids)
+        name = self._config.pop("run_name", None) or prompt.task
+        self._unfinished.add(run := manager.on_chain_start(None, inputs, run_id, name=name))
+        return run
+
+    def _finish(self, run: Any, prediction: Prediction) -> Prediction:
+        """End the run, unless the reply's arrival has, and give the prediction its id."""
+        if run in self._unfinished:
+            self._unfinished.remove(run)
+            add_metadata(run, run.run_id, {name: getattr(prediction, name) for name in IN_METADATA})
+            if (answer := prediction.answer) is None:
+                run.on_chain_error(NoAnswer(prediction.status, prediction.error))
+            else:
+                value = self._prompt.answer.plain(prediction.value)
+                run.on_chain_end({"answer": value if isinstance(value, dict | list) else answer})
+        return replace(prediction, run_id=str(run.run_id))

@@ -62,7 +62,13 @@ def push_prompt(
             commit_description=description,
         )
         if tag:
-            _move_tag(langsmith, name, tag, known or find_commit(None))
+            # The client's own method can only make a new tag.
+            commit: Any = known or find_commit(None)
+            tags, target = f"/repos/-/{name}/tags", {"commit_id": str(commit.id)}
+            try:
+                langsmith.request_with_retries("POST", tags, json=target | {"tag_name": tag})
+            except LangSmithConflictError:
+                langsmith.request_with_retries("PATCH", f"{tags}/{tag}", json=target)
         return address
 
 
@@ -114,12 +120,3 @@ def _manifest(prompt: Prompt) -> dict[str, Any]:
     whole = json.dumps(prompt.to_dict(), ensure_ascii=False)
     manifest["kwargs"][WHOLE_PROMPT] = [whole, digest(manifest["kwargs"]["messages"])]
     return manifest
-
-
-def _move_tag(langsmith: Client, name: str, tag: str, commit: Any) -> None:
-    """Point a tag at a commit. The client's own method can only make a new tag."""
-    tags, target = f"/repos/-/{name}/tags", {"commit_id": str(commit.id)}
-    try:
-        langsmith.request_with_retries("POST", tags, json=target | {"tag_name": tag})
-    except LangSmithConflictError:
-        langsmith.request_with_retries("PATCH", f"{tags}/{tag}", json=target)

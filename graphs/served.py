@@ -1,8 +1,12 @@
 """The graphs that `langgraph.json` lists: `answer`, `publish`, `improve` and each method's."""
 
 from induct_learn.core.tracing import redact_traces
-from induct_learn.graphs.server.answer import answer_graph
-from induct_learn.graphs.server.builder import publish_graph, served_graph, served_improve
+from induct_learn.graphs.server.builder import (
+    answer_graph,
+    publish_graph,
+    served_graph,
+    served_improve,
+)
 
 redact_traces()
 

@@ -23,7 +23,6 @@ from induct_learn.core.calls.journal import Journal, ReplyCache
 from induct_learn.core.calls.retry import Job, RetryPolicy
 from induct_learn.core.errors import BudgetSpent, InductLearnError, ModelUnusable, Outage
 from induct_learn.core.message import Reply, Request, media_in
-from induct_learn.core.models.http import CallLoop
 from induct_learn.core.models.model import Model
 from induct_learn.core.settings import Settings
 from induct_learn.core.tracing import redacted
@@ -33,6 +32,7 @@ LOOK_AHEAD = 100_000  # rows that may pass a slow one; only their keys stay in m
 LONG_BATCH = 32  # requests, which are worth connections of their own
 TICK_SECONDS = 0.02
 TURN_SECONDS = 0.002  # the longest that other work keeps a batch's own loop waiting
+CLOSING_TURNS = 20
 GRACE_SECONDS = 5  # for the calls in flight when the model turns out to be unusable
 
 # When a batch that is stopped gives failed replies for its gaps, in place of the error.
@@ -150,7 +150,9 @@ class Scheduler:
         self._queued: deque[Job] = deque()
         self._admitted: list[Job] = []
         self._in_flight: dict[Attempt, Job] = {}
-        self._is_long = length_hint(requests, LONG_BATCH) >= LONG_BATCH
+        self._wants_own_loop = (
+            self._model.suits_any_loop and length_hint(requests, LONG_BATCH) >= LONG_BATCH
+        )
         self._is_lone = length_hint(requests) == 1 and self._waiter is NOBODY
         self._own_loop: CallLoop | None = None
         self._ended = queue.SimpleQueue[Attempt]()
@@ -290,8 +292,11 @@ class Scheduler:
         job.deadline = math.inf
         job.request.on_send()
         call: Attempt
-        if self._is_long:
-            self._own_loop = self._own_loop or self._model.call_loop()
+        if self._wants_own_loop and not self._own_loop:
+            try:
+                asyncio.get_running_loop()  # a thread can run only one
+            except RuntimeError:
+                self._own_loop = CallLoop()
         if (own := self._own_loop) and not media_in(job.sent.messages):  # it is slow to convert
             call = own.start(self._model.asend(job.sent, start_clock))
         elif loop := self._waiter.loop:
@@ -357,6 +362,38 @@ class Scheduler:
             self._stop, self._may_send = error, isinstance(error, BudgetSpent)
         if not self._may_send:
             self._give_up_at = min(self._give_up_at, time.monotonic() + grace)
+
+
+class CallLoop(asyncio.SelectorEventLoop):
+    """An event loop for one long batch, which the batch's own thread runs between its rows.
+
+    With a thread for each call, the interpreter goes from core to core, which takes half as much
+    processor time again.
+    """
+
+    def start(self, call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = self.create_task(call)
+        task.add_done_callback(lambda _: self.stop())
+        return task
+
+    def wait(self, seconds: float) -> None:
+        """Run the calls until one ends, or for this long."""
+        timer = self.call_later(seconds, self.stop)
+        self.run_forever()
+        timer.cancel()
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
+        """Do the work here and now, where LangChain would hand each reply to another thread."""
+        (done := self.create_future()).set_result(func(*args))
+        return done
+
+    def finish(self) -> None:
+        """Let the cancelled calls end. Ctrl-C may have broken one."""
+        self.set_exception_handler(lambda loop, context: None)
+        for _ in range(CLOSING_TURNS):
+            with suppress(KeyboardInterrupt):
+                self.wait(0)
+        self.close()
 
 
 def async_twin(

@@ -70,16 +70,8 @@ class Journal:
 
     def __setitem__(self, key: bytes, entry: Entry) -> None:
         reply, *progress = entry
-        kept = {
-            "text": reply.text,
-            "problem": reply.problem,
-            "failed": reply.failed,
-            "fault": reply.fault,
-            "cut": reply.cut_at,
-            "logprob": reply.logprob,
-            "usage": vars(reply.usage),
-            "progress": progress,
-        }
+        kept = vars(reply) | {"usage": vars(reply.usage), "progress": progress}
+        kept["cut"] = kept.pop("cut_at")
         self.note(key, kept)
 
     @property
@@ -141,26 +133,25 @@ class ReplyCache:
 
     def __init__(self, model: "Model", journal: Journal | None) -> None:
         self.entries: Journal | dict[bytes, Entry] = journal or {}
-        self._cap, self._identity = model.max_tokens, model.identity()
+        self._cap, self._identity = model.max_tokens, model.identity
         # Format 1 had the cap on tokens in each key.
-        caps = (self._cap, *FORMAT_1_CAPS) if journal and journal.format_version == 1 else ()
-        self._format_1_identities = {cap: model.identity(cap) for cap in caps}
+        self._caps = (self._cap, *FORMAT_1_CAPS) if journal and journal.format_version == 1 else ()
 
-    def key(self, request: Request, identity: str = "") -> bytes:
+    def key(self, request: Request, cap: int | None = None) -> bytes:
         """Digest everything that decides the reply."""
         content = [
             [role, [part if isinstance(part, str) else [part.file_id or part.id] for part in parts]]
             for role, parts in request.messages
         ]
         text = json.dumps([content, request.schema] if request.schema else content)
-        return hashlib.sha256(((identity or self._identity) + text).encode()).digest()[:16]
+        return hashlib.sha256((self._identity(cap) + text).encode()).digest()[:16]
 
     def find(self, key: bytes, request: Request) -> Entry | None:
         """Give the entry for a request. One of format 1 is stored again under today's key."""
         if entry := self.entries.get(key):
             return entry
-        for cap, identity in self._format_1_identities.items():
-            if entry := self.entries.get(self.key(request, identity)):
+        for cap in self._caps:
+            if entry := self.entries.get(self.key(request, cap)):
                 reply = entry.reply
                 if "cut off" in str(reply.problem):
                     reply = replace(reply, cut_at=cap)

@@ -8,7 +8,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,6 @@ from induct_learn.core.message import (
     media_in,
 )
 from induct_learn.core.models import bodies, ollama, providers, wire
-from induct_learn.core.models.http import CallLoop
 from induct_learn.core.models.parameters import Call, parameters_for
 from induct_learn.core.models.prices import listed_price
 from induct_learn.core.models.replies import Failure, read_reply
@@ -34,10 +33,6 @@ from induct_learn.core.usage import NO_USAGE, Budget, Usage
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
-HOSTED_MAX_TOKENS = 8192  # hidden reasoning counts against the cap
-LOCAL_MAX_TOKENS = 1024
-HOSTED_CONCURRENCY = 8
-LOCAL_CONCURRENCY = 32
 # Anthropic's client gives the writes by how long they last, and then no total.
 CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 # A new key or a longer timeout is how a stopped run gets fixed, so neither may start it afresh.
@@ -60,36 +55,28 @@ class Model:
         self._choice: Any = self._inner[0]._choice if self._inner else self._given
         self._loop: asyncio.AbstractEventLoop | None = None  # that the client last ran on
         self._loaded: Any = None
-        self._identities: dict[int | None, str] = {}
+        self.identity = cache(self._identity)
         self._loading = threading.Lock()
         self.provider, self._id = providers.identify(self._choice)
         self._traits = providers.traits(self.provider)
-        path, local = Path(self._id), self.provider == "local"
+        path = Path(self._id)
         # The name goes into files and reports, which hold no absolute path.
         self.name = f"{self.provider}:{path.name if path.is_absolute() else self._id}"
-        self.max_tokens = settings.max_tokens or (LOCAL_MAX_TOKENS if local else HOSTED_MAX_TOKENS)
-        self.concurrency = settings.concurrency or (
-            LOCAL_CONCURRENCY if local else HOSTED_CONCURRENCY
-        )
+        self.max_tokens = settings.max_tokens or self._traits.max_tokens
+        self.concurrency = settings.concurrency or self._traits.concurrency
         # A chat model of the user's own keeps its own timeout.
-        self.timeout = settings.timeout if self._is_ours and not local else math.inf
-
-    def call_loop(self) -> CallLoop | None:
-        """Make an event loop for a long batch, if this model and this thread can use one."""
-        with suppress(RuntimeError):
-            asyncio.get_running_loop()
-            return None
-        return CallLoop() if self._is_ours and self.provider == "openai" else None
+        self.timeout = settings.timeout if self._is_ours and self.provider != "local" else math.inf
+        self.suits_any_loop = self._is_ours and self.provider == "openai"
 
     def send(
-        self, request: Request, on_send: Callable[[], object], config: Any = None, /, **bound: Any
+        self, request: Request, on_send: Callable[[], object], config: Any = None, **bound: Any
     ) -> Reply:
         """Make one attempt. `on_send` is called once all is ready for the request to go."""
         call, config = None, config or _config(request)
         try:
             if self._wrapper:
-                on_send()
-                return self._wrapper.invoke(request.messages[-1].text, config, request=request)
+                text = request.messages[-1].text
+                return self._wrapper.invoke(text, config, request=request, on_send=on_send)
             call = self._prepare(request)
             on_send()
             message = call.chat.invoke(call.messages, config, **bound | call.options)
@@ -98,15 +85,14 @@ class Model:
             return self._read_error(error, request, call)
 
     async def asend(
-        self, request: Request, on_send: Callable[[], object], config: Any = None, /, **bound: Any
+        self, request: Request, on_send: Callable[[], object], config: Any = None, **bound: Any
     ) -> Reply:
         """Make one attempt as `send` does, with the chat model's async client."""
         call, config = None, config or _config(request)
         try:
             if self._wrapper:
-                on_send()
                 text = request.messages[-1].text
-                return await self._wrapper.ainvoke(text, config, request=request)
+                return await self._wrapper.ainvoke(text, config, request=request, on_send=on_send)
             if self._is_ours and self._loop and self._loop.is_closed():
                 self._loaded = None  # its connections ended with that loop
             self._loop = asyncio.get_running_loop()
@@ -140,10 +126,8 @@ class Model:
         chat = self._batchable(self._chat)
         return chat.root_client if self.provider == "openai" else chat.client
 
-    def identity(self, cap: int | None = None) -> str:
+    def _identity(self, cap: int | None = None) -> str:
         """Describe all that decides a reply, but for the request. It needs no key or download."""
-        if known := self._identities.get(cap):
-            return known
         family = self.provider[:5].upper()  # google_genai reads GOOGLE_*, and mistralai MISTRAL_*
         endpoints = sorted(
             os.environ[name].rstrip("/")
@@ -152,8 +136,7 @@ class Model:
             if os.environ[name] and self.provider != "local"
         )
         facts = [self.provider, _describe(self._given), endpoints, cap, self._settings.transcriber]
-        self._identities[cap] = json.dumps(facts, sort_keys=True, default=_describe_field)
-        return self._identities[cap]
+        return json.dumps(facts, sort_keys=True, default=_describe_field)
 
     def estimate(self, calls: int, input_tokens: int, output_tokens: int) -> Usage:
         """Give the usage of `calls` calls of this size each, with nothing sent."""
@@ -220,7 +203,7 @@ class Model:
                 chat = providers.connect(self._choice, self.max_tokens, self._settings.timeout)
                 remember_keys(chat)
                 self._parameters = parameters_for(
-                    self.provider, self.name, self.max_tokens, self.identity()
+                    self.provider, self.name, self.max_tokens, self.identity(None)
                 )
                 if "genai_prices" not in sys.modules:
                     self.estimate(1, 1, 1)  # reads the price table now, off any event loop

@@ -105,7 +105,10 @@ class Parameters:
         return call.has_schema and self._drop_schema(failure, request.schema)
 
     def _fallbacks_for(self, request: Request) -> set[str]:
-        if estimate_tokens(request.messages) >= self._uncapped_from:
+        if (
+            self._uncapped_from < math.inf
+            and estimate_tokens(request.messages) >= self._uncapped_from
+        ):
             return {*self._fallbacks, NO_CAP}
         return set(self._fallbacks)
 

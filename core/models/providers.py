@@ -1,15 +1,18 @@
 """What is particular to each provider, and how a LangChain chat model is made for it."""
 
+import asyncio
 import math
 import os
 import re
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 from urllib.request import getproxies
 
+import httpx2
+
 from induct_learn.core.errors import ModelUnusable, describe_error, require
-from induct_learn.core.models.http import http_clients
 
 Options = dict[str, Any]
 
@@ -76,6 +79,8 @@ class Provider(NamedTuple):
     cache_key: bool = False  # it takes a `prompt_cache_key`
     cache_from: int = 0  # the shortest prefix, in tokens, where no profile says
     audio_formats: tuple[str, ...] = ("wav", "mp3")
+    max_tokens: int = 8192  # by default. Hidden reasoning counts against it
+    concurrency: int = 8  # by default
     most_images: int = MOST_PAGES  # in one request
     no_credit: str = ""  # a pattern that means so here, but not at every provider
 
@@ -145,7 +150,12 @@ PROVIDERS = {
     ),
     "bedrock_converse": Provider(priced_as="aws"),
     "local": Provider(
-        "LocalChatModel", gives_logprobs=lambda chat: True, audio_formats=(), most_images=0
+        "LocalChatModel",
+        gives_logprobs=lambda chat: True,
+        audio_formats=(),
+        max_tokens=1024,
+        concurrency=32,
+        most_images=0,
     ),
 }
 
@@ -179,12 +189,7 @@ def connect(model: Any, cap: int, timeout: float) -> Any:
         return _pinned(model, name) if hasattr(model, "model_copy") else model  # or a function
     # Only these clients work on any event loop, and so can be kept for the next question.
     environment = frozenset(os.environ.items()) if provider == "openai" else object()
-    return _connected(provider, name, cap, timeout, environment)
-
-
-@lru_cache(maxsize=8)
-def _connected(provider: str, name: str, cap: int, timeout: float, environment: object) -> Any:
-    return _pinned(_make_chat(provider, name, cap, timeout), name)
+    return _make_chat(provider, name, cap, timeout, environment)
 
 
 def _pinned(chat: Any, name: str) -> Any:
@@ -217,13 +222,17 @@ def is_compatible_server(provider: str, chat: Any) -> bool:
     )
 
 
-def _make_chat(provider: str, name: str, cap: int, timeout: float) -> Any:
-    """Make a chat model that tries each request once, at temperature 0 where it takes one."""
+@lru_cache(maxsize=8)
+def _make_chat(provider: str, name: str, cap: int, timeout: float, environment: object) -> Any:
+    """Make a chat model that tries each request once, at temperature 0 where it takes one.
+
+    It is kept for as long as `environment` stays the same.
+    """
     if provider == "local":
         require("local", "A local: model", "openvino_genai", "outlines_core", "huggingface_hub")
         from induct_learn.core.embedded.chat import LocalChatModel
 
-        return LocalChatModel(model=name, max_tokens=cap)
+        return LocalChatModel(model=name, max_tokens=cap, disable_streaming=True)
 
     from langchain.chat_models import init_chat_model
 
@@ -234,7 +243,7 @@ def _make_chat(provider: str, name: str, cap: int, timeout: float) -> Any:
     if provider in ("openai", "azure_openai"):
         options["use_responses_api"] = bool(RESPONSES_MODELS.match(name))
         if not os.getenv("OPENAI_PROXY"):  # LangChain allows that only with its own HTTP clients
-            options |= http_clients(str(getproxies()))
+            options |= _http_clients(str(getproxies()))
     if known.keys and not any(map(os.getenv, known.keys)):
         if provider != "openai" or not any(map(os.getenv, ["OPENAI_BASE_URL", "OPENAI_API_BASE"])):
             raise ModelUnusable(f"There is no key for {provider}. Set {known.keys[0]}.")
@@ -258,4 +267,49 @@ def _make_chat(provider: str, name: str, cap: int, timeout: float) -> Any:
         fields |= {"max_tokens": None, "extra_body": {"max_tokens": cap}}
     elif (most := facts.get("max_output_tokens") or cap) < cap and hasattr(chat, "max_tokens"):
         fields["max_tokens"] = most
-    return chat.model_copy(update=fields)
+    return _pinned(chat.model_copy(update=fields), name)
+
+
+@cache
+def _http_clients(proxies: str) -> dict[str, Any]:
+    """Give the HTTP clients that all OpenAI models share, so a connection outlasts a question.
+
+    They lend each request a client with one connection. One large pool polls every idle connection
+    on every request, and so falls behind at a hundred calls at once. A client reads the proxy
+    settings when it is made, so other `proxies` get other clients.
+    """
+    import openai
+
+    certificates = httpx2.create_ssl_context()  # they are slow to load
+    idle: dict[Any, list[Any]] = {}  # by event loop, as a connection works on no other
+
+    @contextmanager
+    def borrowed(make: Any, loop: object) -> Iterator[Any]:
+        for known in list(idle):
+            if known and known.is_closed():
+                idle.pop(known, None)
+        spare = idle.setdefault(loop, [])
+        try:
+            client = spare.pop()
+        except IndexError:
+            client = make(verify=certificates)
+        try:
+            yield client
+        finally:
+            spare.append(client)
+
+    class Lender(httpx2.Client):
+        def send(self, request: Any, **options: Any) -> Any:
+            with borrowed(openai.DefaultHttpxClient, None) as client:
+                return client.send(request, **options)
+
+    class AsyncLender(httpx2.AsyncClient):
+        async def send(self, request: Any, **options: Any) -> Any:
+            with borrowed(openai.DefaultAsyncHttpxClient, asyncio.get_running_loop()) as client:
+                return await client.send(request, **options)
+
+    return {
+        "http_client": Lender(verify=certificates),
+        "http_async_client": AsyncLender(verify=certificates),
+        "http_socket_options": (),  # or LangChain warns of a transport that is not in use
+    }

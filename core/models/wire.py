@@ -27,7 +27,7 @@ def to_wire(messages: list[Message], provider: str, pdf: bool = False) -> list[O
     sendable = _fit(media_in(messages), formats)
 
     def content(message: Message) -> object:
-        if not media_in([message]):
+        if not (sendable and media_in([message])):
             return message.text
         parts = [sent for part in message.parts for sent in sendable.get(part, [part])]
         return [_block(part, provider) for part in parts]

@@ -18,17 +18,17 @@ from induct_learn.core.usage import NO_USAGE
 
 
 class InnerModel(Model, Runnable[Any, Reply]):
-    """Stands in a wrapper where its chat model stood, and is given the `request` as an argument."""
+    """Stands in a wrapper where its chat model stood, and is given the arguments of `send`."""
 
     name: str
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **bound: Any) -> Reply:
-        return self.send(bound.pop("request"), lambda: None, config, **bound)
+        return self.send(config=config, **bound)
 
     async def ainvoke(
         self, input: Any, config: RunnableConfig | None = None, **bound: Any
     ) -> Reply:
-        return await self.asend(bound.pop("request"), lambda: None, config, **bound)
+        return await self.asend(config=config, **bound)
 
     def _read_error(self, error: Exception, request: Request, call: Call | None) -> Reply:
         """Leave an error to the wrapper, unless the same model can be asked in another way."""

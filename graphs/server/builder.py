@@ -1,5 +1,6 @@
-"""A served graph is the method's own graph, with stored prompts and a guard round every node.
+"""The served graphs: `publish`, `answer`, and those that learn or improve a stored prompt.
 
+Each of the latter is the method's own graph, with a guard round every node.
 A check at the entrance would not do: a caller can edit a thread's state, and start a run at any
 node with `Command(goto=...)`.
 """
@@ -9,17 +10,21 @@ import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
+from time import monotonic
 from typing import Any
 
 from langgraph.config import get_config
 from langgraph.graph import END, StateGraph
 from langgraph.runtime import Runtime
 
+from induct_learn.answering.prompt import Inference
 from induct_learn.core.calls.caller import async_twin
-from induct_learn.core.errors import InductLearnError
+from induct_learn.core.errors import InductLearnError, NoAnswer
 from induct_learn.core.methods import METHODS
 from induct_learn.core.settings import Settings
+from induct_learn.core.tracing import describe_graph_run
 from induct_learn.core.usage import Budget, Usage
+from induct_learn.graphs.adapters import as_message, question_in
 from induct_learn.graphs.builder import Step, add_improving, add_learning, plain_node
 from induct_learn.graphs.server import store
 from induct_learn.graphs.server.policy import (
@@ -32,9 +37,11 @@ from induct_learn.graphs.server.policy import (
 )
 from induct_learn.nodes.assemble_prompt import inference
 from induct_learn.nodes.improve.corrections import read_corrections
-from induct_learn.nodes.read_input import any_questions, read_input
+from induct_learn.nodes.read_input import any_questions, read_input, read_questions
 
 RUNS_REMEMBERED = 10_000
+# No graph changes a version, but its owner can edit or delete it through the Store API.
+READ_AGAIN_SECONDS = 60
 
 
 def guarded(step: Step) -> Callable[..., Awaitable[Any]]:
@@ -74,17 +81,15 @@ def for_the_caller() -> Iterator[None]:
 
 def _budget_of_run(granted: Settings, spent: dict[str, Any]) -> Budget:
     """Give the run's one budget, which is kept outside the state where a caller could reset it."""
-    budgets = _budgets_of(get_config()["configurable"]["run_id"])
-    if not budgets:
-        # What was spent before a review still counts.
-        before = Usage(calls=max(0, spent.get("calls", 0)), cost=max(0, spent.get("cost", 0)))
-        budgets.append(granted.open_budget(before))
-    return budgets[0]
+    # What was spent before a review still counts.
+    before = Usage(calls=max(0, spent.get("calls", 0)), cost=max(0, spent.get("cost", 0)))
+    kept = _kept_for(get_config()["configurable"]["run_id"])
+    return kept.setdefault("budget", granted.open_budget(before))
 
 
-@lru_cache(maxsize=RUNS_REMEMBERED)
-def _budgets_of(run_id: str) -> list[Budget]:
-    return []
+@lru_cache(RUNS_REMEMBERED)
+def _kept_for(run_id: str) -> dict[str, Budget]:
+    return {}
 
 
 @cache  # a server runs `served.py` once for each graph that it lists
@@ -170,3 +175,79 @@ async def _load_and_read(read: Step, state: Any, runtime: Runtime[Any]) -> dict[
 async def save_prompt(state: Any, runtime: Runtime[Any]) -> Any:
     with for_the_caller():
         return await store.save_prompt(state, runtime)
+
+
+class AnswerContext(ServedSettings):
+    """The stored prompt's `name` and its `version` or tag, beside the settings of the calls."""
+
+    name: str = ""
+    version: str = store.LATEST
+
+
+class Cached:
+    """One version of one caller's prompt: decoded once, and indexed once for each model."""
+
+    data: Any = None
+    fresh_until = 0.0
+
+    async def refresh(self, versions: store.Versions, version: str) -> None:
+        if self.fresh_until <= monotonic():
+            if (data := await versions.read(version)) != self.data:
+                self.data, self.exchanges = data, dict[str, Any]()
+            self.fresh_until = monotonic() + READ_AGAIN_SECONDS
+
+    def answer(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any]:
+        exchanges, model = self.exchanges, runtime.context.answering_model
+        prompt = exchanges[model].prompt if model in exchanges else checked_prompt(self.data)
+        inference = Inference(prompt, runtime.context)
+        inference.exchange = exchange = exchanges.setdefault(model, inference.exchange)
+        questions, messages = read_questions(state, prompt.input_columns), state["messages"]
+        # A thread keeps its messages, and those that have their reply are not this run's input.
+        is_chat = messages and not (questions and messages[-1].type == "ai")
+        if bool(is_chat) == bool(questions):
+            raise InductLearnError("Give one of `question`, `questions` and `messages`.")
+        if is_chat:
+            questions = [question_in(prompt, messages)]
+            check_state({"question": questions[0].input}, operator_policy())
+
+        first, *others = predictions = inference.batch(questions)
+        # With the id, feedback that is left on the graph's own run counts for its one answer.
+        describe_graph_run({} if others else {"answer_run_id": first.run_id})
+        if all(prediction.status == "failed" for prediction in predictions):
+            raise NoAnswer("failed", first.error)
+        return {
+            "predictions": [exchange.as_json(p) | {"run_id": p.run_id} for p in predictions],
+            "messages": as_message(first) if is_chat else [],
+        }
+
+
+@lru_cache(operator_policy().cached_prompts)
+def cached(namespace: tuple[str, ...], version: str) -> Cached:
+    return Cached()
+
+
+async def answer(state: store.AnswerInput, runtime: Runtime[AnswerContext]) -> Any:
+    """Answer with the stored prompt that the context names.
+
+    The prompt stays out of the state, so no output, trace or checkpoint grows with it.
+    """
+    with for_the_caller():
+        if not ((pin := runtime.context) and pin.name):
+            raise InductLearnError(
+                "Give a stored prompt's `name`, and any `version`, in the context of the run "
+                "or of its assistant."
+            )
+        versions = store.Versions(pin.name, runtime)
+        # A tag is read for every run, so its move counts at once in every process.
+        version = await versions.resolve(pin.version or store.LATEST)
+        prompt = cached(versions.namespace, version)
+        await prompt.refresh(versions, version)
+    return await guarded(prompt.answer)(state, runtime) | {"version": version}
+
+
+answer_graph = (
+    StateGraph(store.AnswerInput, AnswerContext, output_schema=store.AnswerOutput)
+    .add_node(answer)
+    .set_entry_point("answer")
+    .compile(name="answer")
+)

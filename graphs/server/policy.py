@@ -6,14 +6,23 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from pydantic import AliasChoices, Field, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from induct_learn.answering.prompt import Prompt
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.media.kinds import KINDS, pack
 from induct_learn.core.message import Message, clips_in, media_in
-from induct_learn.core.models.model import HOSTED_MAX_TOKENS, Model
+from induct_learn.core.models.model import Model
 from induct_learn.core.settings import DEFAULT_MODEL, Price, Settings
 
 PREFIX = "INDUCT_LEARN_"
@@ -62,27 +71,26 @@ class Policy(BaseSettings):
     model: str | None = None
     allowed_models: tuple[str, ...] = ()
     allowed_transcribers: tuple[str, ...] = ()
-    max_examples: int = Field(default=5000, ge=0)
-    max_questions: int = Field(default=100, ge=0)
-    max_characters: int = Field(default=20_000, ge=1)
-    max_request_characters: int = Field(default=200_000, ge=1)
-    max_media_bytes: int = Field(
+    max_examples: NonNegativeInt = 5000
+    max_questions: NonNegativeInt = 100
+    max_characters: PositiveInt = 20_000
+    max_request_characters: PositiveInt = 200_000
+    max_media_bytes: NonNegativeInt = Field(
         default=5_000_000,
-        ge=0,
         # A limit that an operator set under its earlier name still holds.
         validation_alias=AliasChoices(f"{PREFIX}MAX_MEDIA_BYTES", f"{PREFIX}MAX_CLIP_BYTES"),
     )
-    max_pages: int = Field(default=40, ge=0)
-    max_audio_seconds: float = Field(default=900, ge=0)
-    max_calls: int = Field(default=200, ge=0)
+    max_pages: NonNegativeInt = 40
+    max_audio_seconds: NonNegativeFloat = 900
+    max_calls: NonNegativeInt = 200
     max_retries: int = Field(default=5, ge=0, le=20)
     # Unset, because a limit on cost rules out every model whose price is not known.
-    max_cost: float | None = Field(default=None, ge=0)
+    max_cost: NonNegativeFloat | None = None
     price: Price | None = None  # never a caller's, who could call a model free
-    max_tokens: int = Field(default=HOSTED_MAX_TOKENS, ge=1)
-    max_concurrency: int = Field(default=8, ge=1)
-    max_timeout: float = Field(default=120, gt=0)
-    cached_prompts: int = Field(default=16, ge=0)
+    max_tokens: PositiveInt = 8192
+    max_concurrency: PositiveInt = 8
+    max_timeout: PositiveFloat = 120
+    cached_prompts: NonNegativeInt = 16
 
     @field_validator("allowed_models", "allowed_transcribers", mode="before")
     @classmethod

@@ -16,7 +16,9 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, Any
 
+from langchain_core.messages import AnyMessage
 from langgraph.channels import EphemeralValue
+from langgraph.graph import add_messages
 from langgraph.runtime import Runtime
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -34,6 +36,8 @@ MOST_ROLLBACKS = 20
 KEY_ORDER = "key_order"
 CLAIM_LASTS = timedelta(seconds=30)  # so that a process that dies while saving blocks nobody
 BACK_OFF_SECONDS = 0.05
+
+Question = str | dict[str, Any]
 
 
 class Stored(TypedDict):
@@ -69,6 +73,22 @@ class PublishInput(Named, total=False):
     prompt: Annotated[dict[str, Any], EphemeralValue]
     tag: Annotated[str, EphemeralValue]
     roll_back: Annotated[bool, EphemeralValue]
+
+
+class Conversation(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class AnswerInput(Conversation, total=False):
+    """Give one of `question`, `questions` and `messages`."""
+
+    question: Annotated[Question, EphemeralValue]
+    questions: Annotated[list[Question], EphemeralValue]
+
+
+class AnswerOutput(Conversation, total=False):
+    predictions: list[dict[str, Any]]
+    version: str
 
 
 class ServedInput(Input, Named): ...
@@ -190,12 +210,12 @@ class Versions:
         if held and "version" not in held:
             raise InductLearnError(f"{tag!r} is a version of {self._name!r}. Choose another tag.")
         history: list[str] = held.get("earlier", [])
-        if not (version or history):
-            raise InductLearnError(f"The tag {tag!r} has no earlier version to go back to.")
-        if version and held and version != held["version"]:
-            history = [held["version"], *history[: MOST_ROLLBACKS - 1]]
-        elif not version:
+        if not version:
+            if not history:
+                raise InductLearnError(f"The tag {tag!r} has no earlier version to go back to.")
             version, *history = history
+        elif held and version != held["version"]:
+            history = [held["version"], *history[: MOST_ROLLBACKS - 1]]
         await self.read(version)  # so that a tag never points at nothing
         await self._put(self.namespace, tag, {"version": version, "earlier": history})
         return version

@@ -24,8 +24,12 @@ from manual import ROOT
 from scripted import Scripted
 
 from induct_learn.core.files.examples import read_examples
-from induct_learn.graphs.server.answer import answer_graph
-from induct_learn.graphs.server.builder import publish_graph, served_graph, served_improve
+from induct_learn.graphs.server.builder import (
+    answer_graph,
+    publish_graph,
+    served_graph,
+    served_improve,
+)
 
 AEGRA = ROOT / "deploy/aegra.sh"
 EXAMPLE = ROOT / "examples/server/learn_then_answer.py"

@@ -14,7 +14,7 @@ from servers import CLIP, InProcess
 
 from induct_learn import Prompt
 from induct_learn.answering import index
-from induct_learn.graphs.server import answer
+from induct_learn.graphs.server import builder
 from induct_learn.graphs.server.policy import operator_policy
 
 QUESTION, TEAM = "Something about my courier", "shipping"
@@ -25,7 +25,7 @@ LEARN = {"task": TASK, "examples": [{"input": text, "output": team} for text, te
 def server(provider, monkeypatch):
     provider.respond = RIGHT
     monkeypatch.setenv("INDUCT_LEARN_MODEL", MODEL)
-    monkeypatch.setattr(answer, "cached", lru_cache(2)(answer.cached.__wrapped__))
+    monkeypatch.setattr(builder, "cached", lru_cache(2)(builder.cached.__wrapped__))
     operator_policy.cache_clear()
     yield InProcess()
     operator_policy.cache_clear()
@@ -205,7 +205,7 @@ def test_a_bank_is_indexed_once_while_it_is_among_the_last_used(server, monkeypa
 
 
 def test_a_deleted_version_stops_answering(server, monkeypatch):
-    monkeypatch.setattr(answer, "READ_AGAIN_SECONDS", 0)
+    monkeypatch.setattr(builder, "READ_AGAIN_SECONDS", 0)
     version = publish(server, Prompt(task=TASK))
     ask(server)
     server.store.delete(("prompts", "routing"), version)
