@@ -19,13 +19,13 @@ AUDIT_SHARE = 0.7  # of the risk that is left, which each audit uses up
 SMALLEST_ROUND = 64  # not the concurrency, which may differ when a run is resumed
 MOST_ROUNDS = 60
 RANDOM_ONE_IN = 10  # of a round's rows, or the doubt of the surer ones would be unknown
-AUDIT_BELOW = 0.7  # the expected cost, as a share of the allowance
+AUDIT_BELOW = 0.8  # the expected cost, as a share of the allowance
 USUAL_DOUBT = 0.2  # an audit draws a row with this doubt twice as often as one with none
 BETS = 0.1, 0.85  # the least and the most, as a share of what could be staked
 MOST_LOST = 2  # of an audit's log-wealth, before it is given up
 TAG_THRESHOLD = 0.45  # under a half, since ridge regression shrinks every estimate
 TRIALS_KEPT = 400
-PRIOR_CURVE, PRIOR_PRECISION = (0, -5), (1, 0.02)
+PRIOR_CURVE, PRIOR_PRECISION = (0, -8), (1, 0.3)
 
 
 class Classifier:

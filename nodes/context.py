@@ -36,7 +36,7 @@ from induct_learn.prompts.templates import fill, media_words
 
 MANY_EXAMPLES = 30  # from which there is a race, and a confidence
 MOST_CALLS = 150  # in all of learning
-NEAREST_IF_SLOW = 8
+NEAREST_IF_SLOW = 6
 # Finding the rules in hundreds of examples takes a model far more thought than one answer.
 WRITER_LIMITS = {"timeout": 600, "max_tokens": 20_000}
 

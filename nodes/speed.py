@@ -16,7 +16,7 @@ FEWEST_CALLS = 30  # under a tighter limit, learning is short anyway
 SLOW = 80  # tokens a second
 CHARACTERS_TIMED = 1000
 # What learning reads with no cache, by whether the model is slow: so many examples, and tokens.
-USUALLY_READ = {False: (1000, 18_000), True: (320, 8_000)}
+USUALLY_READ = {False: (1000, 18_000), True: (260, 8_000)}
 WRITING = 1.4  # the whole time, for each second of reading
 
 logger = logging.getLogger(__name__)
