@@ -16,7 +16,9 @@ Schema = dict[str, Any]
 
 MOST_PARTS = 50_000  # of an inlined schema, since a few references can multiply without end
 MOST_FIELDS = 200  # of an inferred object, beyond which its keys are data
-# The strictest provider's limits, which a list of labels can reach.
+# The strictest provider's limits.
+MOST_LEVELS = 10
+MOST_KEYS = 5000
 MOST_ENUM_VALUES = 1000
 LONG_ENUM = 250
 LONG_ENUM_CHARACTERS = 15_000
@@ -187,9 +189,9 @@ def portable(schema: Schema) -> Schema | None:
     Every key is required and an optional one may be null. Objects are closed. Bounds and
     patterns are left out, so a reply must still be validated against the schema itself.
     """
-    enum_values = []
+    keys, enum_values = [], []
 
-    def rewrite(part: Any, nullable: bool = False) -> Schema:
+    def rewrite(part: Any, level: int, nullable: bool = False) -> Schema:
         options = []
         for branch in branches(part):
             named = kinds(branch)
@@ -197,7 +199,7 @@ def portable(schema: Schema) -> Schema | None:
                 named = {"object"}
             elif named == _ANY or branch.keys() & {"allOf", "prefixItems", "patternProperties"}:
                 raise ValueError("a part has no plain type")
-            options += [{"type": kind} | details(branch, kind) for kind in null_last(named)]
+            options += [{"type": kind} | details(branch, kind, level) for kind in null_last(named)]
         if nullable and {"type": "null"} not in options:
             options.append({"type": "null"})
         result: Schema = {"anyOf": options} if len(options) != 1 else options[0]
@@ -205,14 +207,19 @@ def portable(schema: Schema) -> Schema | None:
             result = {"type": list(dict.fromkeys(option["type"] for option in options))}
         return result | {"description": part["description"]} if "description" in part else result
 
-    def details(part: Schema, kind: str) -> Schema:
+    def details(part: Schema, kind: str, level: int) -> Schema:
+        if kind in ("object", "array") and level > MOST_LEVELS:
+            raise ValueError("it is nested too deeply")
         if kind == "array":
-            return {"items": rewrite(part.get("items"))}
+            return {"items": rewrite(part.get("items"), level + 1)}
         if kind == "object":
             fields, required = named_fields(part), part.get("required", ())
             if not fields or required - fields.keys():
                 raise ValueError("an object has free keys")
-            inner = {name: rewrite(fields[name], name not in required) for name in fields}
+            keys.extend(fields)
+            inner = {
+                name: rewrite(fields[name], level + 1, name not in required) for name in fields
+            }
             return {"properties": inner, "required": list(fields), "additionalProperties": False}
         values = [value for value in listed_values(part) if _kind_of(value) == kind != "null"]
         if len(values) > LONG_ENUM and len("".join(map(str, values))) > LONG_ENUM_CHARACTERS:
@@ -221,10 +228,10 @@ def portable(schema: Schema) -> Schema | None:
         return {"enum": values} if values else {}
 
     try:
-        result = rewrite(inlined(schema))
+        result = rewrite(inlined(schema), 1)
     except ValueError:
         return None
-    return result if len(enum_values) <= MOST_ENUM_VALUES else None
+    return result if len(keys) <= MOST_KEYS and len(enum_values) <= MOST_ENUM_VALUES else None
 
 
 # Validating against one

@@ -306,18 +306,19 @@ def _list_type(examples: Examples, open_ended: bool) -> AnswerType | None:
             orders[key(example), frozenset(lists[example.answer])].append(lists[example.answer])
         return sum(len(seen) for seen in orders.values() if min(seen) != max(seen))
 
-    # Steps repeat their items, and a sorted list is a piece of its input in another order.
+    copied = share(several, lambda e: all(_holds(e.input, item) for item in lists[e.answer]))
+    are_shuffles = copied >= NEARLY_ALL and share(several, _is_shuffle) > 1 / 3
+    may_be_sorted = are_shuffles or (copied >= NEARLY_ALL and 1 not in sizes)
     repeat_items = share(several, lambda e: max(Counter(lists[e.answer]).values()) > 1) > OFTEN
-    are_ordered = repeat_items or share(several, _is_shuffle) > 1 / 3
     # One input that is answered in two orders settles it.
-    any_order = is_proven = not are_ordered and reordered(lambda e: e.identity) > 0
-    if not (is_proven or are_ordered) and reordered(lambda e: None) > OFTEN * len(several):
-        any_order = bool(are_words) and sizes != {len(words)}
+    any_order = is_proven = not are_shuffles and reordered(lambda e: e.identity) > 0
+    if not (is_proven or repeat_items) and reordered(lambda e: None) > OFTEN * len(several):
+        any_order = not (may_be_sorted or sizes == {len(words)} or not are_words)
         if not (any_order or open_ended):  # It may be a ranking.
             raise _unclear(several[0])
 
     combine = _combine(lists.values(), any if in_json else all)
-    if not (open_ended or are_ordered) and (any_order or combine):
+    if not open_ended and (any_order or (combine and not (repeat_items or may_be_sorted))):
         items = [Example(e.input, item) for e in examples for item in lists[e.answer]]
         if labels := _closed_list(items):
             # A set is written in the labels' order, which would spoil steps or a ranking.
@@ -330,7 +331,9 @@ def _list_type(examples: Examples, open_ended: bool) -> AnswerType | None:
         is_text = (any_order or combine) and not several[0].answer.startswith("[")
         return Text(exact=_form_is_the_task(examples), any_order=any_order) if is_text else None
     values = list(map(parse_loose_json, answers))
-    if None not in values and (any_order or are_ordered or open_ended or 0 in sizes):
+    if None not in values and (
+        any_order or open_ended or repeat_items or are_shuffles or 0 in sizes
+    ):
         return Json(schema=schema_of(values) | ({"uniqueItems": True} if any_order else {}))
     if open_ended:
         return None

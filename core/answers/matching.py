@@ -237,7 +237,9 @@ def list_options(question: str) -> dict[str, str]:
         for label in found
         if question[max(0, label.start() - 12) : label.start()].rstrip(" \t*-")[-1:] in "\n"
     ]
-    run = _last_run(leading) or _last_run(found)
+    run, inline = _last_run(leading), _last_run(found)
+    if not run or (inline[:1] == run[:1] and len(inline) > len(run)):
+        run = inline
     # Numbered lines are as often steps or facts as they are options.
     if not run and re.search(r"(?i)option|choice|choose|which|select|pick|选|選", question):
         run = _last_run(found, numbered=True)
@@ -336,7 +338,9 @@ class Quantity(NamedTuple):
 
 def quantity(text: str) -> Quantity | None:
     """Read a folded text that is one number, with any currency and unit."""
-    text = str(_WORDS.get(text, text))
+    word = text.partition(" ")[0] if text.endswith("s") else text  # "six", or "six apples"
+    if word in _WORDS:
+        text = text.replace(word, str(_WORDS[word]), 1)
     if len(text) > 200 or not (found := _QUANTITY.fullmatch(text)):
         return None
     sign, currency, digits, decimal_comma, after = found.groups()

@@ -214,7 +214,8 @@ def _read_marked(text: str) -> Reading | None:
 
 def _overrides(new: re.Match[str], old: re.Match[str], between: str, content: str) -> bool:
     """Tell whether a later marker counts. A looser one may only comment on the earlier answer."""
-    if new["final"] or RETRACTION.search(between):
+    is_doubled = between.isspace() and "\n" in between
+    if new["final"] or is_doubled or RETRACTION.search(between):
         return True
     if new["box"] or (old["final"] and "final" in new[0].lower()):
         return "\n" in between and not re.match(r'\s*(?:```|"""|[{\[])', between)

@@ -328,3 +328,12 @@ def test_objects_fit_the_schema_that_is_inferred_from_them(objects):
     answer = Json(schema=schema_of(objects))
     for data in objects:
         assert answer.credit(answer.text(answer.parse(data, "")), json.dumps(data), "") == 1
+
+
+def test_a_schema_too_deep_or_too_wide_for_a_provider_is_not_portable():
+    deep = {"type": "string"}
+    for _ in range(10):
+        deep = {"type": "array", "items": deep}
+    assert portable(deep) and portable({"type": "array", "items": deep}) is None
+    wide = {f"field{number}": {"type": "string"} for number in range(5001)}
+    assert portable({"type": "object", "properties": wide}) is None

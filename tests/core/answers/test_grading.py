@@ -27,6 +27,8 @@ quick = settings(derandomize=True, max_examples=100, deadline=None, database=Non
         (r"\boxed{\$1{,}250}", "1250", "correct"),
         (r"\boxed{1250}", 1250, "correct"),
         ("The answer is 007", "7", "correct"),
+        ("The answer is six apples", "6", "correct"),
+        ("Final answer:\nThe answer is 5", "5", "correct"),
         ("The answer is 101", "0101", "wrong"),
         *[(f"The answer is {b}", "(B)", "correct") for b in ("B", "(B) Lilting", "Lilting")],
         ("It is either (A) or (B).", "(B)", "wrong"),
@@ -332,3 +334,7 @@ def test_a_closing_tag_that_lacks_its_last_character_still_closes():
 
 def test_an_echo_of_the_requested_format_is_no_answer():
     assert grade('Be brief. End with "Final answer:" and the answer.', "6").verdict == "unanswered"
+
+
+def test_options_may_start_on_lines_of_their_own_and_go_on_inline():
+    assert matches("green", "(C)", "Pick one.\n(A) red\n(B) blue (C) green")

@@ -316,3 +316,11 @@ def test_public_tasks_get_the_type_that_a_person_would_give(name, kind):
     rows = [(row["input"], row["output"]) for row in map(json.loads, lines)]
     given = pairs(*((q, a if isinstance(a, str) else json.dumps(a)) for q, a in rows))
     assert inferred(given).type == kind
+
+
+def test_lists_copied_from_the_input_in_changing_orders_are_asked_about():
+    """They may be a set, or the items in the order of their mention."""
+    orders = [(a, b) for a in NAMES for b in NAMES if a != b]
+    rows = [(f"{a} bought {b} in {year}", f"{a}, {b}") for a, b in orders for year in (2001, 2002)]
+    with pytest.raises(InductLearnError, match="is a list"):
+        inferred(pairs(*rows))
