@@ -81,6 +81,9 @@ class Exchange:
         self._bank_options = embeddings, leave_one_out, model
         self._bank: Bank | None = None
         self._reasons, self._needs = prompt.reasons, prompt.needs
+        self._read = partial(
+            read, answer=prompt.answer, bare=not self._reasons, enveloped=prompt.is_enveloped
+        )
         known = [] if always_ask or leave_one_out else prompt.all_examples
         self._corrected = {each.identity: each.answer for each in known if each.corrected}
 
@@ -143,7 +146,7 @@ class Exchange:
                 return self._with_confidence(guess, text, evidence)
         nearest = evidence.shown if evidence else ()
         # Cached, as a reply is checked when it arrives, and read when its turn comes.
-        parse = cache(partial(self._parse, text))
+        parse = cache(partial(self._read, question=text))
         request = Request(
             [*self.prefix, *rendering.question(self.prompt, question, nearest)],
             rendering.reply_schema(self.prompt, text),
@@ -190,10 +193,6 @@ class Exchange:
         from induct_learn.answering.confidence import with_confidence
 
         return with_confidence(prediction, self.prompt, question, evidence)
-
-    def _parse(self, question: str, text: str) -> Read:
-        answer, enveloped = self.prompt.answer, self.prompt.is_enveloped
-        return read(text, answer, question, bare=not self._reasons, enveloped=enveloped)
 
 
 def _complaint(parse: Parse, text: str) -> str | None:

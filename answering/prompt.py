@@ -97,7 +97,12 @@ class Prompt(PromptFields, Generic[Value]):
         provider stops the batch after some answers, the rest come back as `failed`. With
         `cascade=0.95`, a classifier saves calls while 95% of the answers stay the model's.
         """
-        asked = _read_questions(self, questions)
+        from induct_learn.core.files.inputs import frame_rows
+
+        if isinstance(questions, str | Mapping):  # it would go letter by letter, or key by key
+            raise InductLearnError("A batch takes a list of questions. For one, use ask.")
+        rows = enumerate(frame_rows(questions))
+        asked = [_as_example(self, row, f"questions[{at}]") for at, row in rows]
         return Inference(self, Settings.of(journal=journal, **options)).batch(asked, cascade)
 
     aask = async_twin(ask, calls_on_loop=True)
@@ -151,16 +156,6 @@ def is_one_message(prompt: Prompt, given: object) -> bool:
     return is_chat([given]) and not (
         isinstance(given, Mapping) and "content" in prompt.input_columns
     )
-
-
-def _read_questions(prompt: Prompt, given: Iterable[Question]) -> list[Example]:
-    if hasattr(given, "columns"):
-        from induct_learn.core.files.inputs import frame_rows
-
-        given = frame_rows(given)
-    if isinstance(given, str | Mapping):  # it would be asked letter by letter, or key by key
-        raise InductLearnError("A batch takes a list of questions. For one, use ask.")
-    return [_as_example(prompt, item, f"questions[{at}]") for at, item in enumerate(given)]
 
 
 def _as_example(prompt: Prompt, given: object, origin: str) -> Example:

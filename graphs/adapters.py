@@ -22,7 +22,7 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
 
 from induct_learn.answering.exchange import Exchange
-from induct_learn.answering.prompt import Inference, Prompt, is_one_message, read_question
+from induct_learn.answering.prompt import Inference, Prompt, answerer, is_one_message, read_question
 from induct_learn.core.answers.parsing import label_text
 from induct_learn.core.calls.caller import async_twin
 from induct_learn.core.errors import (
@@ -44,7 +44,6 @@ from induct_learn.core.files.chat import (
 )
 from induct_learn.core.files.columns import fold, folded
 from induct_learn.core.media.kinds import KINDS, Kind, Media
-from induct_learn.core.models.model import Model
 from induct_learn.core.models.providers import pdf_block
 from induct_learn.core.models.wire import to_wire
 from induct_learn.core.prediction import Prediction, Value
@@ -96,7 +95,7 @@ def as_runnable(prompt: Prompt[Value], **options: Unpack[CallOptions]) -> Runnab
 
     It raises `NoAnswer` where there is none, so that `with_fallbacks` works.
     """
-    at_once = Model(None, Settings.of(**options)).concurrency
+    at_once = answerer(prompt, Settings.of(**options)).model.concurrency
     runnable = _runnable(prompt, options, lambda prediction: _read(prediction)[1]["value"])
     return runnable.with_config(max_concurrency=at_once)
 
@@ -179,8 +178,16 @@ def _runnable(
     inference = Inference(prompt, Settings.of(**options))  # a missing model is reported now
 
     def run(given: Any) -> Out:
-        question = question_in(prompt, given if input_key is None else _under(input_key, given))
-        return finish(*inference.batch([question]))
+        if input_key is not None:
+            given = _fields(given, [input_key]).get(fold(input_key))
+            if given in (None, []):
+                raise InductLearnError(
+                    f"The state has nothing under {quote(input_key)}. Check `input_key=`."
+                )
+            # Such a value is one cell of a row. As a whole state, a list would be read as messages.
+            if isinstance(given, list | int | float) and not is_chat(given):
+                given = {"input": given}
+        return finish(*inference.batch([question_in(prompt, given)]))
 
     return Inline(run, _name_for(prompt))
 
@@ -246,7 +253,7 @@ def as_middleware(prompt: Prompt, *, embeddings: Any = None) -> "AgentMiddleware
 
     bank = prompt.shows_nearest and Bank(prompt, embeddings)
 
-    def guided(request: ModelRequest[Any]) -> ModelRequest[Any]:
+    def guided(request: ModelRequest) -> ModelRequest:
         question = bank and _text_of(prompt, _messages_in(request.messages))
         nearest = bank.search([Example(question)])[0].shown if bank and question else ()
         added = guidance(prompt, nearest)
@@ -258,13 +265,13 @@ def as_middleware(prompt: Prompt, *, embeddings: Any = None) -> "AgentMiddleware
         )
         return request.override(system_message=own.model_copy(update={"content": content}))
 
-    class Guidance(AgentMiddleware[Any, Any, Any]):
+    class Guidance(AgentMiddleware):
         name = _name_for(prompt)  # an agent refuses two of one name
 
-        def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
+        def wrap_model_call(self, request: ModelRequest, handler: Any) -> Any:
             return handler(guided(request))
 
-        async def awrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
+        async def awrap_model_call(self, request: ModelRequest, handler: Any) -> Any:
             return await handler(await asyncio.to_thread(guided, request))
 
     return Guidance()
@@ -345,15 +352,6 @@ def question_in(prompt: Prompt, given: Any) -> Example:
         )
     question = Example(_text_of(prompt, messages)).with_media(_media_in(blocks, KINDS))
     return read_question(prompt, question)
-
-
-def _under(key: str, state: Any) -> Any:
-    if (value := _fields(state, [key]).get(fold(key))) in (None, []):
-        raise InductLearnError(f"The state has nothing under {quote(key)}. Check `input_key=`.")
-    # Such a value is one cell of a row. As a whole state, a list would be read as messages.
-    return (
-        {"input": value} if isinstance(value, list | int | float) and not is_chat(value) else value
-    )
 
 
 def _fields(state: Any, names: list[str]) -> dict[str, Any]:

@@ -121,8 +121,8 @@ def estimate_improving(
     calls = unknown + checked + min(others, SAMPLE) + MOST_RULES * mistakes
     answering = answerer(prompt, settings).model.estimate
     usual = answering(calls, size, reply)
-    learner = Model(settings.named_model or settings.answer_model, settings)
-    usual += learner.estimate(1, WORDING_TOKENS + size, INSTRUCTION_TOKENS)
+    learning = Model(settings.named_model or settings.answer_model, settings).estimate
+    usual += learning(1, WORDING_TOKENS + size, INSTRUCTION_TOKENS)
     if plan.relearns:
         usual += estimate_learning(prompt.all_examples + new, settings).usual
         usual += answering(SAMPLE_TO_CALIBRATE, size, reply)

@@ -135,6 +135,12 @@ class Scheduler:
     budget, and then in flight. A failed attempt sends it back among the admitted, to wait its turn.
     """
 
+    _all_read = False
+    _may_send = True
+    _stop: Exception | None = None
+    _give_up_at = math.inf  # on the calls in flight, after a stop
+    _next_turn = 0.0  # of its own loop
+
     def __init__(
         self, caller: Caller, cache: ReplyCache, requests: Iterable[Request], observe: Observer
     ) -> None:
@@ -150,15 +156,12 @@ class Scheduler:
         self._queued: deque[Job] = deque()
         self._admitted: list[Job] = []
         self._in_flight: dict[Attempt, Job] = {}
-        self._wants_own_loop = (
-            self._model.suits_any_loop and length_hint(requests, LONG_BATCH) >= LONG_BATCH
-        )
+        is_long = length_hint(requests, LONG_BATCH) >= LONG_BATCH
+        # A thread that is running a loop already cannot run another.
+        has_own_loop = is_long and self._model.suits_any_loop and not asyncio._get_running_loop()
+        self._own_loop = CallLoop() if has_own_loop else None
         self._is_lone = length_hint(requests) == 1 and self._waiter is NOBODY
-        self._own_loop: CallLoop | None = None
         self._ended = queue.SimpleQueue[Attempt]()
-        self._all_read, self._may_send = False, True
-        self._stop: Exception | None = None
-        self._give_up_at, self._next_turn = math.inf, 0.0
         with redacted():
             self._context = copy_context()  # it carries the tracing into each call
         # A call on the waiter's loop that asks a question of its own must not wait for that loop.
@@ -292,11 +295,6 @@ class Scheduler:
         job.deadline = math.inf
         job.request.on_send()
         call: Attempt
-        if self._wants_own_loop and not self._own_loop:
-            try:
-                asyncio.get_running_loop()  # a thread can run only one
-            except RuntimeError:
-                self._own_loop = CallLoop()
         if (own := self._own_loop) and not media_in(job.sent.messages):  # it is slow to convert
             call = own.start(self._model.asend(job.sent, start_clock))
         elif loop := self._waiter.loop:

@@ -53,16 +53,17 @@ class Job:
 class RetryPolicy:
     """Backs off after a passing fault, and tells an outage from a few bad rows."""
 
+    _failures = 0  # since the last reply
+    _last_problem: str | None = None
+    _next_notice = 0.0
+
     def __init__(self, max_retries: int | None, has_worked: bool) -> None:
         self._max_retries = ATTEMPTS - 1 if max_retries is None else max_retries
         self._may_wait = max_retries is None  # for a rate limit, beyond those retries
         self.has_worked = has_worked
         self.rate_limited: dict[Job, Reply] = {}  # out of attempts, and waiting for another round
-        self._failures = 0  # since the last reply
         self._timed_out: set[Job] = set()  # since the last reply
-        self._last_problem: str | None = None
         self._last_reply = time.monotonic()
-        self._next_notice = 0.0
 
     @property
     def takes_more(self) -> bool:

@@ -7,8 +7,10 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Collection
-from functools import cache
+import time
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,10 +25,9 @@ from induct_learn.core.message import (
     estimate_tokens,
     media_in,
 )
-from induct_learn.core.models import bodies, ollama, providers, wire
+from induct_learn.core.models import bodies, providers, wire
 from induct_learn.core.models.parameters import Call, parameters_for
-from induct_learn.core.models.prices import listed_price
-from induct_learn.core.models.replies import Failure, read_reply
+from induct_learn.core.models.replies import Failure, read_reply, truncation
 from induct_learn.core.settings import DEFAULT_MODEL, Settings
 from induct_learn.core.usage import NO_USAGE, Budget, Usage
 
@@ -38,10 +39,16 @@ CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_inp
 # A new key or a longer timeout is how a stopped run gets fixed, so neither may start it afresh.
 NOT_IN_IDENTITY = r"key$|secret|timeout|retries|headers|proxy|concurren|metadata|profile"
 ENDPOINT_VARIABLE = r"(URL|BASE|HOST|ENDPOINT|VERTEXAI)$"
+BELOW_EVERY_TIER = 10_000  # input tokens
+QUARTER_HOUR = 900  # seconds. Some prices go by the time of day
 
 
 class Model:
     """Makes calls to one model, and prices them. Its client is loaded on first use."""
+
+    is_in_wrapper = False
+    _loaded: Any = None
+    _loop: asyncio.AbstractEventLoop | None = None  # that the client last ran on
 
     def __init__(self, choice: Any, settings: Settings) -> None:
         self._given = choice or settings.named_model or DEFAULT_MODEL
@@ -53,8 +60,6 @@ class Model:
 
             self._wrapper, self._inner = rewrap(self._given, settings)
         self._choice: Any = self._inner[0]._choice if self._inner else self._given
-        self._loop: asyncio.AbstractEventLoop | None = None  # that the client last ran on
-        self._loaded: Any = None
         self.identity = cache(self._identity)
         self._loading = threading.Lock()
         self.provider, self._id = providers.identify(self._choice)
@@ -75,8 +80,9 @@ class Model:
         call, config = None, config or _config(request)
         try:
             if self._wrapper:
-                text = request.messages[-1].text
-                return self._wrapper.invoke(text, config, request=request, on_send=on_send)
+                return self._wrapper.invoke(
+                    request.messages[-1].text, config, request=request, on_send=on_send
+                )
             call = self._prepare(request)
             on_send()
             message = call.chat.invoke(call.messages, config, **bound | call.options)
@@ -170,7 +176,7 @@ class Model:
         _ = self._chat
         self.cost_range([], budget)
 
-    def require_senses(self, kinds: Collection[Kind]) -> None:
+    def require_senses(self, kinds: set[Kind]) -> None:
         """Refuse media that the model is known not to take, if need be without loading it."""
         if "audio" in kinds and not self._settings.transcriber:
             if not self._traits.audio_formats or self._has("audio_inputs") is False:
@@ -179,7 +185,7 @@ class Model:
                     'text with `transcriber="local:openai/whisper-base"` (other sounds are lost).'
                 )
             self._refuse_to_drop_audio(self._chat)
-        if ("image" in kinds or "document" in kinds) and (
+        if kinds - {"audio"} and (
             not self._traits.most_images
             or (
                 self._has("image_inputs") is False
@@ -249,7 +255,7 @@ class Model:
     def _read(self, message: Any, request: Request, call: Call) -> Reply:
         usage = self._usage(message, request)
         may_cut = providers.is_compatible_server(self.provider, call.chat)
-        if may_cut and (problem := ollama.truncation(message, request)):
+        if may_cut and (problem := truncation(message, request)):
             return Reply("", usage, f"{self.name}: {problem}.", failed=True)
         reply = read_reply(message, usage, self.max_tokens)
         if call.has_schema and not reply.problem:
@@ -264,6 +270,8 @@ class Model:
         fault = failure.fault
         if call and self._parameters.fall_back(failure, request, call, self._is_ours):
             fault = "adjusted"
+        elif self.is_in_wrapper:  # which decides whether to try again, or another model
+            raise error
         elif cause := failure.lasting_cause(self._traits):
             raise ModelUnusable(f"{self.name}: {cause}. ({detail})") from None
         elif failure.is_too_long:
@@ -313,6 +321,35 @@ class Model:
             if not (price := self._settings.price):
                 return None
             return (counts["input_tokens"] * price[0] + counts["output_tokens"] * price[1]) / 1e6
+
+
+def listed_price(
+    provider: str, model: str, input_tokens: float, output_tokens: float, **others: float
+) -> float:
+    """Give a call's US dollars as genai-prices lists them, or raise LookupError.
+
+    The library takes half a millisecond a call, so a short one of plain text is priced from rates.
+    """
+    if input_tokens > BELOW_EVERY_TIER or any(others.values()):
+        return float(_calculate(provider, model, input_tokens, output_tokens, **others))
+    empty, one_in, one_out = _smallest_calls(provider, model, time.time() // QUARTER_HOUR)
+    return float(
+        empty
+        + Decimal(input_tokens) * (one_in - empty)
+        + Decimal(output_tokens) * (one_out - empty)
+    )
+
+
+@lru_cache
+def _smallest_calls(provider: str, model: str, quarter_hour: float) -> list[Decimal]:
+    return [_calculate(provider, model, *size) for size in ((0, 0), (1, 0), (0, 1))]
+
+
+def _calculate(provider: str, model: str, taken: float, given: float, **others: float) -> Decimal:
+    from genai_prices import Usage, calc_price  # slow to import
+
+    usage = Usage(input_tokens=taken, output_tokens=given, **others)
+    return calc_price(usage, model, provider_id=provider).total_price
 
 
 def _config(request: Request) -> dict[str, Any]:

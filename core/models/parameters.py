@@ -8,10 +8,11 @@ import re
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from induct_learn.core.message import Request, estimate_tokens
-from induct_learn.core.models.ollama import ContextWindow
+from httpx2 import URL
+
+from induct_learn.core.message import Request, estimate_tokens, media_in
 from induct_learn.core.models.providers import Options, profile, traits
-from induct_learn.core.models.replies import Failure
+from induct_learn.core.models.replies import FEWEST_KEPT, OLLAMA_CONTEXT, Failure
 from induct_learn.core.schemas import portable
 
 # The ways to ask differently, each worded for the warning that reports it.
@@ -50,9 +51,12 @@ class Call(NamedTuple):
 
 
 class Parameters:
-    """Chooses the parameters of each call to one model, and leaves out those it has rejected."""
+    """Chooses the parameters of each call to one model, and leaves out those it has rejected.
 
-    def __init__(self, provider: str, name: str, cap: int) -> None:
+    Its `identity` only tells it from others in the cache of `parameters_for`.
+    """
+
+    def __init__(self, provider: str, name: str, cap: int, identity: str) -> None:
         self._provider, self._traits, self._name, self._cap = provider, traits(provider), name, cap
         self._fallbacks: set[str] = set()
         self._uncapped_from = math.inf  # a request of this many tokens leaves less than the cap
@@ -177,10 +181,45 @@ class Parameters:
         return options
 
 
-@cache
-def parameters_for(provider: str, name: str, cap: int, identity: str) -> Parameters:
-    """Keep one for each model and endpoint, so that the next question need not find out again."""
-    return Parameters(provider, name, cap)
+class ContextWindow:
+    """Sizes an Ollama model's context. It only grows, since each change reloads the model.
+
+    Ollama gives no error when it cuts input that does not fit, or drops an image.
+    """
+
+    _size = OLLAMA_CONTEXT
+    _trained: float = 0  # until Ollama is asked
+    _is_blind = False
+
+    def size_for(self, request: Request, chat: Any) -> float:
+        """Give a `num_ctx` that holds the request and its reply, or raise if there is none."""
+        needed = estimate_tokens(request.messages, generous=True)
+        if needed > FEWEST_KEPT and not self._trained:
+            self._ask_about(chat)
+        if self._is_blind and media_in(request.messages):
+            raise ValueError("Ollama says that the model does not support vision")
+        largest = min(self._trained or math.inf, chat.num_ctx or math.inf)
+        if needed > largest:
+            raise ValueError(f"Ollama would cut what exceeds the context of {largest:,} tokens")
+        while self._size < needed + max(chat.num_predict or 0, FEWEST_KEPT):
+            self._size *= 2
+        return chat.num_ctx or min(self._size, largest)
+
+    def _ask_about(self, chat: Any) -> None:
+        """Find the context that the model was trained with, to which Ollama lowers any other."""
+        from ollama import Client
+
+        url = URL(chat.base_url or "")
+        login = {"auth": (url.username, url.password)} if url.userinfo else {}
+        options = login | (chat.client_kwargs or {}) | (chat.sync_client_kwargs or {})
+        shown = Client(chat.base_url, **options).show(chat.model)
+        self._is_blind = "vision" not in (shown.capabilities or ["vision"])
+        facts = shown.modelinfo or {}
+        self._trained = facts.get(f"{facts.get('general.architecture')}.context_length") or math.inf
+
+
+# One is kept for each model and endpoint, so that the next question need not find out again.
+parameters_for = cache(Parameters)
 
 
 def _owner_sets_caching(chat: Any) -> bool:

@@ -1,6 +1,7 @@
 """What is particular to each provider, and how a LangChain chat model is made for it."""
 
 import asyncio
+import json
 import math
 import os
 import re
@@ -50,15 +51,9 @@ def _response_format(schema: Options, chat: Any) -> Options:
 
 
 def _anthropic_format(schema: Options, chat: Any) -> Options:
-    if _count_unions(schema) > MOST_UNIONS_FOR_ANTHROPIC:
+    if len(re.findall(r'"(anyOf|type)": \[', json.dumps(schema))) > MOST_UNIONS_FOR_ANTHROPIC:
         return {}
     return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
-
-
-def _count_unions(schema: Options) -> int:
-    inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), schema.get("items")]
-    is_union = "anyOf" in schema or isinstance(schema["type"], list)
-    return is_union + sum(map(_count_unions, filter(None, inner)))
 
 
 class Provider(NamedTuple):

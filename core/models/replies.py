@@ -1,6 +1,7 @@
 """Reading how a call ended: a reply's finish reason, or the error that a client raised."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterable
@@ -8,7 +9,14 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from induct_learn.core.message import Fault, Message, Reply, whole_characters
+from induct_learn.core.message import (
+    Fault,
+    Message,
+    Reply,
+    Request,
+    estimate_tokens,
+    whole_characters,
+)
 from induct_learn.core.models.providers import Provider
 from induct_learn.core.usage import Usage
 
@@ -25,6 +33,8 @@ BLOCKED = {"refusal", "content_filter", "content_filtered", "safety", "guardrail
 ORDINARY = re.compile(
     r"stop(_sequence|_word)?|end(_turn|_of_text|oftext)?|eos(_token)?|eot|completed?|finish(ed)?"
 )
+OLLAMA_CONTEXT = 4096  # tokens, by default
+FEWEST_KEPT = 1000  # tokens that a server keeps of any input that it cuts
 
 # Failures that every further call would repeat: their statuses, the words or LangChain's class of
 # error that show them under another status, and the advice. A gateway passes on the words of
@@ -117,6 +127,27 @@ def read_reply(message: Any, usage: Usage, cap: int) -> Reply:
     return Reply(text, usage, logprob=_logprob(metadata.get("logprobs")))
 
 
+def truncation(message: Any, request: Request) -> str | None:
+    """Say why a reply from a server in OpenAI's format may be to only a part of the request."""
+    read = (message.usage_metadata or {}).get("input_tokens", 0)
+    words = sum(len(sent.text.split()) for sent in request.messages)
+    if FEWEST_KEPT <= read < words:  # no word is less than a token
+        return (
+            f"the server read only {read:,} tokens of the input, and cut the rest. Give it a "
+            "larger context; for Ollama, name the model as ollama:NAME, which does that"
+        )
+    declared = os.getenv("OLLAMA_CONTEXT_LENGTH", "")
+    context = int(declared) if declared.isdecimal() else OLLAMA_CONTEXT
+    is_ollama = message.response_metadata.get("system_fingerprint") == "fp_ollama"
+    if is_ollama and estimate_tokens(request.messages, generous=True) > context:
+        return (
+            f"Ollama may have cut the input to its context of {context:,} tokens. Name the model "
+            "as ollama:NAME, which is given a context that fits, or raise OLLAMA_CONTEXT_LENGTH "
+            "both for Ollama and here"
+        )
+    return None
+
+
 def _logprob(given: Any) -> float | None:
     """Add up a list of tokens, which OpenAI puts under `content`. A gateway may give none."""
     with suppress(KeyError, TypeError, ValueError):
@@ -138,6 +169,7 @@ class Failure:
             if " " in message.text:
                 self._text = self._text.replace(message.text, "")
         self._bases = {base.__name__ for kind in self._classes for base in kind.__mro__}
+        self._text += f" {self._bases}"  # LangChain names some causes by the error's class
         # A gateway that has already sent its 200 gives the real status in the body.
         if self.status in (0, 200) and (late := self.says(r"\bcode\W+(\d{3})\b")):
             self.status = int(late[1])
@@ -145,7 +177,7 @@ class Failure:
         if self.status == 402 and (self.says("in_flight_budget") or self.asked_wait):
             self.status = 429
         self.is_bad_request = self.status in (400, 404, 422)
-        self.is_too_long = self._shows(TOO_LONG)
+        self.is_too_long = self.says(TOO_LONG)
 
     def says(self, pattern: str) -> re.Match[str] | None:
         return re.search(pattern, self._text, re.I)
@@ -157,7 +189,7 @@ class Failure:
         if provider.no_credit and self.says(provider.no_credit):
             return NO_QUOTA
         for statuses, pattern, advice in LASTING_FAILURES:
-            if self.status in statuses or self._shows(pattern):
+            if self.status in statuses or self.says(pattern):
                 return advice
         return None
 
@@ -189,9 +221,6 @@ class Failure:
             return parsedate_to_datetime(header).timestamp() - time.time()
         in_body = self.says(r"retryDelay\W+([\d.]+)s")  # Gemini's way
         return float(in_body[1]) if in_body else 0
-
-    def _shows(self, pattern: str) -> bool:
-        return bool(self.says(pattern) or re.search(pattern, str(self._bases)))
 
 
 def _status_and_headers(error: BaseException) -> tuple[int, Any]:

@@ -9,18 +9,16 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 
-from induct_learn.core.message import Reply, Request
+from induct_learn.core.message import Reply
 from induct_learn.core.models.model import Model
-from induct_learn.core.models.parameters import Call
-from induct_learn.core.models.replies import Failure
 from induct_learn.core.settings import Settings
-from induct_learn.core.usage import NO_USAGE
 
 
 class InnerModel(Model, Runnable[Any, Reply]):
     """Stands in a wrapper where its chat model stood, and is given the arguments of `send`."""
 
     name: str
+    is_in_wrapper = True
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **bound: Any) -> Reply:
         return self.send(config=config, **bound)
@@ -29,13 +27,6 @@ class InnerModel(Model, Runnable[Any, Reply]):
         self, input: Any, config: RunnableConfig | None = None, **bound: Any
     ) -> Reply:
         return await self.asend(config=config, **bound)
-
-    def _read_error(self, error: Exception, request: Request, call: Call | None) -> Reply:
-        """Leave an error to the wrapper, unless the same model can be asked in another way."""
-        failure = Failure(error, request.messages)
-        if call and self._parameters.fall_back(failure, request, call, is_ours=False):
-            return Reply("", NO_USAGE, "a parameter was refused", True, "adjusted")
-        raise error
 
 
 def rewrap(given: Any, settings: Settings) -> tuple[Any, list[Model]]:

@@ -53,8 +53,12 @@ def guarded(step: Step) -> Callable[..., Awaitable[Any]]:
             policy = operator_policy()
             granted = policy.grant(Settings.of(**state.get("began_with", {}) | asked_for(runtime)))
             check_state(state, policy)
+            # What was spent before a review still counts.
+            spent = state.get("usage", {})
+            before = Usage(calls=max(0, spent.get("calls", 0)), cost=max(0, spent.get("cost", 0)))
+            kept = _kept_for(get_config()["configurable"]["run_id"])
             settings = granted.but(
-                budget=_budget_of_run(granted, state.get("usage", {})),
+                budget=kept.setdefault("budget", granted.open_budget(before)),
                 on_request=partial(check_request, policy=policy),
                 longest_instruction=policy.max_characters,
             )
@@ -79,22 +83,14 @@ def for_the_caller() -> Iterator[None]:
         raise type(f"InductLearnError({str(error)!r})", (ValueError,), {})(str(error)) from error
 
 
-def _budget_of_run(granted: Settings, spent: dict[str, Any]) -> Budget:
-    """Give the run's one budget, which is kept outside the state where a caller could reset it."""
-    # What was spent before a review still counts.
-    before = Usage(calls=max(0, spent.get("calls", 0)), cost=max(0, spent.get("cost", 0)))
-    kept = _kept_for(get_config()["configurable"]["run_id"])
-    return kept.setdefault("budget", granted.open_budget(before))
-
-
 @lru_cache(RUNS_REMEMBERED)
 def _kept_for(run_id: str) -> dict[str, Budget]:
+    """Hold a run's one budget outside the state, where a caller could reset it."""
     return {}
 
 
 @cache  # a server runs `served.py` once for each graph that it lists
 def served_graph(name: str) -> Any:
-    operator_policy()  # a mistyped limit stops the server now, not the first run
     method = METHODS[name]
 
     async def load_and_read(state: Any, runtime: Runtime[Any]) -> Any:
@@ -221,7 +217,7 @@ class Cached:
         }
 
 
-@lru_cache(operator_policy().cached_prompts)
+@lru_cache(operator_policy().cached_prompts)  # so a mistyped limit stops the server at its start
 def cached(namespace: tuple[str, ...], version: str) -> Cached:
     return Cached()
 

@@ -5,7 +5,7 @@ import pytest
 from scripted import MODEL, TASK
 
 from induct_learn import InductLearnError, Prompt
-from induct_learn.core.models.prices import BELOW_EVERY_TIER, listed_price
+from induct_learn.core.models.model import BELOW_EVERY_TIER, listed_price
 from induct_learn.core.settings import Settings
 from induct_learn.graphs.server.policy import Policy
 
