@@ -10,11 +10,10 @@ from induct_learn.cli import options as flags
 from induct_learn.cli.display import print_estimate, print_json, require_answer, usage_json
 
 
-@flags.with_options(flags.LimitFlags, flags.OtherModelFlags)
+@flags.with_options(flags.ModelFlags, flags.LimitFlags, flags.OtherModelFlags)
 def ask(
     prompt_file: Path = flags.PROMPT_FILE,
     question: str = Argument("", help="The question; - is standard input."),
-    model: str | None = flags.MODEL,
     audio: Path | None = flags.option("A clip that goes with the question."),
     image: Path | None = flags.option("An image that goes with the question."),
     document: Path | None = flags.option("A PDF that goes with the question."),
@@ -29,12 +28,12 @@ def ask(
     prompt = Prompt.load(prompt_file)
     may_need_no_model = prompt.classifier or any(each.corrected for each in prompt.all_examples)
     if not (dry_run or may_need_no_model):
-        flags.open_model_early(model)
+        flags.open_model_early(options["model"])
     if question == "-":
         question = flags.as_utf8(sys.stdin.buffer.read(), "Standard input")
     text = flags.as_text(question).strip()
     asked = read_question(prompt, text, audio=audio, image=image, document=document)
-    settings = Settings.of(model=model, **options)
+    settings = Settings.of(**options)
     inference = Inference(prompt, settings)
     exchange = inference.exchange
     if dry_run:

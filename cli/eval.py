@@ -1,6 +1,5 @@
 """`induct-learn eval`"""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +10,9 @@ from induct_learn.cli.display import print_estimate, print_json, row_progress, s
 from induct_learn.cli.options import Repeated, option, switch
 from induct_learn.core.errors import InductLearnError
 
+# Headings in --help.
 CHECKS = "Checks for CI"
-REPORT = "The report"  # headings in --help
+REPORT = "The report"
 
 
 def _split(values: list[str]) -> list[str]:
@@ -24,7 +24,6 @@ def _read_each(paths: list[Path]) -> dict[str, str]:
     return {str(path): flags.read_text(path) for path in paths}
 
 
-@dataclass
 class UsualFlags:
     """Options"""
 
@@ -35,7 +34,6 @@ class UsualFlags:
     limit: int = option("Test on a random sample of this many rows, in each subtask.", min=1)
 
 
-@dataclass
 class ComparisonFlags:
     """What to compare"""
 
@@ -45,7 +43,6 @@ class ComparisonFlags:
     bank: Literal["auto", "yes", "no"] = flags.BANK
 
 
-@dataclass
 class ExperimentFlags:
     """Benchmarks and experiments"""
 
@@ -106,8 +103,8 @@ def eval(
     from induct_learn.evals.gates import Gates
     from induct_learn.evals.plan import plan_evaluation
     from induct_learn.evals.report import Report
+    from induct_learn.evals.results import UNFINISHED
     from induct_learn.evals.run import carry_out, estimate_plan
-    from induct_learn.evals.saved import UNFINISHED
 
     gates = Gates(fail_under, fail_if_worse, margin)
     folder = output.expanduser()
@@ -127,14 +124,15 @@ def eval(
         columns = flags.pop_columns(options)
         plan = plan_evaluation(source, flags.as_text(task), columns=columns, **options)
         gates.check_plan(plan)
+        tasks = plan.suite.tasks
+        items = sum(len(subtask.test) for subtask in tasks)
         if dry_run:
-            tasks = plan.suite.tasks
             print_estimate(
                 estimate_plan(plan, folder),
                 as_json,
                 tasks=len({subtask.group for subtask in tasks}),
                 subtasks=len(tasks),
-                test_items=plan.items,
+                test_items=items,
                 results=len(plan.cells),
             )
             for note in plan.suite.notes:
@@ -142,7 +140,7 @@ def eval(
             return
         budget = plan.settings.open_budget()
         try:
-            with row_progress(plan.items * len(plan.cells), budget) as advance:
+            with row_progress(items * len(plan.cells), budget) as advance:
                 report = carry_out(plan, folder, budget, langsmith, advance)
         except KeyboardInterrupt:
             say("Interrupted. The same command goes on where it stopped.")

@@ -31,7 +31,11 @@ NOT_IN_DIFF = ("learned", "improved", "doubt", "induced", "examples")
 
 
 @flags.with_options(
-    flags.JudgeFlags, flags.ExampleFileFlags, flags.BatchLimitFlags, flags.OtherModelFlags
+    flags.LearningModelFlags,
+    flags.JudgeFlags,
+    flags.ExampleFileFlags,
+    flags.BatchLimitFlags,
+    flags.OtherModelFlags,
 )
 def improve(
     prompt_file: Path = flags.PROMPT_FILE,
@@ -42,8 +46,6 @@ def improve(
     output: Path | None = flags.option(
         "Default: PROMPT, of which a copy is kept.", "--output", "-o"
     ),
-    model: str | None = flags.MODEL,
-    answer_model: str | None = flags.ANSWER_MODEL,
     all_checked: bool = flags.switch(
         "You checked every row, so one with no correction is right.", "--all-checked"
     ),
@@ -55,7 +57,7 @@ def improve(
 ) -> None:
     """Correct a prompt, and see what that fixed and broke. A rerun goes on where it stopped."""
     if not dry_run:
-        flags.open_model_early(answer_model or model)
+        flags.open_model_early(options["answer_model"] or options["model"])
     from induct_learn.answering import saving
     from induct_learn.answering.prompt import Prompt
     from induct_learn.core.settings import Settings
@@ -72,9 +74,7 @@ def improve(
     )
     given = read_corrections(corrections, columns, prompt, all_checked)
     new_labels = _confirm_new_labels(prompt, given, flags.as_text(new_label or []))
-    settings = Settings.of(
-        model=model, answer_model=answer_model, bank=bank, all_checked=all_checked, **options
-    )
+    settings = Settings.of(bank=bank, all_checked=all_checked, **options)
     if dry_run:
         usage, most = estimate_improving(prompt, given, new_labels, settings)
         print_estimate(usage, as_json, corrections=len(given), most_calls=most)
@@ -166,7 +166,6 @@ def _describe(changes: "Changes") -> Iterator[str]:
 
 
 def _row(flip: "Flip") -> str:
-
     before, after, expected = (
         quote(text) if text else "no answer"
         for text in (flip["before"], flip["after"], flip["expected"])

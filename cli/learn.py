@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent, shorten
 from typing import TYPE_CHECKING, Any, Literal
@@ -55,18 +54,14 @@ CANDIDATES = {
 }
 
 
-@dataclass
-class UsualFlags:
+class UsualFlags(flags.LearningModelFlags):
     """Options"""
 
-    model: str = flags.MODEL
-    answer_model: str = flags.ANSWER_MODEL
     policy: Path = option(
         "A file with your own rules, which are kept word for word.", read=flags.read_instruction
     )
 
 
-@dataclass
 class MethodFlags:
     """Other ways to learn"""
 
@@ -176,9 +171,6 @@ def learn(
 
 def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Iterator[str]:
     """Give the lines that say what was learned, how it was checked and where it is saved."""
-    from induct_learn.core.message import media_in
-    from induct_learn.prompts.file import media_folder
-
     yield ""
     if prompt.classifier:
         yield (
@@ -232,10 +224,6 @@ def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Ite
         yield "Answers get no confidence: there was too little to calibrate it on."
     yield f"Used {record.usage} ({record.model})."
     yield f"Saved {path} ({prompt.method}). It contains {_named(record.contains)}."
-    yield from dict.fromkeys(
-        f"Their {media.noun}s are in {media_folder(path, media)}; keep that folder beside it."
-        for media in media_in(prompt.messages())
-    )
 
 
 def _named(numbers: list[int]) -> str:

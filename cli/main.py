@@ -40,7 +40,7 @@ app = Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-COMMANDS = (
+for command in (
     learn.learn,
     ask.ask,
     run.run,
@@ -49,8 +49,7 @@ COMMANDS = (
     eval.eval,
     push.push,
     push.pull,
-)
-for command in COMMANDS:
+):
     app.command(cls=_CommandWithHeadings)(command)
 
 

@@ -1,6 +1,6 @@
 """The options that several commands share, each declared once.
 
-A group of options is a dataclass, and its docstring is its heading in `--help`. `with_options`
+A group of options is a class, and its docstring is its heading in `--help`. `with_options`
 adds groups to a command, which gets their values in `**options`, under the names that the Python
 functions take. A field's type is that of the typed value; one that is left out gives None.
 """
@@ -9,12 +9,11 @@ import json
 import sys
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, fields
 from importlib import import_module
 from importlib.util import find_spec
-from inspect import Signature, signature
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_type_hints
 
 from typer import Argument, Context, Option
 
@@ -46,10 +45,12 @@ def with_options(*groups: type) -> Callable[[Command], Command]:
     def add_to(command: Any) -> Any:
         *parameters, _ = signature(command).parameters.values()
         for group in groups:
-            for parameter in signature(group).parameters.values():
-                flag = copy(parameter.default)  # it may stand under another heading elsewhere
+            for name, kind in get_type_hints(group).items():
+                flag = copy(getattr(group, name))  # it may stand under another heading elsewhere
                 flag.rich_help_panel = group.__doc__
-                parameters.append(parameter.replace(default=flag))
+                parameters.append(
+                    Parameter(name, Parameter.KEYWORD_ONLY, default=flag, annotation=kind)
+                )
         command.__signature__ = Signature(parameters)
         return command
 
@@ -142,8 +143,6 @@ def _local_if_dry_run(context: Context, embeddings: str | None) -> Any:
 
 
 PROMPT_FILE = Argument(metavar="PROMPT.yaml", help="A prompt file.")
-MODEL = option("provider:name. Default: INDUCT_LEARN_MODEL, else the embedded local model.")
-ANSWER_MODEL = option("The model that will use the prompt.")
 EMBEDDINGS = option(
     "provider:name, to find the nearest examples by; none goes by spelling alone.",
     callback=_local_if_dry_run,
@@ -154,7 +153,20 @@ AS_JSON = switch("Print the result as JSON.", "--json")
 DRY_RUN = switch("State calls, tokens and cost; send nothing.", "--dry-run", is_eager=True)
 
 
-@dataclass
+class ModelFlags:
+    """Options"""
+
+    model: str = option(
+        "provider:name. Default: INDUCT_LEARN_MODEL, else the embedded local model."
+    )
+
+
+class LearningModelFlags(ModelFlags):
+    """Options"""
+
+    answer_model: str = option("The model that will use the prompt.")
+
+
 class AnswerFlags:
     """The answer's type"""
 
@@ -168,7 +180,6 @@ class AnswerFlags:
     answer_format: str = option("What an answer looks like, in your words.", read=as_text)
 
 
-@dataclass
 class JudgeFlags:
     """Judging answers"""
 
@@ -182,7 +193,6 @@ class JudgeFlags:
     )
 
 
-@dataclass
 class FileFlags:
     """Reading the file"""
 
@@ -200,14 +210,12 @@ class FileFlags:
     sheet: str = option("The sheet of an xlsx file.")
 
 
-@dataclass
 class ExampleFileFlags(FileFlags):
     """Reading the file"""
 
     empty_answer: str = option("What an empty answer means, such as none or {}.")
 
 
-@dataclass
 class LimitFlags:
     """Limits on calls"""
 
@@ -221,7 +229,6 @@ class LimitFlags:
     max_retries: int = option("Further tries of a call that fails. Default: 5.", min=0)
 
 
-@dataclass
 class BatchLimitFlags(LimitFlags):
     """Limits on calls"""
 
@@ -229,7 +236,6 @@ class BatchLimitFlags(LimitFlags):
     requests_per_minute: float = option("The most requests in a minute.")
 
 
-@dataclass
 class OtherModelFlags:
     """Other models"""
 
@@ -240,8 +246,8 @@ class OtherModelFlags:
 def pop_columns(options: dict[str, Any], **remembered: Any) -> Columns:
     """Take the options for reading a file out of `options`, which leaves the settings."""
     given = {
-        flag.name.removesuffix("_column"): as_text(options.pop(flag.name, None))
-        for flag in fields(ExampleFileFlags)
+        name.removesuffix("_column"): as_text(options.pop(name, None))
+        for name in get_type_hints(ExampleFileFlags)
     }
     return Columns(**given, **remembered)
 

@@ -22,17 +22,17 @@ from induct_learn.core.errors import InductLearnError
 from induct_learn.core.usage import Usage, describe_cost
 
 if TYPE_CHECKING:
+    from induct_learn.answering.prompt import Prompt
     from induct_learn.core.models.model import Model
 
 
-@flags.with_options(flags.FileFlags, flags.BatchLimitFlags, flags.OtherModelFlags)
+@flags.with_options(flags.ModelFlags, flags.FileFlags, flags.BatchLimitFlags, flags.OtherModelFlags)
 def run(
     prompt_file: Path = flags.PROMPT_FILE,
     inputs: str = Argument(help="CSV, TSV, xlsx, JSON or JSON Lines; - is standard input."),
     output: Path | None = option(
         "A .jsonl, .csv or .xlsx file.", "--output", "-o", show_default="answers.jsonl"
     ),
-    model: str | None = flags.MODEL,
     cascade: float | None = option(
         "Save calls, and keep this share of the model's answers, such as 0.95."
     ),
@@ -65,7 +65,7 @@ def run(
         )
     prompt = Prompt.load(prompt_file)
     columns = flags.pop_columns(options, remembered=prompt.input_columns)
-    settings = Settings.of(model=model, **options)
+    settings = Settings.of(**options)
     budget = settings.open_budget()
     output = (output or Path("picked.csv" if pick else "answers.jsonl")).expanduser()
     check_output_path(output, overwrite, input=inputs, prompt=prompt_file)
@@ -84,9 +84,7 @@ def run(
         try:
             stop = start()
         except OutputEdited as refusal:
-            from induct_learn.cli.run_again import set_aside_if_taken
-
-            set_aside_if_taken(output, prompt, refusal)
+            _set_aside_if_taken(output, prompt, refusal)
             stop = start()
 
     statuses = ", ".join(f"{count:,} {status}" for status, count in job.statuses.items())
@@ -120,6 +118,31 @@ def run(
         raise InductLearnError(
             f"The first that failed is {failed} The same command retries the failed rows."
         )
+
+
+def _set_aside_if_taken(output: Path, prompt: "Prompt", refusal: InductLearnError) -> None:
+    """Rename an edited output if the prompt holds all its corrections, or else refuse to run."""
+    from induct_learn.answering.saving import unused_name
+    from induct_learn.core.answers.new_labels import LikelyTypo
+    from induct_learn.core.files.columns import Columns
+    from induct_learn.core.settings import Settings
+    from induct_learn.nodes.improve.corrections import plan_changes
+    from induct_learn.runs.corrections import read_corrections
+
+    try:
+        given = read_corrections(output, Columns(remembered=prompt.input_columns))
+        waiting = bool(plan_changes(prompt, given, [], Settings(bank="no"))[1])
+    except LikelyTypo:
+        waiting = True
+    except InductLearnError:
+        raise refusal from None
+    if waiting:
+        raise InductLearnError(
+            f"{output} has corrections that the prompt does not hold. Give it to improve first, "
+            "choose another `output=`, or add `overwrite=True` to lose them."
+        )
+    output.rename(copy := unused_name(output, "corrected"))
+    say(f"The prompt holds the corrections in {output}, which is kept as {copy}.")
 
 
 def _print_prices(live: Usage, model: "Model", rows: int, batch_api: bool, as_json: bool) -> None:

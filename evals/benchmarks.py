@@ -50,6 +50,7 @@ BBA_HOME = "https://huggingface.co/datasets/ArtificialAnalysis/big_bench_audio"
 AUDIO_EXAMPLES = 3  # of each task, at least
 
 JsonRow = dict[str, Any]
+Published = dict[tuple[str, str], dict[str, float]]
 
 logger = logging.getLogger(__name__)
 
@@ -83,12 +84,6 @@ class BenchmarkFiles:
                 f"Cannot download {url}: {error}. Try again, or give a copy's folder with `data=`."
             ) from None
         return path
-
-    def text(self, name: str) -> str:
-        try:
-            return self.path(name).read_text("utf-8-sig")
-        except (OSError, UnicodeDecodeError) as error:
-            raise InductLearnError(f"Cannot read {self.folder / name}: {error}.") from None
 
     def rows(self, name: str, *fields: str) -> list[JsonRow]:
         """Read the objects in a JSON or JSON Lines file, each of which must have these fields."""
@@ -168,8 +163,8 @@ def _text_suite(
         group, title, stem = subtasks[name]
         examples = read(f"{stem}.train.jsonl")
         test = sample.items(name, read(f"{stem}.{test_part}.jsonl"))
-        instruction = files.text(f"{stem}.ori_instruction.txt").strip()
-        tasks.append(Task(name, group, title, examples, test, instruction))
+        instruction = files.path(f"{stem}.ori_instruction.txt").read_text("utf-8-sig", "replace")
+        tasks.append(Task(name, group, title, examples, test, instruction.strip()))
         inputs = {example.input for example in examples}
         if both := sum(item.input in inputs for item in test):
             notes.append(f"{name}: the published test set repeats {both} of the examples.")
@@ -265,9 +260,9 @@ def load_benchmark(name: str, data: str | os.PathLike[str] | None, sample: Sampl
     return suite
 
 
-def published(benchmark: str) -> dict[tuple[str, str], dict[str, float]]:
+def published(benchmark: str) -> Published:
     """Read the paper's accuracies in percent, by (method, demonstrations) and then by model."""
-    table: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    table: Published = defaultdict(dict)
     for name, model, method, demonstrations, accuracy in _own_table("published.csv"):
         if name == benchmark:
             table[method, demonstrations][model] = float(accuracy)

@@ -12,7 +12,7 @@ from induct_learn.answering.prompt import Prompt
 from induct_learn.answering.scorer import Mark
 from induct_learn.evals.grid import Task
 from induct_learn.evals.metrics import first_listed, group_by, labels_in
-from induct_learn.evals.saved import Dispute
+from induct_learn.evals.results import Dispute
 
 LEAST_LEAD = 0.25  # below it, the neighbours and the model often just share a mistake
 MOST_VOTERS = 5000  # so that the time grows with the items, and not with their square

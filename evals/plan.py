@@ -83,18 +83,14 @@ class EvalPlan:
     sample: Sample
     settings: Settings
     models: dict[str, Any]  # each as it was given, by its name
-    meta_prompts: Mapping[str, str | None]
+    meta_prompts: Mapping[Any, str]
     picks_examples: bool  # or else every method gets them all, as `learn` would
-
-    @property
-    def items(self) -> int:
-        return sum(len(task.test) for task in self.suite.tasks)
 
     def examples(self, cell: GridCell, task: Task) -> list[Example]:
         """Pick exactly N examples: the first ones, unless another draw or order is asked for."""
-        if not self.picks_examples:
-            return task.examples
         examples = task.examples
+        if not self.picks_examples:
+            return examples
         if cell.draw not in (None, 1):
             examples = self.sample.shuffled(examples, f"{task.name} draw {cell.draw}")
         # A method that learns nothing still reads the answers' format from them.
@@ -124,7 +120,7 @@ class EvalPlan:
             answer_model=self.models[cell.model] if cell.recipe.selects else None,
             n=cell.n,
             k=cell.shown,
-            meta_prompt=self.meta_prompts.get(cell.meta_prompt or ""),
+            meta_prompt=self.meta_prompts.get(cell.meta_prompt),
         )
 
 

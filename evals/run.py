@@ -30,7 +30,7 @@ from induct_learn.evals.gates import Floors, Gates
 from induct_learn.evals.grid import GridCell, Task
 from induct_learn.evals.plan import EvalOptions, EvalPlan, plan_evaluation
 from induct_learn.evals.report import Report, check_langsmith
-from induct_learn.evals.saved import (
+from induct_learn.evals.results import (
     JOURNAL,
     UNFINISHED,
     EvalRun,

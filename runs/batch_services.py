@@ -24,8 +24,8 @@ class JobStatus(NamedTuple):
 
 
 class OpenAIService:
-    most_rows = 50_000
-    most_bytes = 200_000_000  # in one job
+    most_rows = 50_000  # in one job
+    most_bytes = 200_000_000
 
     def __init__(self, model: Model) -> None:
         self._client = model.sdk_client()

@@ -30,13 +30,13 @@ from induct_learn.core.files.examples import (
     python_rows,
     read_examples,
 )
-from induct_learn.core.files.inputs import HEAD_ROWS
+from induct_learn.core.files.inputs import HEAD_ROWS, InputRow
 from induct_learn.core.files.source import JSON_SUFFIXES, open_source
 from induct_learn.core.files.values import as_text
 from induct_learn.core.prediction import Status
 from induct_learn.core.tracing import connected, lacks_media
 from induct_learn.prompts.fields import PromptFields
-from induct_learn.runs.formats import CORRECTION, RESULTS, SUFFIXES, unguarded
+from induct_learn.runs.output import CORRECTION, RESULTS, SUFFIXES, unguarded
 
 METADATA_KEY = b"how read"
 REASON = "reason"  # the column in which a reviewer may say why
@@ -128,13 +128,24 @@ def _reason(row: FieldRow, column: str | None) -> str:
 # What a run noted about its output
 
 
-def note_metadata(journal: Journal, folder: Path, sent_columns: dict[str, Any]) -> "RunMetadata":
+def note_metadata(journal: Journal, folder: Path, sent_columns: dict[str, Any]) -> None:
     """Note where a run's media lies and which columns it sends."""
     where = str(folder.resolve())
     with suppress(ValueError):  # on Windows, no relative path leads to another drive
         where = os.path.relpath(where, journal.path.parent)
     journal.note(METADATA_KEY, [where, sent_columns])
-    return RunMetadata(journal.path.with_suffix(""), journal)
+
+
+def note_answer(journal: Journal, row: InputRow, answer: str) -> None:
+    """Note digests of a row's input and its answer, by which an edit to either is told."""
+    journal.note(_input_key(FieldRow(row.origin, row.fields), row.columns), _checksum(answer))
+
+
+def _input_key(row: FieldRow, sent_columns: dict[str, Any]) -> bytes:
+    media = (name for name in sent_columns.values() if isinstance(name, str))
+    names = *sent_columns.get("remembered", ()), *media
+    cells = [normalised(as_text(row.get(name), row.origin)) for name in names]
+    return hashlib.sha256(ascii(cells).encode()).digest()[:12]
 
 
 class RunMetadata:
@@ -147,10 +158,6 @@ class RunMetadata:
         self.folder = output.resolve().parent / folder
         self._is_table = not output.name.lower().endswith(JSON_SUFFIXES)
         self._is_csv = self._is_table and output.suffix.lower() != ".xlsx"
-
-    def note_answer(self, input_row: FieldRow, answer: str) -> None:
-        assert self._journal
-        self._journal.note(self._key(input_row), _checksum(answer))
 
     def has_input(self, row: FieldRow) -> bool:
         return self._noted_answer(row) is not None
@@ -245,13 +252,9 @@ class RunMetadata:
         return unguarded(cell) if self._is_csv and isinstance(cell, str) and "'" in cell else cell
 
     def _noted_answer(self, row: FieldRow) -> Any:
-        return self._journal and self._journal.recall(self._key(self._input_row(row)))
-
-    def _key(self, input_row: FieldRow) -> bytes:
-        media = (name for name in self.sent_columns.values() if isinstance(name, str))
-        names = *self.sent_columns.get("remembered", ()), *media
-        cells = [normalised(as_text(input_row.get(name), input_row.origin)) for name in names]
-        return hashlib.sha256(ascii(cells).encode()).digest()[:12]
+        return self._journal and self._journal.recall(
+            _input_key(self._input_row(row), self.sent_columns)
+        )
 
 
 def open_journals(paths: Iterable[Path], stack: ExitStack) -> Iterator[Journal]:

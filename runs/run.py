@@ -22,17 +22,16 @@ from induct_learn.answering.prompt import Prompt, answerer
 from induct_learn.answering.traces import AnswerTracer
 from induct_learn.core.calls.journal import Journal, ReplyCache, journal_path
 from induct_learn.core.errors import InductLearnError
-from induct_learn.core.files.columns import Columns, FieldRow
+from induct_learn.core.files.columns import Columns
 from induct_learn.core.message import Request
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.settings import Settings
 from induct_learn.core.usage import Usage
 from induct_learn.runs.batch_jobs import BatchCaller, BatchJobs
 from induct_learn.runs.batch_services import SERVICES
-from induct_learn.runs.corrections import note_metadata, open_journals
-from induct_learn.runs.formats import SUFFIXES, Answered
+from induct_learn.runs.corrections import note_answer, note_metadata, open_journals
 from induct_learn.runs.inputs import CheckedInput
-from induct_learn.runs.output import OutputFile
+from induct_learn.runs.output import SUFFIXES, Answered, OutputFile
 
 OnRow = Callable[[object], None]  # is called as each row gets its answer, in any order
 
@@ -111,9 +110,8 @@ class FileRun:
                     batches.require_none_out()
                     on_row = stack.enter_context(progress)
                     if self._target:
-                        from induct_learn.answering.cascade import (
-                            Cascade,  # NumPy is slow to import
-                        )
+                        # NumPy is slow to import.
+                        from induct_learn.answering.cascade import Cascade
 
                         cascade = Cascade(self._exchange, caller, tracer, self._target, on_row)
                         prepared = iter(cascade.answer(self.inputs.questions()))
@@ -151,13 +149,13 @@ class FileRun:
         self, predictions: Iterator[Prediction], journal: Journal, reword: Callable[[str], str]
     ) -> Answered:
         """Pair each row with its prediction, and count it once it is written."""
-        metadata = note_metadata(journal, self.inputs.folder, self.inputs.sent_columns)
+        note_metadata(journal, self.inputs.folder, self.inputs.sent_columns)
         for row, prediction in zip(self.inputs.rows(), predictions, strict=True):
             if prediction.error:
                 prediction = replace(prediction, error=reword(prediction.error))
                 problem = f"{row.origin}: {prediction.error}"
                 self.first_problem.setdefault(prediction.status, problem)
-            metadata.note_answer(FieldRow(row.origin, row.fields), prediction.answer or "")
+            note_answer(journal, row, prediction.answer or "")
             yield row, self._exchange.as_json(prediction)
             self.to_review += bool(prediction.needs_review)
             self.statuses[prediction.status] += 1

@@ -17,7 +17,7 @@ from scripted import MODEL, Scripted
 
 from induct_learn import InductLearnError, evaluate
 from induct_learn.core import errors
-from induct_learn.evals import page
+from induct_learn.evals import report as report_page
 from induct_learn.evals.benchmarks import BENCHMARKS, load_benchmark
 from induct_learn.evals.grid import Sample
 
@@ -33,7 +33,7 @@ needs_data = pytest.mark.skipif(
 def own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(page, "find_spec", lambda name: None)  # charts have their own tests
+    monkeypatch.setattr(report_page, "find_spec", lambda name: None)  # charts have their own tests
 
 
 def write_lines(path, rows):

@@ -11,7 +11,7 @@ from scripted import MODEL, Scripted, write_csv
 
 from induct_learn import Example, Prompt, Report, evaluate, learn
 from induct_learn.evals import disputes, stats
-from induct_learn.evals.saved import EvalRun
+from induct_learn.evals.results import EvalRun
 
 ABC = {"type": "label", "labels": ["a", "b", "c"]}
 EVAL = ("eval", "t.csv", "--prompt", "p.yaml", "--model", MODEL, "-o", "out")

@@ -12,9 +12,9 @@ from loopback import Response
 from scripted import MODEL, Scripted, write_csv
 
 from induct_learn import Prompt, evaluate
-from induct_learn.evals import page as report_page
+from induct_learn.evals import report as report_page
 from induct_learn.evals.report import Report
-from induct_learn.evals.saved import EvalRun
+from induct_learn.evals.results import EvalRun
 
 MARKUP = '"></details><script>document.title="ran"</script><img src=x onerror="alert(1)">$^$ 票'
 ROWS = {f"{MARKUP} ticket {at:02}.": ("billing", "shipping")[at % 2] for at in range(13)}

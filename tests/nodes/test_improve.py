@@ -26,7 +26,7 @@ from induct_learn.core.files.examples import read_examples
 from induct_learn.core.files.inputs import InputRow
 from induct_learn.graphs import as_template, build_graph, build_improve_graph
 from induct_learn.runs.corrections import read_corrections
-from induct_learn.runs.formats import csv_lines, table
+from induct_learn.runs.output import csv_lines, table
 
 NEW = {"Erase my data now": "privacy", "Erase all of my data": "privacy", "=Lost key": "technical"}
 GOOD, BAD = "Requests to erase anything are for privacy.", "When in doubt, say privacy."

@@ -18,8 +18,8 @@ from induct_learn import Columns, Prompt, improve
 from induct_learn.answering import saving
 from induct_learn.core.calls.journal import Journal
 from induct_learn.runs.corrections import read_corrections
-from induct_learn.runs.formats import guarded, unguarded
 from induct_learn.runs.inputs import CheckedInput
+from induct_learn.runs.output import guarded, unguarded
 
 LABELS = {"type": "label", "labels": ["billing", "shipping", "technical"]}
 PROMPT = Prompt(task="routing", answer=LABELS, input_columns=["text"])

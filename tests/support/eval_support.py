@@ -6,7 +6,7 @@ import pytest
 from langsmith_standin import langsmith  # noqa: F401
 from scripted import MODEL, TASK, Scripted, write_csv
 
-from induct_learn.evals import page, results
+from induct_learn.evals import report, results
 
 OTHER = "openai:gpt-6.3-astra"
 TEAMS = ("billing", "shipping", "technical")
@@ -20,7 +20,7 @@ def base_install(provider, cli, monkeypatch):
     """Without the eval extra, which a user's own file does not need."""
     provider.respond = Scripted(TICKETS)
     write_csv(Path("t.csv"), ROWS)
-    for module in (page, results):
+    for module in (report, results):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
 
 
