@@ -9,8 +9,7 @@ from datetime import timedelta
 from time import monotonic
 from typing import Any
 
-from typer import Exit
-
+from induct_learn.core.errors import NoAnswer
 from induct_learn.core.prediction import Prediction
 from induct_learn.core.usage import Budget, Usage, describe_cost
 
@@ -49,10 +48,9 @@ def print_json(value: object) -> None:
 
 
 def require_answer(prediction: Prediction) -> str:
-    """Return the answer, or say why there is none and exit with 1."""
+    """Return the answer, or raise with the reason that there is none."""
     if prediction.answer is None:
-        say(with_flags(f"No answer: {prediction.error}"))
-        raise Exit(1)
+        raise NoAnswer(prediction.status, prediction.error)
     return prediction.answer
 
 

@@ -171,6 +171,9 @@ def learn(
 
 def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Iterator[str]:
     """Give the lines that say what was learned, how it was checked and where it is saved."""
+    from induct_learn.core.message import media_in
+    from induct_learn.prompts.file import media_folder
+
     yield ""
     if prompt.classifier:
         yield (
@@ -224,6 +227,10 @@ def _summary(prompt: "Prompt", record: "Record", path: Path, method: str) -> Ite
         yield "Answers get no confidence: there was too little to calibrate it on."
     yield f"Used {record.usage} ({record.model})."
     yield f"Saved {path} ({prompt.method}). It contains {_named(record.contains)}."
+    yield from dict.fromkeys(
+        f"Their {media.noun}s are in {media_folder(path, media)}; keep that folder beside it."
+        for media in media_in(prompt.messages())
+    )
 
 
 def _named(numbers: list[int]) -> str:

@@ -88,13 +88,12 @@ class BenchmarkFiles:
     def rows(self, name: str, *fields: str) -> list[JsonRow]:
         """Read the objects in a JSON or JSON Lines file, each of which must have these fields."""
         with open_source(self.path(name), AUTOMATIC) as source:
-            rows = list(source.rows())
-        if not rows:
-            raise InductLearnError(f"{self.folder / name} is empty. Fetch it again.")
-        for row in rows:
-            if fields - row.fields.keys():
-                raise InductLearnError(f"{row.origin} needs {', '.join(fields)}.")
-        return [row.fields for row in rows]
+            rows = [row.fields for row in source.rows()]
+        if not rows or any(fields - row.keys() for row in rows):
+            raise InductLearnError(
+                f"{self.folder / name} is empty, or a row lacks one of {fields}. Fetch it again."
+            )
+        return rows
 
     def unpack(self, archive: str, member: str) -> None:
         """Fetch the archive that holds the folder `member`, unless that folder is there."""

@@ -39,7 +39,7 @@ class Gates:
                 raise ValueError
         except ValueError:
             raise InductLearnError(
-                "`fail_under=` takes a share from 0 to 1: 0.9, or urgent=0.95 for a label."
+                "`fail_under=` takes 0.9, or urgent=0.95 for a label: a share from 0 to 1."
             ) from None
         if self.margin is not None and not 0 < self.margin < 1:
             raise InductLearnError("`margin=` takes a share between 0 and 1, such as 0.02.")

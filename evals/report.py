@@ -98,7 +98,7 @@ class Report(Data):
     subtasks: int
     items: int
     baseline: str
-    commonest: Commonest | None = None
+    commonest: Commonest | None
     results: list[EvalResult]
     over_models: dict[str, Spread]  # by label, the differences from the baseline on each model
     pairs: list[Pair]

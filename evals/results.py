@@ -238,13 +238,13 @@ class EvalResult(GridCell):
 
     accuracy: float
     interval: tuple[float, float]
-    over_labels: float | None = None  # the mean of their recalls, or for sets of their F1
+    over_labels: float | None  # the mean of their recalls, or for sets of their F1
     correct: int = 0
     wrong: int = 0
     unanswered: int = 0
     failed: int = 0
     against_baseline: Comparison | None
-    against_first_model: Comparison | None = None  # with the same method and settings
+    against_first_model: Comparison | None  # with the same method and settings
     learning: Cost  # what it would cost alone, though cells share calls
     per_100_answers: Cost
     pass_rate: float | None
@@ -254,9 +254,9 @@ class EvalResult(GridCell):
     prompts: dict[str, str]  # each subtask's prompt file
     learning_errors: dict[str, str]
     # These leave out the failed items, which say nothing of a label or a field.
-    by_label: LabelScores | None = None
-    by_field: list[FieldScore] | None = None
-    review: Review | None = None
+    by_label: LabelScores | None
+    by_field: list[FieldScore] | None
+    review: Review | None
 
     @property
     def headline(self) -> str:

@@ -249,7 +249,10 @@ def estimate_plan(plan: EvalPlan, folder: Path) -> Usage:
                 cell.demonstrations,
                 cell.instruction(task),
             ).usual
-            key = task.name, _shared_learning(cell)
+            # Of the cells that share an induction, the dearest pays for the others' learning.
+            method = cell.method.replace("induct-learn", "induct")
+            induction = method, cell.inducer, cell.n, cell.draw, cell.order, cell.meta_prompt
+            key = task.name, cell if cell.recipe.selects else induction
             learning[key] = max(learning.get(key, usual), usual, key=lambda usage: usage.calls)
             size = _guess_request_tokens(cell, task)
             answering += caller.model.estimate(len(task.test), size, TYPICAL_REASONING_TOKENS)
@@ -262,14 +265,6 @@ def estimate_plan(plan: EvalPlan, folder: Path) -> Usage:
             unpaid = caller.unpaid(exchange.requests(task.test))
             answering += exchange.estimate(unpaid, caller.model)
     return sum(learning.values(), answering)
-
-
-def _shared_learning(cell: GridCell) -> object:
-    """Give a key that is the same for cells of which the dearest pays for the others' learning."""
-    if cell.recipe.selects:
-        return cell
-    method = cell.method.replace("induct-learn", "induct")
-    return method, cell.inducer, cell.n, cell.draw, cell.order, cell.meta_prompt
 
 
 def _guess_request_tokens(cell: GridCell, task: Task) -> int:
