@@ -100,8 +100,7 @@ class Bank:
             return None
         names = list(dict.fromkeys(answers))
         targets = np.eye(len(names))[list(map(names.index, answers))]
-        ridge = np.full(len(answers), LOGISTIC_RIDGE)
-        scores = near.similarity @ kernel_logistic(near.among.astype(float), targets, ridge)
+        scores = near.similarity @ kernel_logistic(near.among.astype(float), targets)
         return Guess(names[scores.argmax()])
 
     def _tag(self, texts: list[str], hidden: list[list[int]]) -> list[Guess | None]:
@@ -122,14 +121,15 @@ def ridge_weights(near: Neighbours) -> Any:
     return np.linalg.solve(kernel, near.similarity).tolist()
 
 
-def kernel_logistic(kernel: Any, targets: Any, ridge: Any, steps: int = LOGISTIC_STEPS) -> Any:
-    """Fit kernel logistic regression, with a row of `targets` and a `ridge` for each item."""
+def kernel_logistic(kernel: Any, targets: Any) -> Any:
+    """Fit kernel logistic regression, with a row of `targets` for each item."""
     # Böhning's bound on the curvature, with which every step is an improvement.
-    step, weights = np.linalg.inv(kernel / 2 + np.diag(ridge)), np.zeros_like(targets)
-    for _ in range(steps):
+    step = np.linalg.inv(kernel / 2 + LOGISTIC_RIDGE * np.eye(len(kernel)))
+    weights = np.zeros_like(targets)
+    for _ in range(LOGISTIC_STEPS):
         raised = np.exp(kernel @ weights)
         chances = raised / raised.sum(axis=1, keepdims=True)
-        weights += step @ (targets - chances - ridge[:, None] * weights)
+        weights += step @ (targets - chances - LOGISTIC_RIDGE * weights)
     return weights
 
 

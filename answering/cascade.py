@@ -96,7 +96,9 @@ class Cascade:
         # Shuffled, so that each block has its share of every label, even in a sorted file.
         texts = random.Random(0).sample(list(copies), len(copies))
         logger.info(f"Reading {len(texts):,} rows for the classifier.")
-        blocks, most_wrong, draws = math.ceil(len(texts) / BLOCK), 0.0, np.random.default_rng(0)
+        blocks = math.ceil(len(texts) / BLOCK)
+        most_wrong = 0.0
+        draws = np.random.default_rng(0)
         with self.caller.cache() as self._cache, one_blas_thread():
             if texts:
                 classifier, features = classifier_for(

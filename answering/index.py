@@ -40,7 +40,9 @@ SAMPLED = 50
 WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+|\S")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
-_lock, _searches, _blas_limit = threading.Lock(), list[None](), ExitStack()
+_lock = threading.Lock()
+_searches = list[None]()
+_blas_limit = ExitStack()
 _thread_pools = cache(ThreadpoolController)
 
 

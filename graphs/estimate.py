@@ -50,10 +50,8 @@ def estimate_learning(
     instruction: str = "",
 ) -> Forecast:
     """Add up the calls of each stage that the method has."""
-    row, count = (
-        method_for(find_method(method, demonstrations), examples, instruction, settings.policy),
-        len(examples),
-    )
+    row = method_for(find_method(method, demonstrations), examples, instruction, settings.policy)
+    count = len(examples)
     n, k = min(settings.n or row.n, count), min(settings.k, count)
     size, spares = example_tokens(examples[:n]), count - n
     each = size // max(n, 1)

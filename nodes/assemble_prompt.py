@@ -52,7 +52,9 @@ def inference(state: State, runtime: Runtime[Any]) -> State:
 
 
 def _record(prompt: Prompt, draft: dict[str, Any], context: LearnContext) -> Record:
-    settings, chosen, chains = context.settings, context.plan.chosen, draft.get("chains", [])
+    settings = context.settings
+    chosen = context.plan.chosen
+    chains = draft.get("chains", [])
     held = {(example.input, example.media) for example in prompt.all_examples}
     contains = {
         number

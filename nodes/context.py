@@ -193,7 +193,9 @@ class LearnContext(Context):
             self.learner = Caller(settings.model, settings.but(**WRITER_LIMITS | given))
         if settings.model is None and self.learner.model.name != plan.model:
             raise InductLearnError("The run began with another model. Pass its context again.")
-        self.task, self.policy, self.method = plan.task, plan.policy, plan.method
+        self.task = plan.task
+        self.policy = plan.policy
+        self.method = plan.method
         numbered = enumerate(unpacked(state["dataset"], state), 1)
         self.examples = {n: replace(example, origin=f"example {n}") for n, example in numbered}
         self.chosen = self.numbered(plan.chosen)
@@ -258,16 +260,14 @@ class LearnContext(Context):
     def prompt(self, candidate: Candidate, saved: bool = False) -> Prompt:
         """Make a candidate's prompt. Only the one that is `saved` has the held-out examples."""
         reasoning, shown = candidate.get("reasoning", "none"), candidate.get("shown", [])
-        # Asking for steps beside examples that show none would contradict itself.
-        if (
-            reasoning in ("by_steps", "by_rules")
-            and shown
-            and not any(item["reasoning"] for item in shown)
-        ):
-            reasoning = "none"
-        how = "" if reasoning == "none" else fill(f"reason_{reasoning}", **media_words(self.chosen))
-        if reasoning in ("by_steps", "by_rules") and self.answer.type == "number":
-            how = fill("reason_to_number")
+        wording = f"reason_{reasoning}"
+        if reasoning in ("by_steps", "by_rules"):
+            # Asking for steps beside examples that show none would contradict itself.
+            if shown and not any(item["reasoning"] for item in shown):
+                reasoning = "none"
+            if self.answer.type == "number":
+                wording = "reason_to_number"
+        how = "" if reasoning == "none" else fill(wording, **media_words(self.chosen))
         needs: dict[str, Any] = {
             f"needs_{kind}": all(getattr(example, kind) for example in self.chosen)
             for kind in kinds_in(self.chosen)

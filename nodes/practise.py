@@ -71,7 +71,9 @@ def cot_rewriting(state: PractiseState, runtime: Runtime[LearnContext]) -> Pract
 
 def answer_verification(state: PractiseState, runtime: Runtime[LearnContext]) -> PractiseState:
     """Mark each chain by its answer. One that ends on the wrong answer would teach the mistake."""
-    context, numbers, earlier = runtime.context, state["practising"], state.get("chains", [])
+    context = runtime.context
+    numbers = state["practising"]
+    earlier = state.get("chains", [])
     predictions = [Prediction(**fields) for fields in state["rewritten"]]
     marks = context.scorer.mark(context.answer, predictions, context.numbered(numbers))
     chains = list(map(as_result, numbers, marks))

@@ -86,7 +86,9 @@ def has_rule(state: RulesState, runtime: Runtime[Context]) -> Literal["try one",
 
 def try_rule(state: RulesState, runtime: Runtime[Context]) -> RulesState:
     """Try the next rule on the mistakes first, which show at few calls if it is worth more."""
-    context, trial, (rule, *proposed) = runtime.context, state["trial"], state["proposed"]
+    context = runtime.context
+    trial = state["trial"]
+    (rule, *proposed) = state["proposed"]
     candidate = _with(state, rule)
     after = context.ask(candidate, _to_fix(state), "try_rule")
     fixed, broken, kept = len(right(after)), None, False
@@ -131,10 +133,8 @@ def ask_about(
 
 def _write_rules(state: RulesState, context: Context) -> list[Rule]:
     """Ask the model for new rules and amended ones. One that quotes an example is dropped."""
-    mistakes, amendable = (
-        state["trial"]["mistakes"][:MOST_MISTAKES],
-        state["trial"].get("amendable", ()),
-    )
+    mistakes = state["trial"]["mistakes"][:MOST_MISTAKES]
+    amendable = state["trial"].get("amendable", ())
     lines = {f"[L{at}]": line for at, line in enumerate(amendable, 1)}
     tags = [Rule(rule=f"{tag} {_unmarked(line)}", replaces=line) for tag, line in lines.items()]
     failed = context.prompt(_with(state, *tags)).messages()[0].text

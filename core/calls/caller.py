@@ -144,8 +144,12 @@ class Scheduler:
     def __init__(
         self, caller: Caller, cache: ReplyCache, requests: Iterable[Request], observe: Observer
     ) -> None:
-        self._model, self._budget, self._settings = caller.model, caller.budget, caller.settings
-        self._cache, self._observe, self._requests = cache, observe, iter(requests)
+        self._model = caller.model
+        self._budget = caller.budget
+        self._settings = caller.settings
+        self._cache = cache
+        self._observe = observe
+        self._requests = iter(requests)
         self._waiter = _waiter.get()
         self._policy = RetryPolicy(
             caller.settings.max_retries, caller.budget.spent.output_tokens > 0

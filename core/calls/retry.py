@@ -106,7 +106,9 @@ class RetryPolicy:
 
     def note_success(self) -> None:
         """Forget the failures so far, since the provider is up."""
-        self._failures, self.has_worked, self._last_reply = 0, True, time.monotonic()
+        self._failures = 0
+        self.has_worked = True
+        self._last_reply = time.monotonic()
         self._timed_out.clear()
         for job in self.rate_limited:  # others are being served, so it may be to blame itself
             job.rounds_left -= 1

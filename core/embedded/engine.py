@@ -50,7 +50,9 @@ class Engine:
     """Decodes its requests in one batch. The caller adds them, steps, and drops those that end."""
 
     def __init__(self, folder: Path, config: Architecture, ends: list[int]) -> None:
-        self._folder, self._ends, self._vocabulary_size = folder, ends, config.vocab_size
+        self._folder = folder
+        self._ends = ends
+        self._vocabulary_size = config.vocab_size
         token_bytes = 4 * config.num_hidden_layers * config.kv_heads * config.head_size
         self._max_cache = min(MAX_CACHE_TOKENS, MAX_CACHE_BYTES // token_bytes)
         self._cache = min(FIRST_CACHE_TOKENS, self._max_cache)
@@ -101,7 +103,9 @@ class Engine:
     def _open(self) -> None:
         """Open a new pipeline. Requests that were running start again."""
         for request in self._running():
-            request.handle, request.reply, request.logprobs = None, [], []
+            request.handle = None
+            request.reply = []
+            request.logprobs = []
         self._just_read = []
         self._pipeline: Any = None  # two would not fit in memory
         scheduler = genai.SchedulerConfig()

@@ -39,7 +39,9 @@ def read_tensor(files: list[Path], name: str) -> Tensor:
 
 def decoder(config: Architecture, read: ReadTensor) -> ov.Model:
     """Build a chat model with 8-bit matrices. It takes token ids and gives logits."""
-    heads, kv_heads, head_size = config.num_attention_heads, config.kv_heads, config.head_size
+    heads = config.num_attention_heads
+    kv_heads = config.kv_heads
+    head_size = config.head_size
     ids, mask, positions = map(_input, ["input_ids", "attention_mask", "position_ids"])
     beams = _input("beam_idx", 1, np.int32)
     batch = ops.gather(ops.shape_of(ids), [0], 0)

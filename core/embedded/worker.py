@@ -180,7 +180,9 @@ def _serve(engine: Engine, tokens: Tokens) -> None:
 
 def _generation(call: Message, tokens: Tokens, room: int) -> Generation:
     """Turn a chat model's call into a request for the engine."""
-    prompt, max_tokens, schema = tokens.encode(call["messages"]), call["max_tokens"], call["schema"]
+    prompt = tokens.encode(call["messages"])
+    max_tokens = call["max_tokens"]
+    schema = call["schema"]
     if len(prompt) + max_tokens > room:
         raise OverflowError(f"{len(prompt):,} in and {max_tokens:,} out, of {room:,}")
     regex = None if schema is None else regex_for(schema)

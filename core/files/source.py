@@ -72,7 +72,9 @@ def open_source(source: str | os.PathLike[str], columns: Columns) -> Iterator[So
     """Open a file, or standard input for "-", with the reader of its format."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111
     name = "standard input" if source == "-" else path.name
-    suffix, folder, encoding = path.suffix.lower(), path.absolute().parent, columns.encoding
+    suffix = path.suffix.lower()
+    folder = path.absolute().parent
+    encoding = columns.encoding
     try:
         with ExitStack() as stack:
             file = _open_seekable(None if source == "-" else path, stack)

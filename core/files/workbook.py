@@ -79,7 +79,9 @@ class Book:
             reader.read_manifest()
             reader.read_workbook()
             apply_stylesheet(reader.archive, reader.wb)
-        self.name, self.texts, self.archive = name, texts, reader.archive
+        self.name = name
+        self.texts = texts
+        self.archive = reader.archive
         # A cell looks up its number format in its sheet's `parent`; this class stands in.
         self.parent = reader.wb
         self.parts: dict[str, str] = {}

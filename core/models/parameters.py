@@ -57,7 +57,10 @@ class Parameters:
     """
 
     def __init__(self, provider: str, name: str, cap: int, identity: str) -> None:
-        self._provider, self._traits, self._name, self._cap = provider, traits(provider), name, cap
+        self._provider = provider
+        self._traits = traits(provider)
+        self._name = name
+        self._cap = cap
         self._fallbacks: set[str] = set()
         self._uncapped_from = math.inf  # a request of this many tokens leaves less than the cap
         self._takes_schemas: bool | None = None

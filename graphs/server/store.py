@@ -171,7 +171,9 @@ class Versions:
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
             raise InductLearnError("A prompt's `name` is 1 to 64 letters, digits, - or _.")
         assert runtime.store is not None, "every LangGraph server supplies a store"
-        self._name, self._store, server = name, runtime.store, runtime.server_info
+        self._name = name
+        self._store = runtime.store
+        server = runtime.server_info
         self._put = partial(self._store.aput, index=False)
         # The same prefix that the /store API gets, from our auth hook or from Aegra itself.
         caller = ("users", server.user.identity) if server and server.user else ()

@@ -88,7 +88,9 @@ class ImproveContext(Context):
         self.examples = dict(enumerate(self.corrections + others, 1))
         self.own_numbers = list(self.examples)[len(self.corrections) :]  # of the prompt's examples
         self.base = corrected(earlier, self.corrections, self.plan)  # what the rules are added to
-        self.task, self.policy, self.answer = earlier.task, earlier.policy, self.base.answer
+        self.task = earlier.task
+        self.policy = earlier.policy
+        self.answer = self.base.answer
         draft = state["draft"]
         # The prompt on which the classifier and the confidence were measured.
         self.measured, self._is_edited = earlier, draft["edited"]
@@ -98,7 +100,9 @@ class ImproveContext(Context):
 
     def take_relearned(self, learned: dict[str, Any]) -> Candidate:
         """Go on with a prompt learned afresh. Give its wording, with what a person had written."""
-        fresh, earlier, held = Prompt.from_dict(learned), self.earlier, self.base.all_examples
+        fresh = Prompt.from_dict(learned)
+        earlier = self.earlier
+        held = self.base.all_examples
         shown = {example.identity for example in fresh.demonstrations}
         recalled = {example.identity for example in held if example.corrected}
         check = earlier.learned and earlier.learned.check
@@ -181,7 +185,9 @@ class ImproveContext(Context):
 def relearn(state: ImproveState, runtime: Runtime[Any], auto: Any) -> ImproveState:
     """Run the graph `auto` on all the examples, and go on with its prompt if that does no worse."""
     context = ImproveContext(state, runtime)
-    before, settings, earlier = context.answers_before(), context.settings, context.earlier
+    before = context.answers_before()
+    settings = context.settings
+    earlier = context.earlier
 
     def ending(note: str, **more: Any) -> ImproveState:
         draft = state["draft"] | more | {"before": before, "notes": [note]}
@@ -287,7 +293,9 @@ def check_corrections(state: ReviseState, runtime: Runtime[ImproveContext]) -> R
 
 def measure_confidence(state: ReviseState, runtime: Runtime[ImproveContext]) -> ReviseState:
     """Calibrate the confidence again if the model, the wording or the signals have changed."""
-    context, results, fair = runtime.context, state["results"], list[int]()
+    context = runtime.context
+    results = state["results"]
+    fair = list[int]()
     prompt, earlier = context.prompt(state["candidate"]), context.measured
     curve = earlier.doubt and earlier.doubt.model == context.model and earlier.doubt.plain
     is_unchanged = (prompt.instruction, prompt.rules) == (earlier.instruction, earlier.rules)

@@ -49,7 +49,10 @@ def write_guideline(state: InduceState, runtime: Runtime[LearnContext]) -> Induc
 
     The labels take turns, so that every example of a rare one is among those read.
     """
-    context, text, read, against = runtime.context, "", list[int](), list[int]()
+    context = runtime.context
+    text = ""
+    read = list[int]()
+    against = list[int]()
     for size in TOKENS_IN_A_CALL, TOKENS_IN_A_SHORT_CALL:
         for numbers in (parts := in_parts(context.in_turn, size, context))[:MOST_CALLS_TO_READ]:
             written = ask_for_guideline(context, numbers, text, len(read))

@@ -199,9 +199,8 @@ def as_data(**fields: object) -> str:
     """Write an example as one line of JSON, from which no input can break out."""
     given = {name: value for name, value in fields.items() if value not in ("", None)}
     line = json.dumps(given, ensure_ascii=False)
-    return re.sub(
-        "[\x85\u2028\u2029]", lambda mark: json.dumps(mark[0])[1:-1], line
-    )  # line breaks too
+    # JSON leaves these line breaks as they are.
+    return re.sub("[\x85\u2028\u2029]", lambda mark: json.dumps(mark[0])[1:-1], line)
 
 
 def describe_mistake(example: Example, given: str | None) -> str:

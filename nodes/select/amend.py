@@ -44,7 +44,9 @@ def read_held_out(state: SelectState, runtime: Runtime[LearnContext]) -> SelectS
 
     The scores and the confidence stay those from before, since no unread example is left.
     """
-    context, candidate, results = runtime.context, state["candidate"], state["results"]
+    context = runtime.context
+    candidate = state["candidate"]
+    results = state["results"]
     numbers = in_parts(context.plan.held_out, TOKENS_IN_A_CALL, context)[0]
     tried = wrong(results)[:ITEMS_TO_TRY] + right(results)[:ITEMS_TO_TRY]
     if state["cut_short"] or context.calls_left <= len(tried):

@@ -122,19 +122,12 @@ def pick_items(state: SelectState, runtime: Runtime[LearnContext]) -> SelectStat
 
 def _not_shown(shown: list[int], context: LearnContext) -> list[int]:
     """Pick examples that no candidate shows: spares first, as the inducer has not seen those."""
-    spares = [
-        number
-        for number in context.plan.spares
-        if number not in shown and number in context.visible
-    ][:MOST_SPARES]
+    unshown = [number for number in context.visible if number not in shown]
+    spares = [number for number in unshown if number not in context.plan.chosen][:MOST_SPARES]
     if not shown or (context.method.is_for_media and not spares):
         return []
     # One or two spares could never show a clear lead, so seen examples make up the number.
-    seen = [
-        number
-        for number in context.plan.chosen
-        if number not in shown and number in context.visible
-    ]
+    seen = [number for number in unshown if number in context.plan.chosen]
     return spares + seen[: max(0, ENOUGH_ITEMS - len(spares))]
 
 
@@ -204,7 +197,9 @@ def start_race(state: SelectState, runtime: Runtime[LearnContext]) -> SelectStat
 
 def try_first(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
     """Have the likeliest candidate answer alone, and call the race off if it hardly errs."""
-    context, name, results = runtime.context, _likeliest(state["candidates"]), list[Result]()
+    context = runtime.context
+    name = _likeliest(state["candidates"])
+    results = list[Result]()
     calls = CALLS_IF_RIGHT - context.usage.calls - CALLS_TO_AMEND * context.has_guideline
     count = min(FIRST_ITEMS, calls // (2 if context.scorer.judge else 1), context.calls_left // 4)
     items = state["items"][: int(max(count, ITEMS_FOR_A_MISTAKE))]
@@ -222,7 +217,9 @@ def try_first(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState
 
 def race_round(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
     """Have those still running answer the next items, and drop any that is clearly behind."""
-    context, running, count = runtime.context, state["running"], _round_size(state, runtime.context)
+    context = runtime.context
+    running = state["running"]
+    count = _round_size(state, context)
     items, left = state["items"][:count], state["items"][count:]
     entrants = {name: state["candidates"][name] for name in running}
     new = without_failures(context.compare(entrants, items, "race_round"))
@@ -251,7 +248,9 @@ def keeps_racing(
 
 def pick_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
     """Pick the model's best prompt, and set the classifier against it."""
-    context, scores, running = runtime.context, dict(state["scores"]), state["running"]
+    context = runtime.context
+    scores = dict(state["scores"])
+    running = state["running"]
     if not any(scores.values()):
         return {"cut_short": True, "results": []}
     winner = best({name: _points(scores[name], context) for name in running}, state)
@@ -382,7 +381,9 @@ def _points(results: list[Result], context: LearnContext) -> list[float]:
 
 def measure_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
     """Have the winner answer the items that it has not answered in its final wording."""
-    context, candidate, results = runtime.context, state["candidate"], state.get("results", [])
+    context = runtime.context
+    candidate = state["candidate"]
+    results = state.get("results", [])
     if context.plan.held_out and not candidate.get("rules"):
         return {}
     done = numbers_of([*results, *candidate.get("shown", [])])
@@ -406,7 +407,9 @@ def try_all_examples(state: SelectState, runtime: Runtime[LearnContext]) -> Sele
 
 def calibrate(state: SelectState, runtime: Runtime[LearnContext]) -> SelectState:
     """Fit the confidence on the winner's answers."""
-    context, results, check = runtime.context, state["results"], state.get("check", {})
+    context = runtime.context
+    results = state["results"]
+    check = state.get("check", {})
     prompt, bank = context.prompt(state["candidate"], saved=True), context.settings.bank
     # A prompt of reasoning takes the examples in only where they can give a second opinion.
     has_use = check.get("chosen") not in ("learned", PLAIN) or have_classes(

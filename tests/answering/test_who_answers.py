@@ -286,10 +286,12 @@ def test_no_tag_is_the_answer_only_where_the_examples_have_none():
     assert supported_tags([["a"], ["b"]], [0.3, 0.2]) == ["a"]
 
 
-def test_the_classifier_settles_even_among_many_like_examples_of_two_labels():
+def test_the_classifier_settles_even_among_many_like_examples_of_two_labels(monkeypatch):
     [near] = Index([f"the same words {n}" for n in range(48)], "none").search(["the same words"])
-    targets, ridge = np.eye(2)[[0, 0, 0, 1] * 12], np.full(48, 0.1)
-    fits = (kernel_logistic(near.among, targets, ridge, *steps) for steps in ([], [501]))
+    targets = np.eye(2)[[0, 0, 0, 1] * 12]
+    fits = [kernel_logistic(near.among, targets)]
+    monkeypatch.setattr("induct_learn.answering.bank.LOGISTIC_STEPS", 501)
+    fits.append(kernel_logistic(near.among, targets))
     usual, settled = (1 / (1 + np.exp(near.similarity @ fit @ [-1, 1])) for fit in fits)
     assert (usual > 0.5, usual) == (True, pytest.approx(settled, abs=0.02))
 
