@@ -88,6 +88,7 @@ class BatchCaller:
         self._jobs = BatchJobs(caller.model, journal)
         self._jobs_at_once = JOBS_AT_ONCE
         self._most_rows = float("inf")
+        self._has_adjusted = False
         self._failed: set[bytes] = set()  # in this run, which does not send them again
         if abandon and (out := self._jobs.out):
             logger.info(f"Gave up on {_names(out)}. Cancel them at the provider, if they run.")
@@ -181,7 +182,8 @@ class BatchCaller:
             reply, usage=discounted(reply.usage), cut_at=reply.cut_at and job.max_tokens
         )
         # From a 400 the model may learn to leave a parameter out. The row then goes again.
-        if status == 400 and zlib.crc32(self._line(call)) != row["checksum"]:
+        self._has_adjusted |= reply.fault == "adjusted"
+        if status == 400 and self._has_adjusted and zlib.crc32(self._line(call)) != row["checksum"]:
             self._jobs.forget_row(call.key)
             return
         with self._journal.all_or_nothing():
