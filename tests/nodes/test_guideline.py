@@ -154,7 +154,7 @@ def test_a_slow_model_is_told_of_first_and_gets_short_prompts(provider, monkeypa
     prompt = learn(ROWS.items(), TASK, model="ollama:small")
     assert "so learning may take" in caplog.text and not of_kind(provider, "guideline")
     raced = [request for request in of_kind(provider, "answer") if kind_shown(request) == "nearest"]
-    assert prompt.bank.nearest == 8 == max(len(request.texts) - 2 for request in raced) // 2
+    assert prompt.bank.nearest == 6 == max(len(request.texts) - 2 for request in raced) // 2
     assert len(provider.requests) == prompt.learned.usage.calls
 
 
