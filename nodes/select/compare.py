@@ -353,7 +353,9 @@ def best(points: Points, state: SelectState) -> str:
 
 
 def _likeliest(candidates: dict[str, Candidate]) -> str:
-    return next(name for name in (PLAIN, "nearest", *candidates) if name in candidates)
+    # It may be saved with no race, and a weak model's own instruction can do harm unseen.
+    order = (PLAIN, "nearest-alone", "nearest", *candidates)
+    return next(name for name in order if name in candidates)
 
 
 def _round_size(state: SelectState, context: LearnContext) -> int:

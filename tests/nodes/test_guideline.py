@@ -158,6 +158,13 @@ def test_a_slow_model_is_told_of_first_and_gets_short_prompts(provider, monkeypa
     assert len(provider.requests) == prompt.learned.usage.calls
 
 
+def test_stopping_early_saves_no_instruction_that_was_never_compared(provider):
+    provider.respond = Scripted(ROWS, guideline="I cannot write one.")
+    prompt = learn(ROWS.items(), TASK, model=MODEL)
+    assert prompt.learned.check.stopped_early and prompt.shows_nearest
+    assert not prompt.instruction and not prompt.answer.descriptions
+
+
 def test_a_method_of_ones_own_mixes_its_nodes_with_ours(provider):
     def add_tone(state, runtime):
         return {"instruction": f"{state['instruction']}\nBe kind about {runtime.context.task}."}
