@@ -257,9 +257,11 @@ def pick_winner(state: SelectState, runtime: Runtime[LearnContext]) -> SelectSta
     results, classifier_won = scores[winner], False
     if classified := classify(context.prompt({"nearest": True}), results, context):
         scores["classifier"] = classified
-        gaps = list(map(sub, map(is_right, classified), map(is_right, results)))
+        # Few sets of tags are wholly right, so partly right ones count too, as in the race.
+        gaps = list(map(sub, _points(classified, context), _points(results, context)))
+        wins, losses = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
         is_ahead = _over_labels(classified, context) > _over_labels(results, context)
-        classifier_won = is_ahead and sign_test(gaps.count(1), gaps.count(-1)) < LEVEL
+        classifier_won = is_ahead and sign_test(wins, losses) < LEVEL
     over_labels = {name: round(_over_labels(own, context), 3) for name, own in scores.items()}
     check = check_record(
         scores,

@@ -338,3 +338,15 @@ def test_the_model_answers_where_the_classifier_s_label_is_not_on_the_list(provi
     provider.respond = lambda request: "technical"
     found = prompt.ask("Erase my data", model=MODEL)
     assert (found.answer, found.source) == ("technical", "model")
+
+
+def test_partly_right_tags_count_when_the_classifier_meets_the_model(provider):
+    # Most rows have a second tag that nothing foretells, so hardly any is wholly right.
+    tagged = {
+        text: json.dumps([team, f"batch{n % 23}"] if n % 8 else [team])
+        for n, (text, team) in enumerate(ROWS.items())
+    }
+    provider.respond = Scripted(tagged, answer=json.dumps({"answer": ["batch1"]}))
+    check = learn(tagged.items(), TASK, model=MODEL, answer="labels").learned.check
+    assert check.scores["classifier"] - check.scores[check.chosen] < 5  # too few for a sign test
+    assert check.classifier_won
