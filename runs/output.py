@@ -23,7 +23,7 @@ from induct_learn.core.calls.journal import Journal, journal_path
 from induct_learn.core.errors import InductLearnError
 from induct_learn.core.files.columns import fold
 from induct_learn.core.files.inputs import InputRow
-from induct_learn.core.files.values import TypedFloat, as_json
+from induct_learn.core.files.values import TypedFloat, as_json, json_line
 from induct_learn.core.prediction import PredictionJson
 from induct_learn.runs.inputs import CheckedInput, explaining_write_errors
 
@@ -247,9 +247,7 @@ def _json_lines(answered: Answered, columns: Collection[str]) -> Iterator[str]:
     names = _output_names(columns, [*RESULTS, "value", CORRECTION])
     for row, prediction in answered:
         fields = {names[name]: value for name, value in row.fields.items()}
-        line = as_json({**fields, **prediction}, row.origin)
-        # Some readers of JSON Lines break lines at these too.
-        yield re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
+        yield json_line({**fields, **prediction}, row.origin) + "\n"
 
 
 def table(answered: Answered, columns: Collection[str], answer: AnswerType) -> Iterator[list[Any]]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import is_dataclass
@@ -61,6 +62,13 @@ def as_text(value: Any, origin: str) -> str:
 def trimmed(text: str) -> str:
     """Strip the padding, but not a first line's indent, which counts in code or a drawing."""
     return text.lstrip("\n").rstrip() if "\n" in text.strip() else text.strip()
+
+
+def json_line(value: Any, origin: str = "") -> str:
+    """Write JSON on one line, even for a reader that also breaks lines where Unicode does."""
+    return re.sub(
+        "[\x85\u2028\u2029]", lambda mark: json.dumps(mark[0])[1:-1], as_json(value, origin)
+    )
 
 
 def as_json(value: Any, origin: str, depth: int = 0) -> str:

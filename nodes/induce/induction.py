@@ -1,8 +1,6 @@
 """The first stage: the papers' steps that write an instruction, and what follows if it is bad."""
 
-import json
 import logging
-import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -12,6 +10,7 @@ from induct_learn.core.answers.parsing import REFUSAL, strip_thinking
 from induct_learn.core.answers.types import AnswerType
 from induct_learn.core.errors import InductLearnError, tell
 from induct_learn.core.example import Example
+from induct_learn.core.files.values import json_line
 from induct_learn.core.message import Part, Reply, Request, media_in, system, user
 from induct_learn.nodes.context import LearnContext
 from induct_learn.nodes.induce import privacy, sections
@@ -197,10 +196,7 @@ def around_examples(wording: str, task: str, **values: str) -> tuple[str, str]:
 
 def as_data(**fields: object) -> str:
     """Write an example as one line of JSON, from which no input can break out."""
-    given = {name: value for name, value in fields.items() if value not in ("", None)}
-    line = json.dumps(given, ensure_ascii=False)
-    # JSON leaves these line breaks as they are.
-    return re.sub("[\x85\u2028\u2029]", lambda mark: json.dumps(mark[0])[1:-1], line)
+    return json_line({name: value for name, value in fields.items() if value not in ("", None)})
 
 
 def describe_mistake(example: Example, given: str | None) -> str:
